@@ -73,7 +73,7 @@ func (s *Sampler) govern(workers []*worker) {
 				exclusive = append(exclusive, cost.exclusive)
 			}
 		}
-		demands[signal] = demand{sumOfPeers(exclusive), s.period(aggregate.Signal(signal)).Seconds()}
+		demands[signal] = demand{sumOfPeers(exclusive), s.periods[signal].Seconds()}
 	}
 	forLock, _ := fit(demands[:], left)
 
@@ -104,7 +104,7 @@ func sumOfPeers(costs []float64) (sum float64) {
 // fast as the quicker of the clock and the reasons allows.
 func (w *worker) restretch(stretches []float64) {
 	for signal, stretch := range stretches {
-		w.signalPeriods[signal].Store(int64(stretch * float64(w.period(aggregate.Signal(signal)))))
+		w.signalPeriods[signal].Store(int64(stretch * float64(w.periods[signal])))
 	}
 	ticks := min(stretches[aggregate.SMClock], stretches[aggregate.Reasons])
 	was := w.stretch.Load()

@@ -25,6 +25,10 @@ type fastLoop struct {
 	gpu     *gpu.GPU
 	sampled func() // called after each sample with a reading in it
 
+	plan   schedule
+	slot   int64
+	missed uint64 // the slots skipped before this one
+
 	signals    [aggregate.NumSignals]signalPlan
 	identifyAt time.Duration
 	identified bool
@@ -42,38 +46,43 @@ type signalPlan struct {
 	failingSince   time.Duration
 }
 
-// run samples until the GPU is down, or until the alarm stops and then returns nil.
-func (f *fastLoop) run() error {
+// run samples until the GPU is down, or until the runner stops and then returns nil.
+func (f *fastLoop) run() (err error) {
 	f.signals, f.lastErr = [aggregate.NumSignals]signalPlan{}, nil
+	f.plan, f.missed = schedule{}, 0
 	f.identify()
 	f.answeredUntil = f.clock.Now() + hangAfter
+	f.runner.repeat(func() (end, next time.Duration) {
+		if end, next, err = f.turn(); err != nil {
+			next = forever
+		}
+		return end, next
+	})
+	return err
+}
 
-	var plan schedule
-	var slot, missed int64
-	for {
-		stretch := f.stretch.Load()
-		replanned := stretch != plan.stretch
-		if replanned {
-			plan, slot = f.replan(stretch)
-		}
-		end, hung, err := f.tick(plan, slot, uint64(missed))
-		if err != nil {
-			return err
-		}
-		if end >= f.identifyAt {
-			f.identify()
-			end = f.clock.Now()
-		}
-
-		next := max(plan.after(end), slot+1)
-		missed, slot = next-slot-1, next
-		if hung || replanned {
-			missed = 0 // the GPU was down, or the slot belonged to the old schedule
-		}
-		if !f.alarm.wait(plan.deadline(slot)) {
-			return nil
-		}
+// turn takes the sample that is due. It returns when it ended, and the next deadline.
+func (f *fastLoop) turn() (end, next time.Duration, err error) {
+	stretch := f.stretch.Load()
+	replanned := stretch != f.plan.stretch
+	if replanned {
+		f.plan, f.slot = f.replan(stretch)
 	}
+	end, hung, err := f.tick()
+	if err != nil {
+		return end, 0, err
+	}
+	if end >= f.identifyAt {
+		f.identify()
+		end = f.clock.Now()
+	}
+
+	slot := max(f.plan.after(end), f.slot+1)
+	f.missed, f.slot = uint64(slot-f.slot-1), slot
+	if hung || replanned {
+		f.missed = 0 // the GPU was down, or the slot belonged to the old schedule
+	}
+	return end, f.plan.deadline(slot), nil
 }
 
 // replan returns the schedule for another stretch, and its slot that is nearest to now.
@@ -90,7 +99,7 @@ func (f *fastLoop) replan(stretch int64) (schedule, int64) {
 
 // nextPeriod rounds what the budget allows up to whole samples.
 func (f *fastLoop) nextPeriod(signal aggregate.Signal, interval time.Duration) time.Duration {
-	period := max(f.period(signal), time.Duration(f.signalPeriods[signal].Load()))
+	period := max(f.periods[signal], time.Duration(f.signalPeriods[signal].Load()))
 	return (period + interval - 1).Truncate(interval)
 }
 
@@ -118,15 +127,15 @@ func (f *fastLoop) identify() {
 }
 
 // tick takes one sample. It returns when it ended, and whether a call hung.
-func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Duration, hung bool, err error) {
+func (f *fastLoop) tick() (now time.Duration, hung bool, err error) {
 	now = f.clock.Now()
 	f.sample = aggregate.Sample{At: now}
-	cost := gpu.Loop{Interval: plan.interval(), MissedTicks: missed, CollectorPeriod: time.Duration(f.collectorPeriod.Load())}
+	cost := gpu.Loop{Interval: f.plan.interval(), MissedTicks: f.missed, CollectorPeriod: time.Duration(f.collectorPeriod.Load())}
 	var calls [aggregate.NumSignals]callTime
-	answered, deadline := false, plan.deadline(slot)
+	answered, deadline := false, f.plan.deadline(f.slot)
 	besideCollector := f.collecting(now)
 
-	for signal := range aggregate.PolledSignals() {
+	for _, signal := range f.polled {
 		p := &f.signals[signal]
 		if p.period > 0 && deadline < p.readAt+p.period || now < p.notBefore {
 			continue

@@ -50,7 +50,7 @@ func (w *worker) ringLoop(ctx context.Context, device gpu.Device, state *gpu.GPU
 		if !running {
 			return
 		}
-		running = w.sleepToNextSecond(ctx)
+		running = w.sleepToNext(ctx, time.Second)
 	}
 }
 

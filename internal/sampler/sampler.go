@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
@@ -44,7 +45,10 @@ type Sampler struct {
 	driver gpu.Driver
 	store  *gpu.Store
 	clock  gpu.Clock
-	alarm  *alarm // set by Run
+	runner *runner // set by Run
+	// periods has each signal's period while calls are quick.
+	periods [aggregate.NumSignals]time.Duration
+	polled  []aggregate.Signal
 
 	loops sync.WaitGroup
 	// These cover all GPUs: their driver calls, and only their slow jobs.
@@ -60,7 +64,10 @@ type Sampler struct {
 
 // New returns a Sampler that has not started.
 func New(driver gpu.Driver, store *gpu.Store, config Config) *Sampler {
-	return &Sampler{config: config, driver: driver, store: store, clock: store.Clock()}
+	return &Sampler{
+		config: config, driver: driver, store: store, clock: store.Clock(),
+		periods: config.periods(), polled: slices.Collect(aggregate.PolledSignals()),
+	}
 }
 
 // Run samples until ctx ends. Its only error is one of class gpu.ErrRestart.
@@ -68,7 +75,7 @@ func (s *Sampler) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	s.heartbeat.last.Store(int64(s.clock.Now()))
-	s.alarm = newAlarm(ctx, s.clock)
+	s.runner = newRunner(ctx, s.clock, s.config.Interval)
 	s.loops.Go(func() { stop(s.superviseDriver(ctx)) })
 	s.watch(ctx)
 
@@ -104,7 +111,7 @@ func (s *Sampler) superviseDriver(ctx context.Context) error {
 		if !s.counted.Swap(true) {
 			s.checkReady()
 		}
-		if !sleep(ctx, retryPeriod) {
+		if !s.sleepToNext(ctx, retryPeriod) {
 			return nil
 		}
 	}
@@ -131,7 +138,7 @@ func (s *Sampler) setDriver(err error) {
 // watch is the watchdog. A loop that is stuck in a call cannot report that itself.
 func (s *Sampler) watch(ctx context.Context) {
 	started := s.clock.Now()
-	for sleep(ctx, watchPeriod) {
+	for s.sleepToNext(ctx, watchPeriod) {
 		now := s.clock.Now()
 		s.heartbeat.beat(now)
 		if s.heartbeat.waited(&s.driverCall, now) >= slowHangAfter {
@@ -174,6 +181,12 @@ func sleep(ctx context.Context, d time.Duration) bool {
 	case <-timer.C:
 		return true
 	}
+}
+
+// sleepToNext sleeps until the clock is a multiple of period. The sampling loops
+// wake at such times too, so it needs no wake-up of its own.
+func (s *Sampler) sleepToNext(ctx context.Context, period time.Duration) bool {
+	return sleep(ctx, period-s.clock.Now()%period)
 }
 
 // stopwatch lets the watchdog see how long a call has been in flight.

@@ -7,13 +7,16 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 )
 
-// period is how often a signal is read while calls are quick: a whole number of
-// ticks, and not much faster than any driver refreshes it.
-func (s *Sampler) period(signal aggregate.Signal) time.Duration {
-	if s.config.AllSignalsEachTick {
-		return s.config.Interval
+// periods returns how often each signal is read while calls are quick: a whole
+// number of ticks, and not much faster than any driver refreshes it.
+func (c Config) periods() (periods [aggregate.NumSignals]time.Duration) {
+	for signal := range aggregate.NumSignals {
+		periods[signal] = c.Interval
+		if !c.AllSignalsEachTick {
+			periods[signal] = max(c.Interval, signal.Info().Period.Truncate(c.Interval))
+		}
 	}
-	return max(s.config.Interval, signal.Info().Period.Truncate(s.config.Interval))
+	return periods
 }
 
 // schedule numbers the deadlines of a loop. It depends only on the

@@ -54,15 +54,10 @@ func (w *worker) slowLoop(ctx context.Context, device gpu.Device, state *gpu.GPU
 		}
 		w.collected.Store(true)
 		w.settleIfRead()
-		if !w.sleepToNextSecond(ctx) {
+		if !w.sleepToNext(ctx, time.Second) {
 			return
 		}
 	}
-}
-
-// sleepToNextSecond wakes together with the sampling loops, so it needs no wake-up of its own.
-func (w *worker) sleepToNextSecond(ctx context.Context) bool {
-	return sleep(ctx, time.Second-w.clock.Now()%time.Second)
 }
 
 func (w *worker) collect(device gpu.Device, state *gpu.GPU, group gpu.Group) {
@@ -118,7 +113,7 @@ func (w *worker) xidLoop(ctx context.Context, device gpu.Device, state *gpu.GPU)
 		if err != nil && !w.down.Load() && w.logLimiter.allow(topic{kind: topicXidError}, now, forever) {
 			w.log.Warn("Xid errors are not being counted", "err", err, "remedy", gpu.Remedy(err))
 		}
-		if !w.sleepToNextSecond(ctx) {
+		if !w.sleepToNext(ctx, time.Second) {
 			return
 		}
 	}
