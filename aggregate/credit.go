@@ -125,8 +125,8 @@ func (a *Aggregator) noteExtremes() {
 			extremes.BusySMClock.include(a.signals[SMClock].Value)
 		}
 	}
-	for cause := range a.throttling.causes {
-		if tracker := &a.throttling.causes[cause]; tracker.bit {
+	for tracker := range a.throttling.atWork() {
+		if tracker.bit {
 			a.includeReadings(&tracker.episode.SMClock, &tracker.episode.Power, &tracker.episode.Temperature)
 		}
 	}

@@ -31,8 +31,8 @@ func (a *Aggregator) AddPower(entries []PowerEntry) {
 		}
 	}
 	a.throttling.episodes.includePower(entries)
-	for cause := range a.throttling.causes {
-		if tracker := &a.throttling.causes[cause]; tracker.bit {
+	for tracker := range a.throttling.atWork() {
+		if tracker.bit {
 			tracker.episode.includePower(entries)
 		}
 	}

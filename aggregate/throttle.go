@@ -1,18 +1,25 @@
 package aggregate
 
-import "time"
+import (
+	"iter"
+	"math/bits"
+	"time"
+)
 
 // throttling follows every throttle cause from the reason bits and the
 // driver's counters.
 type throttling struct {
-	causes         [NumThrottleCauses]causeTracker
+	// working has a bit for each cause whose tracker may not be at rest.
+	working        uint8
 	hwThermalStart time.Duration
 	sampledAt      time.Duration // when the previous sample came
-	episodes       episodeLog
 
 	// counters is the reading from which the next gain is measured.
 	counters   ThrottleCounters
 	countersAt time.Duration
+
+	causes   [NumThrottleCauses]causeTracker
+	episodes episodeLog
 }
 
 func (t *throttling) init() {
@@ -22,9 +29,21 @@ func (t *throttling) init() {
 	}
 }
 
+// atWork yields the trackers that time can affect. Usually there is one or none.
+func (t *throttling) atWork() iter.Seq[*causeTracker] {
+	return func(yield func(*causeTracker) bool) {
+		for set := t.working; set != 0; set &= set - 1 {
+			if !yield(&t.causes[bits.TrailingZeros8(set)]) {
+				return
+			}
+		}
+	}
+}
+
 func (t *throttling) reasonsChanged(now time.Duration, from, to uint64, totals *Totals) {
 	for cause, set := range activeCauses(to) {
 		t.causes[cause].setBit(t.sampledAt, now, set, totals)
+		t.working |= 1 << cause
 	}
 	if (to&^from)&ReasonHWThermal.Mask() != 0 {
 		t.hwThermalStart = now
@@ -45,7 +64,10 @@ func (t *throttling) readCounters(now time.Duration, counters *ThrottleCounters,
 	var gains [NumThrottleCauses]time.Duration
 	for reason := range NumReasons {
 		total, known := counters.Get(reason)
-		if !known {
+		last, had := t.counters.Get(reason)
+		gain := total - last
+		// A small gain adds up until it is large enough for a step.
+		if !known || had && gain >= 0 && gain < time.Millisecond {
 			continue
 		}
 		cause := CauseOf(reason.Mask())
@@ -53,11 +75,6 @@ func (t *throttling) readCounters(now time.Duration, counters *ThrottleCounters,
 			continue
 		}
 		t.causes[cause].trust = max(t.causes[cause].trust, untried)
-		last, had := t.counters.Get(reason)
-		gain := total - last
-		if had && gain >= 0 && gain < time.Millisecond {
-			continue // the gain adds up until it is large enough for a step
-		}
 		t.counters.Set(reason, total)
 		if had {
 			// The two thermal counters can run at the same time.
@@ -71,6 +88,7 @@ func (t *throttling) readCounters(now time.Duration, counters *ThrottleCounters,
 		// The power cap's counter is known to grow on some idle GPUs.
 		if gain := gains[cause]; gain > 0 && (cause != PowerCap || !idle || tracker.episode.Running) {
 			tracker.step(now, gain, totals)
+			t.working |= 1 << cause
 			stepped = true
 		}
 	}
@@ -79,8 +97,10 @@ func (t *throttling) readCounters(now time.Duration, counters *ThrottleCounters,
 }
 
 func (t *throttling) settle(now time.Duration, totals *Totals) {
-	for cause := range t.causes {
-		t.causes[cause].settle(now, totals)
+	for tracker := range t.atWork() {
+		if tracker.settle(now, totals); tracker.atRest() {
+			t.working &^= 1 << tracker.cause
+		}
 	}
 	t.sampledAt = now
 }
@@ -92,9 +112,9 @@ func (t *throttling) charged(byBits Cause, mask uint64) (cause Cause, lasts time
 	if byBits < NumThrottleCauses {
 		cause = CauseOf(mask &^ throttleBits)
 	}
-	for i := range t.causes {
-		if left := t.causes[i].activeFor(); left > 0 {
-			cause, lasts = min(cause, Cause(i)), min(lasts, left)
+	for tracker := range t.atWork() {
+		if left := tracker.activeFor(); left > 0 {
+			cause, lasts = min(cause, tracker.cause), min(lasts, left)
 		}
 	}
 	return cause, lasts
@@ -102,8 +122,8 @@ func (t *throttling) charged(byBits Cause, mask uint64) (cause Cause, lasts time
 
 // pass moves time on by d, up to now.
 func (t *throttling) pass(now, d time.Duration, mask uint64, totals *Totals) {
-	for cause := range t.causes {
-		t.causes[cause].pass(d, totals)
+	for tracker := range t.atWork() {
+		tracker.pass(d, totals)
 	}
 	if mask&ReasonHWThermal.Mask() != 0 {
 		totals.LongestHWThermal = max(totals.LongestHWThermal, now-t.hwThermalStart)

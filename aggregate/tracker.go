@@ -216,6 +216,11 @@ func (t *causeTracker) settle(now time.Duration, totals *Totals) {
 	}
 }
 
+// atRest reports whether nothing can happen until the bit or the counter changes.
+func (t *causeTracker) atRest() bool {
+	return !t.bit && !t.episode.Running && t.numUnconfirmed == 0 && t.withheld == 0 && t.activeFor() == 0
+}
+
 // finish ends the running episode, if there is one.
 func (t *causeTracker) finish(totals *Totals) {
 	if !t.episode.Running {
