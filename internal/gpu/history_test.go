@@ -64,6 +64,20 @@ func TestHistoryKeepsTheRunAndForgetsWhatLeftAWindow(t *testing.T) {
 	}
 }
 
+func TestEachWindowHasTheLimitsOfItsOwnTime(t *testing.T) {
+	w := newWatched()
+	// The limit rises by 1 W every 20 s, so some steps repeat the one before and some do not.
+	for i := range 120 {
+		w.run(10*time.Second, 300+float64(i/2))
+	}
+	s := w.state()
+	for span, lowest := range map[*gpu.Span]float64{&s.WholeRun: 300, &s.LastMinutes: 345, &s.LastSeconds: 358} {
+		if got := span.In(gpu.Always).Ranges[gpu.LimitWatts]; got.Min != lowest || got.Max != 359 {
+			t.Errorf("from %s: limits of %+v, want %v to 359", span.Start, got, lowest)
+		}
+	}
+}
+
 func TestHistoryStopsGrowing(t *testing.T) {
 	w := newWatched()
 	w.run(time.Minute, 200)

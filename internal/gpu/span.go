@@ -53,10 +53,19 @@ const (
 	LinksUp
 	LinksDown
 	numQuantities
+
+	// firstSteady and the quantities after it rarely change.
+	firstSteady = LimitWatts
 )
 
 // Period sums up seconds that have a situation in common. They need not be adjacent.
 type Period struct {
+	sums
+	Ranges [numQuantities]aggregate.Range
+	failed [NumInputs]time.Duration
+}
+
+type sums struct {
 	// Time is observed time. Longest is its longest unbroken part.
 	Time, Longest time.Duration
 	// Since is when the situation began. It begins again after a break that is
@@ -69,10 +78,8 @@ type Period struct {
 	// ClockLost is in seconds, by cause.
 	ClockLost          [aggregate.NumCauses]float64
 	BusySMClock, Power aggregate.Integral
-	Ranges             [numQuantities]aggregate.Range
 
-	last   time.Duration // where the latest second ended
-	failed [NumInputs]time.Duration
+	last time.Duration // where the latest second ended
 }
 
 // Loss is the share of the clock that a cause took in the period's busy time.
@@ -86,6 +93,18 @@ func (p *Period) Loss(cause aggregate.Cause) float64 {
 
 // merge adds a later period.
 func (p *Period) merge(later *Period) {
+	p.add(&later.sums)
+	widenAll(p.Ranges[:], later.Ranges[:])
+	p.addFailed(&later.failed)
+}
+
+func (p *Period) addFailed(failed *[NumInputs]time.Duration) {
+	for in, d := range failed {
+		p.failed[in] += d
+	}
+}
+
+func (p *sums) add(later *sums) {
 	if p.Time == 0 {
 		p.Since = later.Since
 	}
@@ -98,13 +117,13 @@ func (p *Period) merge(later *Period) {
 	}
 	p.BusySMClock = aggregate.Integral{Sum: p.BusySMClock.Sum + later.BusySMClock.Sum, Over: p.BusySMClock.Over + later.BusySMClock.Over}
 	p.Power = aggregate.Integral{Sum: p.Power.Sum + later.Power.Sum, Over: p.Power.Over + later.Power.Over}
-	for quantity := range p.Ranges {
-		if r := &later.Ranges[quantity]; r.Valid {
-			widen(&p.Ranges[quantity], r.Min, r.Max)
+}
+
+func widenAll(ranges, others []aggregate.Range) {
+	for i := range others {
+		if r := &others[i]; r.Valid {
+			widen(&ranges[i], r.Min, r.Max)
 		}
-	}
-	for in, failed := range &later.failed {
-		p.failed[in] += failed
 	}
 }
 
