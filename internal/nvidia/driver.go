@@ -53,6 +53,8 @@ type Options struct {
 type Driver struct {
 	options Options
 	library nvml.Interface
+	// gpmQueries are reused, because each takes 19 kB.
+	gpmQueries sync.Pool
 
 	// These belong to the goroutine that calls Count.
 	started          bool

@@ -76,11 +76,16 @@ func (c *collection) advance(pair *gpmPair, request gpmRequest) gpmMeans {
 		return gpmMeans{}
 	}
 
-	query := nvml.GpmMetricsGetType{NumMetrics: uint32(len(request.metrics)), Sample1: pair.spare, Sample2: pair.latest}
-	for i, id := range request.metrics {
-		query.Metrics[i].MetricId = uint32(id)
+	query, reused := c.driver.gpmQueries.Get().(*nvml.GpmMetricsGetType)
+	if !reused {
+		query = new(nvml.GpmMetricsGetType)
 	}
-	if ret := c.driver.library.GpmMetricsGet(&query); !c.ok("nvmlGpmMetricsGet", ret) {
+	defer c.driver.gpmQueries.Put(query)
+	query.NumMetrics, query.Sample1, query.Sample2 = uint32(len(request.metrics)), pair.spare, pair.latest
+	for i, id := range request.metrics {
+		query.Metrics[i] = nvml.GpmMetric{MetricId: uint32(id)}
+	}
+	if ret := c.driver.library.GpmMetricsGet(query); !c.ok("nvmlGpmMetricsGet", ret) {
 		return gpmMeans{refused: refused(ret)}
 	}
 	means := gpmMeans{values: make([]float64, len(request.metrics)), span: span}
