@@ -59,8 +59,7 @@ type Driver interface {
 }
 
 // Device is an attached GPU. Different methods may be called concurrently, but
-// each by one goroutine at a time. Identify, Read, Call and ThrottleCounters
-// count as one method.
+// each by one goroutine at a time, and Identify, Read and Call by the same one.
 type Device interface {
 	// UUID makes no driver call.
 	UUID() string
@@ -77,7 +76,7 @@ type Device interface {
 	// Xids returns the Xid errors since the previous call, without waiting.
 	Xids() ([]uint64, error)
 	// ThrottleCounters makes no driver call. It returns what came with the
-	// latest Read of power.
+	// latest Read of power, and is called by the same goroutine.
 	ThrottleCounters() aggregate.ThrottleCounters
 	// PowerRing returns all of the driver's latest power readings, oldest
 	// first. Their times count from 1970 on the wall clock.

@@ -12,8 +12,8 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// Device is one GPU, across all its attachments. Each group of fields is used
-// only by the methods named, whose calls never overlap.
+// Device is one GPU, across all its attachments. Each group of fields belongs
+// to the goroutine that calls the methods named.
 type Device struct {
 	driver     *Driver
 	uuid       string

@@ -25,10 +25,6 @@ type fastLoop struct {
 	gpu     *gpu.GPU
 	sampled func() // called after each sample with a reading in it
 
-	plan   schedule
-	slot   int64
-	missed uint64 // the slots skipped before this one
-
 	signals    [aggregate.NumSignals]signalPlan
 	identifyAt time.Duration
 	identified bool
@@ -46,43 +42,38 @@ type signalPlan struct {
 	failingSince   time.Duration
 }
 
-// run samples until the GPU is down, or until the runner stops and then returns nil.
-func (f *fastLoop) run() (err error) {
+// run samples until the GPU is down, or until the alarm stops and then returns nil.
+func (f *fastLoop) run() error {
 	f.signals, f.lastErr = [aggregate.NumSignals]signalPlan{}, nil
-	f.plan, f.missed = schedule{}, 0
 	f.identify()
 	f.answeredUntil = f.clock.Now() + hangAfter
-	f.runner.repeat(func() (end, next time.Duration) {
-		if end, next, err = f.turn(); err != nil {
-			next = forever
+
+	var plan schedule
+	var slot, missed int64
+	for {
+		stretch := f.stretch.Load()
+		replanned := stretch != plan.stretch
+		if replanned {
+			plan, slot = f.replan(stretch)
 		}
-		return end, next
-	})
-	return err
-}
+		end, hung, err := f.tick(plan, slot, uint64(missed))
+		if err != nil {
+			return err
+		}
+		if end >= f.identifyAt {
+			f.identify()
+			end = f.clock.Now()
+		}
 
-// turn takes the sample that is due. It returns when it ended, and the next deadline.
-func (f *fastLoop) turn() (end, next time.Duration, err error) {
-	stretch := f.stretch.Load()
-	replanned := stretch != f.plan.stretch
-	if replanned {
-		f.plan, f.slot = f.replan(stretch)
+		next := max(plan.after(end), slot+1)
+		missed, slot = next-slot-1, next
+		if hung || replanned {
+			missed = 0 // the GPU was down, or the slot belonged to the old schedule
+		}
+		if !f.alarm.wait(plan.deadline(slot)) {
+			return nil
+		}
 	}
-	end, hung, err := f.tick()
-	if err != nil {
-		return end, 0, err
-	}
-	if end >= f.identifyAt {
-		f.identify()
-		end = f.clock.Now()
-	}
-
-	slot := max(f.plan.after(end), f.slot+1)
-	f.missed, f.slot = uint64(slot-f.slot-1), slot
-	if hung || replanned {
-		f.missed = 0 // the GPU was down, or the slot belonged to the old schedule
-	}
-	return end, f.plan.deadline(slot), nil
 }
 
 // replan returns the schedule for another stretch, and its slot that is nearest to now.
@@ -127,12 +118,12 @@ func (f *fastLoop) identify() {
 }
 
 // tick takes one sample. It returns when it ended, and whether a call hung.
-func (f *fastLoop) tick() (now time.Duration, hung bool, err error) {
+func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Duration, hung bool, err error) {
 	now = f.clock.Now()
 	f.sample = aggregate.Sample{At: now}
-	cost := gpu.Loop{Interval: f.plan.interval(), MissedTicks: f.missed, CollectorPeriod: time.Duration(f.collectorPeriod.Load())}
+	cost := gpu.Loop{Interval: plan.interval(), MissedTicks: missed, CollectorPeriod: time.Duration(f.collectorPeriod.Load())}
 	var calls [aggregate.NumSignals]callTime
-	answered, deadline := false, f.plan.deadline(f.slot)
+	answered, deadline := false, plan.deadline(slot)
 	besideCollector := f.collecting(now)
 
 	for _, signal := range f.polled {

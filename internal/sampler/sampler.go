@@ -45,7 +45,7 @@ type Sampler struct {
 	driver gpu.Driver
 	store  *gpu.Store
 	clock  gpu.Clock
-	runner *runner // set by Run
+	alarm  *alarm // set by Run
 	// periods has each signal's period while calls are quick.
 	periods [aggregate.NumSignals]time.Duration
 	polled  []aggregate.Signal
@@ -75,7 +75,7 @@ func (s *Sampler) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	s.heartbeat.last.Store(int64(s.clock.Now()))
-	s.runner = newRunner(ctx, s.clock, s.config.Interval)
+	s.alarm = newAlarm(ctx, s.clock)
 	s.loops.Go(func() { stop(s.superviseDriver(ctx)) })
 	s.watch(ctx)
 

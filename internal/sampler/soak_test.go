@@ -53,8 +53,8 @@ func TestAnHourOfRandomFaults(t *testing.T) {
 					t.Fatalf("at %s, GPU %d: %s", now.Now, i, problem)
 				}
 			}
-			// For each GPU, one more may be looking for its replacement, and one may be stuck in its turn.
-			if count := runtime.NumGoroutine(); count > goroutines+2*gpus {
+			// One more for each GPU may be looking for its replacement.
+			if count := runtime.NumGoroutine(); count > goroutines+gpus {
 				t.Fatalf("at %s there are %d goroutines, from %d", now.Now, count, goroutines)
 			}
 			before = now

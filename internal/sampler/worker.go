@@ -13,8 +13,8 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// worker owns one GPU for the life of the process. It has four loops (samples,
-// power ring, collectors, Xids), each with one call at a time, so hung calls cannot pile up.
+// worker owns one GPU for the life of the process. It has four goroutines
+// (samples, power ring, collectors, Xids) and never starts another, so hung calls cannot pile up.
 type worker struct {
 	*Sampler
 	index      int
