@@ -40,8 +40,8 @@ func New(store *gpu.Store, window time.Duration) *Collector {
 		windowSeconds: nodeDesc("window_seconds", "Length of the window of extremes and quantiles, besides the second in progress."),
 		nodePower:     newNodePowerFamilies(),
 		families: slices.Concat(
-			diagnosisFamilies(), samplerFamilies(), throttleFamilies(), loadFamilies(), readingFamilies(), histogramFamilies(),
-			deviceFamilies(), healthFamilies(), linkFamilies(), activityFamilies(), migFamilies(), workloadFamilies(),
+			diagnosisFamilies(), samplerFamilies(), throttleFamilies(), loadFamilies(), extremeFamilies(), histogramFamilies(),
+			tableFamilies(), xidFamilies(), migFamilies(), workloadFamilies(),
 		),
 	}
 }
@@ -154,20 +154,6 @@ func (s *scrape) send(metric prometheus.Metric, err error) {
 // emitTime emits a time on the store's clock, if it is known when that began.
 func (s *scrape) emitTime(at time.Duration, labels ...string) {
 	s.emitIf(!s.node.Origin.IsZero(), float64(s.node.Origin.Add(at).UnixMilli())/1000, labels...)
-}
-
-// stat emits every series of a slow reading.
-func stat(stat gpu.Stat, labels ...string) func(*scrape) {
-	return func(s *scrape) {
-		if len(labels) == 0 {
-			value, known := s.Stat(stat)
-			s.emitIf(known, value)
-		}
-		for _, label := range labels {
-			value, known := s.Stats[gpu.Key{Stat: stat, Label: label}]
-			s.emitIf(known, value, label)
-		}
-	}
 }
 
 func oneIf(set bool) float64 {

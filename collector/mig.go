@@ -11,17 +11,11 @@ func migFamilies() []family {
 		}
 	}
 	return []family{
-		gauge("mig_enabled", "Whether MIG mode is on.", stat(gpu.MIGEnabled)),
 		gauge("mig_instance_info", "A MIG GPU instance. Always 1.",
 			byInstance(func(s *scrape, in gpu.MIGInstance) { s.emit(1, in.ID, in.UUID, in.Profile) }), "mig_instance", "mig_uuid", "profile"),
 		gauge("mig_memory_used_bytes", "Memory in use in a MIG instance.",
 			byInstance(func(s *scrape, in gpu.MIGInstance) { s.emitIf(in.MemoryTotal > 0, in.MemoryUsed, in.ID) }), "mig_instance"),
 		gauge("mig_memory_total_bytes", "Memory of a MIG instance.",
 			byInstance(func(s *scrape, in gpu.MIGInstance) { s.emitIf(in.MemoryTotal > 0, in.MemoryTotal, in.ID) }), "mig_instance"),
-		counter("mig_sm_active_seconds_total", "Time weighted by the share of a MIG instance's SMs at work.",
-			byInstance(func(s *scrape, in gpu.MIGInstance) {
-				seconds, known := s.Stats[gpu.Key{Stat: gpu.MIGSMActive, Label: in.ID}]
-				s.emitIf(known, seconds, in.ID)
-			}), "mig_instance"),
 	}
 }

@@ -1,10 +1,7 @@
 package collector
 
-import "github.com/gpupulse/gpupulse_exporter/internal/gpu"
-
 func workloadFamilies() []family {
 	return []family{
-		gauge("mps_clients", "Processes that use the GPU through MPS.", stat(gpu.MPSClients)),
 		gauge("workload_memory_bytes", "GPU memory held by the processes of one command, pod and job.", func(s *scrape) {
 			for _, w := range s.Workloads {
 				s.emit(w.Memory, w.Command, w.PodUID, w.SlurmJob, w.MIGInstance)

@@ -3,6 +3,7 @@ package demo
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
@@ -16,8 +17,6 @@ func (d *device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 	switch group {
 	case gpu.GroupDevice:
 		d.board(&t, now)
-	case gpu.GroupHealth:
-		health(&t)
 	case gpu.GroupLinks:
 		d.links(&t, now)
 	case gpu.GroupMIG:
@@ -27,12 +26,11 @@ func (d *device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 		d.activity(&t, now)
 	case gpu.GroupWorkloads:
 		t.Workloads = d.workloads()
-		clients := 0.0
 		if d.index == mpsLimited {
-			clients = 1
+			t.Add(gpu.MPSClients, 1)
 		}
-		t.Add(gpu.MPSClients, clients)
 	}
+	addZeros(&t, group)
 	return t, nil
 }
 
@@ -52,26 +50,29 @@ func (d *device) board(t *gpu.Telemetry, now time.Duration) {
 	t.Add(gpu.MemoryTotal, 80*gibibyte)
 	t.Add(gpu.MemoryReserved, gibibyte/2)
 	t.Add(gpu.MemoryUtilization, 0.45*d.at(now).smActive)
-	t.Add(gpu.EncoderUtilization, 0)
-	t.Add(gpu.DecoderUtilization, 0)
 	t.Add(gpu.PowerLimit, powerLimitWatts)
 	t.Add(gpu.PowerDefaultLimit, powerLimitWatts)
 	t.Add(gpu.MemoryTemperature, celsius+4)
 	t.Add(gpu.ThermalMargin, maxOperatingCelsius-celsius)
-	t.Add(gpu.PerformanceState, 0)
 	t.Add(gpu.MemoryClock, 1593e6)
 	t.Add(gpu.MemoryMaxClock, 1593e6)
 	t.Add(gpu.FanSpeed, celsius/100)
 }
 
-func health(t *gpu.Telemetry) {
-	for _, kind := range []string{gpu.Correctable, gpu.Uncorrectable} {
-		t.AddLabelled(gpu.ECCErrors, kind, 0)
-		t.AddLabelled(gpu.RemappedRows, kind, 0)
+// addZeros gives zero for each reading of the group that is not simulated.
+func addZeros(t *gpu.Telemetry, group gpu.Group) {
+	for reading := range gpu.NumReadings {
+		info := reading.Info()
+		if !info.Measured() || info.Group != group || slices.ContainsFunc(t.Measures, func(m gpu.Measure) bool { return m.Reading == reading }) {
+			continue
+		}
+		if info.Label == "" {
+			t.Add(reading, 0)
+		}
+		for _, label := range info.Values {
+			t.AddLabelled(reading, label, 0)
+		}
 	}
-	t.Add(gpu.RowRemapPending, 0)
-	t.Add(gpu.RowRemapFailed, 0)
-	t.Add(gpu.RecoveryAction, 0)
 }
 
 func (d *device) links(t *gpu.Telemetry, now time.Duration) {
@@ -79,7 +80,6 @@ func (d *device) links(t *gpu.Telemetry, now time.Duration) {
 	t.Add(gpu.PCIeMaxGeneration, 5)
 	t.Add(gpu.PCIeWidth, 16)
 	t.Add(gpu.PCIeMaxWidth, 16)
-	t.Add(gpu.PCIeReplays, 0)
 	t.AddLabelled(gpu.NVLinks, "up", 12)
 	t.AddLabelled(gpu.NVLinks, "down", 0)
 	for _, kind := range []string{"crc", "replay", "recovery"} {
@@ -101,8 +101,8 @@ func (d *device) activity(t *gpu.Telemetry, now time.Duration) {
 	}
 	d.activityTo = now
 
-	add := func(stat gpu.Stat, label string, ofSMActive float64) {
-		t.Measures = append(t.Measures, gpu.Measure{Key: gpu.Key{Stat: stat, Label: label}, Value: ofSMActive * sum / steps, Over: over})
+	add := func(reading gpu.Reading, label string, ofSMActive float64) {
+		t.Measures = append(t.Measures, gpu.Measure{Key: gpu.Key{Reading: reading, Label: label}, Value: ofSMActive * sum / steps, Over: over})
 	}
 	add(gpu.SMActive, "", 1)
 	add(gpu.SMOccupancy, "", 0.35)

@@ -111,7 +111,7 @@ type outcome struct {
 func (e *evidence) judge(rows []Row) Result {
 	result := Result{Action: None, Figures: e.Figures}
 	recent := e.lastSeconds()
-	var untold []gpu.Input
+	var untold []gpu.Reading
 	for i := range rows {
 		row := &rows[i]
 		if slices.ContainsFunc(row.explainedBy, result.Has) {
@@ -126,9 +126,9 @@ func (e *evidence) judge(rows []Row) Result {
 		}
 		// A failing read can hide a problem, or make it look like a notice.
 		if (found == nil || found.notice) && e.options.severity(row.Name, row.Severity) == Problem {
-			untold = append(untold, e.failing(row.needs)...)
+			untold = append(untold, e.failing(row)...)
 			if recent != nil {
-				untold = append(untold, recent.failing(row.needs)...)
+				untold = append(untold, recent.failing(row)...)
 			}
 		}
 	}
@@ -244,7 +244,7 @@ func (e *evidence) held(longest time.Duration) bool {
 // held without a break for longer than one slow reading is valid, or for all of
 // a shorter span, or for nearly all of a load that comes and goes.
 func (e *evidence) lasted(p *gpu.Period) bool {
-	sustained := max(e.SustainedSeconds.Duration(), e.State.Interval(gpu.InputPowerLimit)*3/2)
+	sustained := max(e.SustainedSeconds.Duration(), e.State.Interval(gpu.PowerLimit)*3/2)
 	return p.Longest >= sustained || p.Time > 0 && share(p.Time, e.Span.In(gpu.Always).Time) >= throughout ||
 		p.Time >= sustained && p.Longest >= 2*time.Second && share(p.Time, e.Span.In(gpu.Loaded).Time) >= throughout
 }

@@ -60,19 +60,26 @@ func TestEveryConditionHasACaseAndAHealthyLookAlike(t *testing.T) {
 	}
 }
 
-// Every input fails in every scene, two at a time. A read may fail from the start, from
-// some time on, for a while, or at random.
+// Every reading that a condition can need fails in every scene, two at a time: one with its
+// namesakes, and one alone. A read may fail from the start, from some time on, for a while, or at random.
 func TestAFailingReadNeverHidesAProblem(t *testing.T) {
 	t.Parallel()
 	dice := rand.New(rand.NewPCG(1980, 700))
+	var needed []gpu.Reading
+	for reading := range gpu.NumReadings {
+		if reading.Info().Title != "" {
+			needed = append(needed, reading)
+		}
+	}
 	all := stories()
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		for _, s := range all[name] {
 			if verdict, _, _ := strings.Cut(s.want, " "); !diagnosis.Verdict(verdict).Problem() {
 				continue
 			}
-			for pair := range slices.Chunk(dice.Perm(int(gpu.NumInputs)), 2) {
-				in, other := gpu.Input(pair[0]), gpu.Input(pair[len(pair)-1])
+			for pair := range slices.Chunk(dice.Perm(len(needed)), 2) {
+				in, other := needed[pair[0]], needed[pair[len(pair)-1]]
+				fail := fails(in)
 				from := time.Duration(dice.IntN(12000)) * ms
 				to, chance := from+time.Duration(dice.IntN(20000))*ms, 1.0
 				switch dice.IntN(4) {
@@ -86,11 +93,12 @@ func TestAFailingReadNeverHidesAProblem(t *testing.T) {
 				options := diagnosis.Options{Live: dice.IntN(2) == 0}
 				r := s.and(func(m *moment) {
 					if m.between(from, to) && dice.Float64() < chance {
-						fails(in, other)(m)
+						fail(m)
+						m.failing[other] = true
 					}
 				}).judge(options)
 				if !r.Problem() && !r.Unreadable() {
-					t.Errorf("%s, %s: %s and %s fail from %s to %s with a chance of %.2f: %s", name, s.name, in, other, from, to, chance, summary(r))
+					t.Errorf("%s, %s: %s and %s fail from %s to %s with a chance of %.2f: %s", name, s.name, in.Info().Title, other.Info().Title, from, to, chance, summary(r))
 				}
 			}
 		}
@@ -111,8 +119,8 @@ func TestALiveGPUIsJudgedByTwoWindows(t *testing.T) {
 		{"a link that recovered", with(gpu.PCIeWidth, 8).lasting(end).during(6*minute, 7*minute), "hardware check_link pcie_degraded", "for 60.0 s.*It is over"},
 		{"a link that was wider long ago", with(gpu.PCIeWidth, 8).lasting(end).during(minute, time.Hour), "hardware check_link pcie_degraded", "at other times.*still going on"},
 		{"an old outage", down(minute, 2*minute, gpu.ErrLost).lasting(end), fine, "^$"},
-		{"old failures", always(fails(gpu.InputClock)).lasting(end).during(0, 4*minute), fine, "^$"},
-		{"new failures", always(fails(gpu.InputClock)).lasting(end).during(end-9*second, end-8*second), "unknown check_driver unreadable", "1.0 s"},
+		{"old failures", always(fails(gpu.SMClock)).lasting(end).during(0, 4*minute), fine, "^$"},
+		{"new failures", always(fails(gpu.SMClock)).lasting(end).during(end-9*second, end-8*second), "unknown check_driver unreadable", "1.0 s"},
 		{"an Xid within the hour", xids(79, 13).lasting(time.Hour), "hardware reboot serious_xid", "Xid 79"},
 		{"an older Xid", xids(79).lasting(61 * minute), fine, "^$"},
 	} {
@@ -174,11 +182,11 @@ func TestIgnoreAndFailOn(t *testing.T) {
 		{hotAndFaulty, "serious_xid, thermal", "", "healthy none serious_xid? thermal?", false},
 		{with(gpu.PCIeWidth, 8), "", "pcie_degraded", "hardware check_link pcie_degraded", true},
 		{leftover, "", "memory_in_use", "idle none memory_in_use", true},
-		{leftover.and(fails(gpu.InputMemoryUsed)), "", "", resting, false},
-		{leftover.and(fails(gpu.InputMemoryUsed)), "", "memory_in_use", "unknown check_driver unreadable", false},
-		{always(fails(gpu.InputECC)), "uncorrectable_ecc", "", fine, false},
-		{always(fails(gpu.InputECC)), "unreadable", "", "unknown none unreadable?", false},
-		{always(fails(gpu.InputECC)), "", "unreadable", "unknown check_driver unreadable", true},
+		{leftover.and(fails(gpu.MemoryUsed)), "", "", resting, false},
+		{leftover.and(fails(gpu.MemoryUsed)), "", "memory_in_use", "unknown check_driver unreadable", false},
+		{always(fails(gpu.ECCErrors)), "uncorrectable_ecc", "", fine, false},
+		{always(fails(gpu.ECCErrors)), "unreadable", "", "unknown none unreadable?", false},
+		{always(fails(gpu.ECCErrors)), "", "unreadable", "unknown check_driver unreadable", true},
 	} {
 		r := c.judge(diagnosis.Options{Ignore: names(c.ignore), FailOn: names(c.failOn)})
 		if summary(r) != c.want || r.Problem() != c.problem {

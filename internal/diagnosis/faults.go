@@ -140,23 +140,23 @@ func holds(condition bool, text, advice string) *outcome {
 }
 
 func (e *evidence) uncorrectableECC() *outcome {
-	n := uint64(e.State.Stats[gpu.Key{Stat: gpu.ECCErrors, Label: gpu.Uncorrectable}])
+	n := uint64(e.State.Values[gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable}])
 	return holds(n > 0, "The driver reports "+words.Count(n, "uncorrectable ECC error")+".",
 		"Drain and reset the GPU. If the errors come back, have it replaced.")
 }
 
 func (e *evidence) rowRemapPending() *outcome {
-	pending, _ := e.State.Stat(gpu.RowRemapPending)
+	pending, _ := e.State.Value(gpu.RowRemapPending)
 	return holds(pending > 0, "A faulty memory row is waiting to be remapped.", "Drain and reset the GPU, which completes the remapping.")
 }
 
 func (e *evidence) rowRemapFailed() *outcome {
-	failed, _ := e.State.Stat(gpu.RowRemapFailed)
+	failed, _ := e.State.Value(gpu.RowRemapFailed)
 	return holds(failed > 0, "A faulty memory row could not be remapped.", "A reset does not cure that. Have the GPU replaced.")
 }
 
 func (e *evidence) recoveryPending() *outcome {
-	number, _ := e.State.Stat(gpu.RecoveryAction)
+	number, _ := e.State.Value(gpu.RecoveryAction)
 	if number == 0 {
 		return nil
 	}

@@ -59,7 +59,7 @@ func (e *evidence) pcieDegraded() *outcome {
 func (e *evidence) nvlinkDown() *outcome {
 	p := e.Span.In(gpu.NVLinksDown)
 	// MIG mode switches the links off.
-	if mig, _ := e.State.Stat(gpu.MIGEnabled); p.Time == 0 || mig > 0 {
+	if mig, _ := e.State.Value(gpu.MIGEnabled); p.Time == 0 || mig > 0 {
 		return nil
 	}
 	up, down := p.Ranges[gpu.LinksUp].Min, p.Ranges[gpu.LinksDown].Max

@@ -1,62 +1,8 @@
 package diagnosis
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 )
-
-// Name is the name of a condition.
-type Name string
-
-// The conditions. Table describes them.
-const (
-	NoAnswer            Name = "no_answer"
-	SeriousXid          Name = "serious_xid"
-	UncorrectableECC    Name = "uncorrectable_ecc"
-	RowRemapPending     Name = "row_remap_pending"
-	RowRemapFailed      Name = "row_remap_failed"
-	RecoveryPending     Name = "recovery_pending"
-	PowerBrake          Name = "power_brake"
-	HWSlowdown          Name = "hw_slowdown"
-	PowerSensorFault    Name = "power_sensor_fault"
-	PCIeDegraded        Name = "pcie_degraded"
-	NVLinkDown          Name = "nvlink_down"
-	MemoryThermal       Name = "memory_thermal"
-	ThermalFlagWhenCool Name = "thermal_flag_when_cool"
-	ThermalThrottling   Name = "thermal"
-	ClockHeld           Name = "clock_held"
-	PowerLimitLowered   Name = "power_limit_lowered"
-	CappedBelowLimit    Name = "capped_below_limit"
-	MemoryClockLow      Name = "memory_clock_low"
-	Starving            Name = "starved"
-	PowerCapped         Name = "power_capped"
-	OtherXid            Name = "xid"
-	PowerSpike          Name = "power_spike"
-	HotAtIdle           Name = "hot_at_idle"
-	FewSMsActive        Name = "few_sms_active"
-	MemoryInUse         Name = "memory_in_use"
-	SamplingSlowed      Name = "sampling_slowed"
-	Unreadable          Name = "unreadable"
-)
-
-// ParseNames reads a list of conditions with commas between them.
-func ParseNames(list string) ([]Name, error) {
-	var valid []string
-	for _, row := range Table() {
-		valid = append(valid, string(row.Name))
-	}
-	var names []Name
-	for name := range strings.SplitSeq(list, ",") {
-		switch name = strings.TrimSpace(name); {
-		case slices.Contains(valid, name):
-			names = append(names, Name(name))
-		case name != "":
-			return nil, fmt.Errorf("%.40q is not a condition; the conditions are %s", name, strings.Join(valid, ", "))
-		}
-	}
-	return names, nil
-}
 
 // Severity tells how much a condition matters.
 type Severity string

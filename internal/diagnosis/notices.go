@@ -63,7 +63,7 @@ func (e *evidence) fewSMsActive() *outcome {
 // memoryInUse ignores a reading from before the GPU went idle, because the job
 // may have freed its memory since.
 func (e *evidence) memoryInUse() *outcome {
-	bytes, _ := e.State.Stat(gpu.MemoryUsed)
+	bytes, _ := e.State.Value(gpu.MemoryUsed)
 	mebibytes := bytes / (1 << 20)
 	// A job that is still running pauses too, but as a rule only briefly.
 	const briefPause = 3 * time.Second
@@ -79,7 +79,7 @@ func (e *evidence) memoryInUse() *outcome {
 }
 
 func (e *evidence) samplingSlowed() *outcome {
-	now, usual := max(e.State.Interval(gpu.InputClock), e.State.Interval(gpu.InputReasons)), e.State.FastestInterval
+	now, usual := max(e.State.Interval(gpu.SMClock), e.State.Interval(gpu.Reasons)), e.State.FastestInterval
 	if !e.State.Up || usual == 0 || now < 2*usual {
 		return nil
 	}

@@ -63,7 +63,7 @@ func (e *evidence) powerLimitLowered() *outcome {
 		Text:   fmt.Sprintf("The power limit is lowered to %.0f of %.0f W", lowest, byDefault),
 		Advice: fmt.Sprintf("The host can restore it with nvidia-smi -pl %.0f.", byDefault),
 	}}
-	if limit, known := e.State.Stat(gpu.PowerLimit); known && limit >= e.LoweredPowerLimitRatio*byDefault {
+	if limit, known := e.State.Value(gpu.PowerLimit); known && limit >= e.LoweredPowerLimitRatio*byDefault {
 		found.Text = fmt.Sprintf("The power limit was lowered to %.0f of %.0f W for %s", lowest, byDefault, words.Duration(p.Time))
 		found.Advice = "It has been restored since. Find out what changed it."
 	}

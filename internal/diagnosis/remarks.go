@@ -95,10 +95,10 @@ func (e *evidence) unobservedTime(result *Result) Finding {
 func (e *evidence) notMeasured(result *Result) Finding {
 	s := e.State
 	var missing []string
-	for in := range gpu.NumInputs {
+	for reading := range gpu.NumReadings {
 		// unreadable already tells about a signal that fails.
-		if signal, ok := in.Signal(); ok && !e.Has(signal) && (e.Span.Failed[in] == 0 || !result.Has(Unreadable)) {
-			missing = append(missing, signal.Info().Title)
+		if info := reading.Info(); info.Kind == gpu.Sampled && info.Title != "" && !e.Has(info.Signal) && (e.Span.Failed[reading] == 0 || !result.Has(Unreadable)) {
+			missing = append(missing, info.Title)
 		}
 	}
 	if e.Has(aggregate.Reasons) && s.PartialReasons {
@@ -112,10 +112,10 @@ func (e *evidence) notMeasured(result *Result) Finding {
 	if e.Has(aggregate.Power) && s.PowerSource == gpu.PowerAverage {
 		missing = append(missing, "instant power (peaks may be averaged away)")
 	}
-	if _, known := s.Stat(gpu.PowerDefaultLimit); !known && e.Has(aggregate.Power) && s.Up && !s.Failing[gpu.InputPowerLimit] {
+	if _, known := s.Value(gpu.PowerDefaultLimit); !known && e.Has(aggregate.Power) && s.Up && !s.Failing[gpu.PowerDefaultLimit] {
 		missing = append(missing, "default power limit")
 	}
-	if _, read := s.Collected[gpu.GroupHealth]; !read && e.node.Source != gpu.SourceReplay && s.Up && !s.Failing[gpu.InputECC] {
+	if _, read := s.Collected[gpu.GroupHealth]; !read && e.node.Source != gpu.SourceReplay && s.Up && !s.Failing[gpu.ECCErrors] {
 		missing = append(missing, "Xids and memory errors (the health collector is off)")
 	}
 	if len(missing) == 0 {

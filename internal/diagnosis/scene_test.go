@@ -34,18 +34,18 @@ type moment struct {
 	stats                                        map[gpu.Key]float64
 	xid                                          uint64
 
-	// The GPU lacks the absent inputs, and cannot read the failing ones.
-	absent, failing [gpu.NumInputs]bool
+	// The GPU lacks the absent readings, and cannot read the failing ones.
+	absent, failing [gpu.NumReadings]bool
 	fault           error
 	// paused stops the whole process, and hung only the collectors.
 	paused, hung bool
 	interval     time.Duration
 }
 
-func (m *moment) set(stat gpu.Stat, value float64) { m.stats[gpu.Key{Stat: stat}] = value }
+func (m *moment) set(stat gpu.Reading, value float64) { m.stats[gpu.Key{Reading: stat}] = value }
 
 func (m *moment) links(up, down float64) {
-	m.stats[gpu.Key{Stat: gpu.NVLinks, Label: "up"}], m.stats[gpu.Key{Stat: gpu.NVLinks, Label: "down"}] = up, down
+	m.stats[gpu.Key{Reading: gpu.NVLinks, Label: "up"}], m.stats[gpu.Key{Reading: gpu.NVLinks, Label: "down"}] = up, down
 }
 
 func (m *moment) throttle(reasons uint64, mhz float64) { m.reasons, m.mhz = reasons, mhz }
@@ -59,12 +59,12 @@ func (m *moment) between(from, to time.Duration) bool { return m.at >= from && m
 // inBurst is true for the last part of each second.
 func (m *moment) inBurst(length time.Duration) bool { return m.at%second >= second-length }
 
-func eccErrors() gpu.Key { return gpu.Key{Stat: gpu.ECCErrors, Label: gpu.Uncorrectable} }
+func eccErrors() gpu.Key { return gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable} }
 
 // healthy is a loaded GPU of 2000 MHz and 700 W.
 func healthy() moment {
 	m := moment{mhz: 2000, watts: 600, celsius: 73, utilization: 100, smActivity: 90, interval: 10 * ms, stats: map[gpu.Key]float64{eccErrors(): 0}}
-	for stat, value := range map[gpu.Stat]float64{
+	for stat, value := range map[gpu.Reading]float64{
 		gpu.PowerLimit: 700, gpu.PowerDefaultLimit: 700, gpu.MemoryClock: 2600e6, gpu.MemoryMaxClock: 2600e6, gpu.MemoryTemperature: 75, gpu.MemoryUsed: 0,
 		gpu.PCIeWidth: 16, gpu.PCIeMaxWidth: 16, gpu.PCIeGeneration: 5, gpu.PCIeMaxGeneration: 5,
 		gpu.RowRemapPending: 0, gpu.RowRemapFailed: 0, gpu.RecoveryAction: 0,
@@ -143,10 +143,10 @@ func (p *player) tick(now, step time.Duration) {
 	if m.paused {
 		return
 	}
-	if m.xid != 0 && !m.failing[gpu.InputXids] {
+	if m.xid != 0 && !m.failing[gpu.Xids] {
 		p.gpu.CountXid(m.xid)
 	}
-	if p.gpu.SetXidError(nil); m.failing[gpu.InputXids] {
+	if p.gpu.SetXidError(nil); m.failing[gpu.Xids] {
 		p.gpu.SetXidError(errRead)
 	}
 	if p.gpu.SetFault(m.fault); m.fault != nil {
@@ -168,10 +168,10 @@ func (m *moment) sample() *aggregate.Sample {
 	sample := &aggregate.Sample{At: m.at, Counters: m.counters}
 	sample.Set(aggregate.SMActivity, aggregate.Reading{Value: m.smActivity, Interval: m.interval})
 	for in, reading := range [...]aggregate.Reading{
-		gpu.InputClock: {Value: m.mhz}, gpu.InputReasons: {Mask: m.reasons}, gpu.InputPower: {Value: m.watts},
-		gpu.InputTemperature: {Value: m.celsius}, gpu.InputUtilization: {Value: m.utilization},
+		gpu.SMClock: {Value: m.mhz}, gpu.Reasons: {Mask: m.reasons}, gpu.Power: {Value: m.watts},
+		gpu.Temperature: {Value: m.celsius}, gpu.Utilization: {Value: m.utilization},
 	} {
-		signal, _ := gpu.Input(in).Signal()
+		signal := gpu.Reading(in).Info().Signal
 		switch reading.Interval = m.interval; {
 		case m.absent[in]:
 			sample.Withdraw(signal)
@@ -184,43 +184,19 @@ func (m *moment) sample() *aggregate.Sample {
 	return sample
 }
 
-// sourceOf tells where a stat comes from. The input is NumInputs if it is none.
-func sourceOf(stat gpu.Stat) (gpu.Group, gpu.Input) {
-	switch stat {
-	case gpu.PowerLimit, gpu.PowerDefaultLimit:
-		return gpu.GroupDevice, gpu.InputPowerLimit
-	case gpu.MemoryClock, gpu.MemoryMaxClock:
-		return gpu.GroupDevice, gpu.InputMemoryClock
-	case gpu.MemoryUsed:
-		return gpu.GroupDevice, gpu.InputMemoryUsed
-	case gpu.PCIeWidth, gpu.PCIeMaxWidth, gpu.PCIeGeneration, gpu.PCIeMaxGeneration:
-		return gpu.GroupLinks, gpu.InputPCIe
-	case gpu.NVLinks:
-		return gpu.GroupLinks, gpu.InputNVLinks
-	case gpu.ECCErrors:
-		return gpu.GroupHealth, gpu.InputECC
-	case gpu.RowRemapPending, gpu.RowRemapFailed:
-		return gpu.GroupHealth, gpu.InputRemapping
-	case gpu.RecoveryAction:
-		return gpu.GroupHealth, gpu.InputRecovery
-	default:
-		return gpu.GroupDevice, gpu.NumInputs
-	}
-}
-
 func (p *player) record(m *moment) {
 	var groups [gpu.NumGroups]gpu.Telemetry
 	var errs [gpu.NumGroups]error
 	for key, value := range m.stats {
-		switch group, in := sourceOf(key.Stat); {
-		case in < gpu.NumInputs && m.absent[in]:
-		case in < gpu.NumInputs && m.failing[in]:
+		switch group := key.Reading.Info().Group; {
+		case m.absent[key.Reading]:
+		case m.failing[key.Reading]:
 			errs[group] = errRead
 		default:
-			groups[group].AddLabelled(key.Stat, key.Label, value)
+			groups[group].AddLabelled(key.Reading, key.Label, value)
 		}
 	}
-	for _, group := range []gpu.Group{gpu.GroupDevice, gpu.GroupHealth, gpu.GroupLinks} {
+	for _, group := range []gpu.Group{gpu.GroupDevice, gpu.GroupHealth, gpu.GroupLinks, gpu.GroupMIG} {
 		p.gpu.Record(group, groups[group], errs[group])
 	}
 }

@@ -1,6 +1,7 @@
 package diagnosis_test
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -32,7 +33,9 @@ func bursts(length time.Duration, reasons uint64, mhz float64) scene {
 	})
 }
 
-func with(stat gpu.Stat, value float64) scene { return always(func(m *moment) { m.set(stat, value) }) }
+func with(stat gpu.Reading, value float64) scene {
+	return always(func(m *moment) { m.set(stat, value) })
+}
 
 func xids(codes ...uint64) scene {
 	return always(func(m *moment) {
@@ -101,18 +104,30 @@ func (s scene) during(from, to time.Duration) scene {
 	return s
 }
 
-func fails(inputs ...gpu.Input) func(*moment) {
+// namesakes adds the readings that share a title with one of these, as all of the PCIe link's do.
+func namesakes(readings []gpu.Reading) (all []gpu.Reading) {
+	for other := range gpu.NumReadings {
+		if slices.ContainsFunc(readings, func(r gpu.Reading) bool { return r.Info().Title == other.Info().Title }) {
+			all = append(all, other)
+		}
+	}
+	return all
+}
+
+func fails(readings ...gpu.Reading) func(*moment) {
+	readings = namesakes(readings)
 	return func(m *moment) {
-		for _, in := range inputs {
-			m.failing[in] = true
+		for _, reading := range readings {
+			m.failing[reading] = true
 		}
 	}
 }
 
-func lacks(inputs ...gpu.Input) func(*moment) {
+func lacks(readings ...gpu.Reading) func(*moment) {
+	readings = namesakes(readings)
 	return func(m *moment) {
-		for _, in := range inputs {
-			m.absent[in] = true
+		for _, reading := range readings {
+			m.absent[reading] = true
 		}
 	}
 }
@@ -161,15 +176,15 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.UncorrectableECC: {
 			{"two errors", always(func(m *moment) { m.stats[eccErrors()] = 2 }), "hardware reset uncorrectable_ecc", "2 uncorrectable ECC errors"},
-			{"corrected errors", always(func(m *moment) { m.stats[gpu.Key{Stat: gpu.ECCErrors, Label: gpu.Correctable}] = 900 }), fine, ""},
+			{"corrected errors", always(func(m *moment) { m.stats[gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Correctable}] = 900 }), fine, ""},
 		},
 		diagnosis.RowRemapPending: {
 			{"pending", with(gpu.RowRemapPending, 1), "hardware reset row_remap_pending", "waiting to be remapped"},
-			{"done", always(func(m *moment) { m.stats[gpu.Key{Stat: gpu.RemappedRows, Label: gpu.Uncorrectable}] = 2 }), fine, ""},
+			{"done", always(func(m *moment) { m.stats[gpu.Key{Reading: gpu.RemappedRows, Label: gpu.Uncorrectable}] = 2 }), fine, ""},
 		},
 		diagnosis.RowRemapFailed: {
 			{"failed, with an error", with(gpu.RowRemapFailed, 1).and(func(m *moment) { m.stats[eccErrors()] = 1 }), "hardware replace row_remap_failed uncorrectable_ecc", "could not be remapped"},
-			{"a card without remapping", always(lacks(gpu.InputRemapping, gpu.InputECC, gpu.InputNVLinks)), fine, ""},
+			{"a card without remapping", always(lacks(gpu.RowRemapFailed, gpu.ECCErrors, gpu.NVLinks)), fine, ""},
 		},
 		diagnosis.RecoveryPending: {
 			{"a reset", with(gpu.RecoveryAction, 1).and(rest), "hardware reset recovery_pending", "reset the GPU"},
@@ -194,7 +209,7 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.PowerSpike: {
 			{"far above the limit", always(draws(2400)).during(5*second, 5100*ms), "healthy none power_spike?", "2400 W"},
-			{"a short job on an idle GPU", always(lacks(gpu.InputPowerLimit)).and(func(m *moment) {
+			{"a short job on an idle GPU", always(lacks(gpu.PowerLimit)).and(func(m *moment) {
 				if !m.between(5*second, 5200*ms) {
 					m.rest()
 				}
@@ -250,15 +265,15 @@ func stories() map[diagnosis.Name][]story {
 			{"locked", throttled(settingBit, 1000).and(with(gpu.PerformanceState, 2).at), "slow_clock check_settings clock_held", "clock setting.*P2"},
 			{"for no reason", throttled(0x400, 500), "slow_clock check_settings clock_held", "gives no reason"},
 			{"on a laptop", throttled(0, 400).of(laptop), "slow_clock check_settings clock_held", "400 of 2000"},
-			{"while utilisation fails", throttled(settingBit, 700).and(always(fails(gpu.InputUtilization)).during(4*second, time.Hour).at), "slow_clock check_settings clock_held unreadable", "2.9 times"},
-			{"while the clock fails", throttled(settingBit, 1400).and(always(fails(gpu.InputClock)).during(4*second, time.Hour).at), "slow_clock check_settings clock_held unreadable", "1400 of 2000"},
+			{"while utilisation fails", throttled(settingBit, 700).and(always(fails(gpu.Utilization)).during(4*second, time.Hour).at), "slow_clock check_settings clock_held unreadable", "2.9 times"},
+			{"while the clock fails", throttled(settingBit, 1400).and(always(fails(gpu.SMClock)).during(4*second, time.Hour).at), "slow_clock check_settings clock_held unreadable", "1400 of 2000"},
 			{"a laptop at its boost", throttled(0, 1300).of(laptop), fine, "^$"},
 			{"a light load", throttled(0, 500).and(works(20)), "starved none starved?", "4.0 s of the 20.0 s"},
 			{"a desktop at 2%", throttled(0, 210).and(works(2)), resting, "no load"},
 			{"a desktop, then real work", throttled(0, 210).and(works(6)).during(0, 7*second), fine, "^$"},
 			{"a desktop, then a capped job", throttled(0, 210).and(works(6)).and(throttled(capBit, 1300).and(works(100)).during(7*second, time.Hour).at), capped, ""},
 			{"a desktop, then a locked job", throttled(0, 210).and(works(6)).and(throttled(0, 900).and(works(100)).during(11*second, time.Hour).at), "slow_clock check_settings clock_held starved?", ""},
-			{"no reasons", throttled(0, 500).and(lacks(gpu.InputReasons)), "unknown none", "not recorded.*600 W.*73 °C"},
+			{"no reasons", throttled(0, 500).and(lacks(gpu.Reasons)), "unknown none", "not recorded.*600 W.*73 °C"},
 			{"only some reasons", throttled(0, 500).as(gpu.Identity{MaxSMClockMHz: 2000, PartialReasons: true}), "unknown none", "not recorded"},
 		},
 		diagnosis.PowerLimitLowered: {
@@ -328,19 +343,19 @@ func stories() map[diagnosis.Name][]story {
 			{"a long interval by choice", always(func(m *moment) { m.interval = second }), fine, "^$"},
 		},
 		diagnosis.Unreadable: {
-			{"the clock and the reasons", always(fails(gpu.InputClock, gpu.InputReasons)).during(10*second, time.Hour), "unknown check_driver unreadable", "^The SM clock and throttle reasons could not be read for 10.0 s of 20.0 s"},
-			{"the clock, from the start", always(fails(gpu.InputClock)), "unknown check_driver unreadable", "^The SM clock"},
-			{"for a while", always(fails(gpu.InputReasons)).during(5*second, 8*second), "unknown check_driver unreadable", "for 3.0 s of 20.0 s. "},
+			{"the clock and the reasons", always(fails(gpu.SMClock, gpu.Reasons)).during(10*second, time.Hour), "unknown check_driver unreadable", "^The SM clock and throttle reasons could not be read for 10.0 s of 20.0 s"},
+			{"the clock, from the start", always(fails(gpu.SMClock)), "unknown check_driver unreadable", "^The SM clock"},
+			{"for a while", always(fails(gpu.Reasons)).during(5*second, 8*second), "unknown check_driver unreadable", "for 3.0 s of 20.0 s. "},
 			{"nonsense with a success code", always(heat(82505)).during(5*second, time.Hour), "unknown check_driver unreadable", "^The temperature"},
-			{"a reading that is withdrawn", always(lacks(gpu.InputReasons)).during(5*second, time.Hour), "unknown check_driver unreadable", "^The throttle reasons"},
-			{"ECC, on an idle GPU", always(rest).and(fails(gpu.InputECC)), "unknown check_driver unreadable", "^The ECC errors"},
+			{"a reading that is withdrawn", always(lacks(gpu.Reasons)).during(5*second, time.Hour), "unknown check_driver unreadable", "^The throttle reasons"},
+			{"ECC, on an idle GPU", always(rest).and(fails(gpu.ECCErrors)), "unknown check_driver unreadable", "^The ECC errors"},
 			{"collectors that never return", always(func(m *moment) { m.hung = true }).lasting(2 * second), "unknown check_driver unreadable", "ECC errors"},
 			{"collectors that go stale", always(func(m *moment) { m.hung = m.at > second }), "unknown check_driver unreadable", "ECC errors"},
-			{"beside a notice", throttled(capBit, 1500).and(fails(gpu.InputXids)), "unknown check_driver unreadable power_capped?", "^The Xid errors"},
+			{"beside a notice", throttled(capBit, 1500).and(fails(gpu.Xids)), "unknown check_driver unreadable power_capped?", "^The Xid errors"},
 			{"no reading for long", always(func(m *moment) { m.paused = m.at > 3*second }).lasting(minute), "unknown check_driver unreadable", "57.0 s old"},
-			{"one failed read", always(fails(gpu.InputClock, gpu.InputPowerLimit, gpu.InputECC)).during(5*second, 5010*ms), fine, "^$"},
-			{"MIG takes utilisation away", always(lacks(gpu.InputUtilization)).during(5*second, time.Hour), fine, ""},
-			{"a vGPU guest", always(lacks(gpu.InputReasons, gpu.InputPower, gpu.InputTemperature, gpu.InputPowerLimit, gpu.InputECC)), "unknown none", "Not measured"},
+			{"one failed read", always(fails(gpu.SMClock, gpu.PowerLimit, gpu.ECCErrors)).during(5*second, 5010*ms), fine, "^$"},
+			{"MIG takes utilisation away", always(lacks(gpu.Utilization)).during(5*second, time.Hour), fine, ""},
+			{"a vGPU guest", always(lacks(gpu.Reasons, gpu.Power, gpu.Temperature, gpu.PowerLimit, gpu.ECCErrors)), "unknown none", "Not measured"},
 		},
 	}
 }

@@ -1,6 +1,46 @@
 package diagnosis
 
-import "github.com/gpupulse/gpupulse_exporter/internal/gpu"
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+)
+
+// Name is the name of a condition.
+type Name string
+
+// The conditions. Table describes them.
+const (
+	NoAnswer            Name = "no_answer"
+	SeriousXid          Name = "serious_xid"
+	UncorrectableECC    Name = "uncorrectable_ecc"
+	RowRemapPending     Name = "row_remap_pending"
+	RowRemapFailed      Name = "row_remap_failed"
+	RecoveryPending     Name = "recovery_pending"
+	PowerBrake          Name = "power_brake"
+	HWSlowdown          Name = "hw_slowdown"
+	PowerSensorFault    Name = "power_sensor_fault"
+	PCIeDegraded        Name = "pcie_degraded"
+	NVLinkDown          Name = "nvlink_down"
+	MemoryThermal       Name = "memory_thermal"
+	ThermalFlagWhenCool Name = "thermal_flag_when_cool"
+	ThermalThrottling   Name = "thermal"
+	ClockHeld           Name = "clock_held"
+	PowerLimitLowered   Name = "power_limit_lowered"
+	CappedBelowLimit    Name = "capped_below_limit"
+	MemoryClockLow      Name = "memory_clock_low"
+	Starving            Name = "starved"
+	PowerCapped         Name = "power_capped"
+	OtherXid            Name = "xid"
+	PowerSpike          Name = "power_spike"
+	HotAtIdle           Name = "hot_at_idle"
+	FewSMsActive        Name = "few_sms_active"
+	MemoryInUse         Name = "memory_in_use"
+	SamplingSlowed      Name = "sampling_slowed"
+	Unreadable          Name = "unreadable"
+)
 
 // Row describes a condition.
 type Row struct {
@@ -15,8 +55,8 @@ type Row struct {
 	Action Action
 
 	test func(*evidence) *outcome
-	// needs are the inputs without which the condition cannot be ruled out.
-	needs []gpu.Input
+	// needs are the readings without which the condition cannot be ruled out.
+	needs []gpu.Reading
 	// overTime is set if the test looks at a span, and not at the present state or at events.
 	overTime bool
 	// explainedBy are earlier rows. If one of them holds, this one would mislead.
@@ -25,34 +65,34 @@ type Row struct {
 
 // Table returns every condition, in the order in which they are tested.
 func Table() []Row {
-	needs := func(inputs ...gpu.Input) []gpu.Input { return inputs }
-	throttling := needs(gpu.InputReasons, gpu.InputClock, gpu.InputUtilization)
-	heat := needs(gpu.InputReasons, gpu.InputClock, gpu.InputUtilization, gpu.InputTemperature)
-	capping := needs(gpu.InputReasons, gpu.InputClock, gpu.InputUtilization, gpu.InputPower, gpu.InputPowerLimit)
+	needs := func(readings ...gpu.Reading) []gpu.Reading { return readings }
+	throttling := needs(gpu.Reasons, gpu.SMClock, gpu.Utilization)
+	heat := needs(gpu.Reasons, gpu.SMClock, gpu.Utilization, gpu.Temperature)
+	capping := needs(gpu.Reasons, gpu.SMClock, gpu.Utilization, gpu.Power, gpu.PowerLimit, gpu.PowerDefaultLimit)
 	return []Row{
 		{Name: NoAnswer, Title: "no answer", Severity: Problem, Verdict: Lost, Action: Reset,
 			test: (*evidence).noAnswer},
 
 		{Name: SeriousXid, Title: "serious Xid", Severity: Problem, Verdict: Hardware, Action: Reset,
-			test: (*evidence).seriousXid, needs: needs(gpu.InputXids)},
+			test: (*evidence).seriousXid, needs: needs(gpu.Xids)},
 		{Name: UncorrectableECC, Title: "uncorrectable ECC error", Severity: Problem, Verdict: Hardware, Action: Reset,
-			test: (*evidence).uncorrectableECC, needs: needs(gpu.InputECC)},
+			test: (*evidence).uncorrectableECC, needs: needs(gpu.ECCErrors)},
 		{Name: RowRemapPending, Title: "row remap pending", Severity: Problem, Verdict: Hardware, Action: Reset,
-			test: (*evidence).rowRemapPending, needs: needs(gpu.InputRemapping)},
+			test: (*evidence).rowRemapPending, needs: needs(gpu.RowRemapPending)},
 		{Name: RowRemapFailed, Title: "row remap failed", Severity: Problem, Verdict: Hardware, Action: Replace,
-			test: (*evidence).rowRemapFailed, needs: needs(gpu.InputRemapping)},
+			test: (*evidence).rowRemapFailed, needs: needs(gpu.RowRemapFailed)},
 		{Name: RecoveryPending, Title: "recovery pending", Severity: Problem, Verdict: Hardware, Action: Reset,
-			test: (*evidence).recoveryPending, needs: needs(gpu.InputRecovery)},
+			test: (*evidence).recoveryPending, needs: needs(gpu.RecoveryAction)},
 		{Name: PowerBrake, Title: "power brake", Severity: Problem, Verdict: Hardware, Action: CheckPower,
 			test: (*evidence).powerBrake, needs: throttling, overTime: true},
 		{Name: HWSlowdown, Title: "hardware slowdown", Severity: Problem, Verdict: Hardware, Action: CheckPower,
 			test: (*evidence).hardwareSlowdown, needs: throttling, overTime: true},
 		{Name: PowerSensorFault, Title: "power sensor fault", Severity: Problem, Verdict: Hardware, Action: CheckFirmware,
-			test: (*evidence).powerSensorFault, needs: needs(gpu.InputPower, gpu.InputPowerLimit), overTime: true},
+			test: (*evidence).powerSensorFault, needs: needs(gpu.Power, gpu.PowerLimit, gpu.PowerDefaultLimit), overTime: true},
 		{Name: PCIeDegraded, Title: "degraded PCIe link", Severity: Problem, Verdict: Hardware, Action: CheckLink,
-			test: (*evidence).pcieDegraded, needs: needs(gpu.InputPCIe), overTime: true},
+			test: (*evidence).pcieDegraded, needs: needs(gpu.PCIeWidth, gpu.PCIeMaxWidth, gpu.PCIeGeneration, gpu.PCIeMaxGeneration), overTime: true},
 		{Name: NVLinkDown, Title: "NVLink down", Severity: Problem, Verdict: Hardware, Action: CheckLink,
-			test: (*evidence).nvlinkDown, needs: needs(gpu.InputNVLinks), overTime: true},
+			test: (*evidence).nvlinkDown, needs: needs(gpu.NVLinks), overTime: true},
 
 		{Name: MemoryThermal, Title: "hot memory", Severity: Problem, Verdict: Thermal, Action: CheckCooling,
 			test: (*evidence).memoryThermal, needs: heat, overTime: true},
@@ -68,22 +108,22 @@ func Table() []Row {
 		{Name: CappedBelowLimit, Title: "capped below its limit", Severity: Problem, Verdict: SlowClock, Action: CheckFirmware,
 			test: (*evidence).cappedBelowLimit, needs: capping, overTime: true},
 		{Name: MemoryClockLow, Title: "low memory clock", Severity: Problem, Verdict: SlowClock, Action: CheckSettings,
-			test: (*evidence).memoryClockLow, needs: needs(gpu.InputMemoryClock), overTime: true},
+			test: (*evidence).memoryClockLow, needs: needs(gpu.MemoryClock, gpu.MemoryMaxClock), overTime: true},
 
 		{Name: Starving, Title: "waiting for work", Severity: Notice, Verdict: Starved, Action: None,
-			test: (*evidence).starved, needs: needs(gpu.InputUtilization)},
+			test: (*evidence).starved, needs: needs(gpu.Utilization)},
 		{Name: PowerCapped, Title: "at its power limit", Severity: Notice, Verdict: PowerLimited, Action: None,
-			test: (*evidence).powerCapped, needs: needs(gpu.InputReasons), explainedBy: []Name{PowerSensorFault, CappedBelowLimit}},
+			test: (*evidence).powerCapped, needs: needs(gpu.Reasons), explainedBy: []Name{PowerSensorFault, CappedBelowLimit}},
 		{Name: OtherXid, Title: "Xid", Severity: Notice, Action: None,
-			test: (*evidence).otherXid, needs: needs(gpu.InputXids)},
+			test: (*evidence).otherXid, needs: needs(gpu.Xids)},
 		{Name: PowerSpike, Title: "power spike", Severity: Notice, Action: None,
-			test: (*evidence).powerSpike, needs: needs(gpu.InputPower), explainedBy: []Name{PowerSensorFault}},
+			test: (*evidence).powerSpike, needs: needs(gpu.Power), explainedBy: []Name{PowerSensorFault}},
 		{Name: HotAtIdle, Title: "hot at idle", Severity: Notice, Action: None,
-			test: (*evidence).hotAtIdle, needs: needs(gpu.InputTemperature), overTime: true, explainedBy: []Name{ThermalThrottling}},
+			test: (*evidence).hotAtIdle, needs: needs(gpu.Temperature), overTime: true, explainedBy: []Name{ThermalThrottling}},
 		{Name: FewSMsActive, Title: "few SMs active", Severity: Notice, Action: None,
-			test: (*evidence).fewSMsActive, needs: needs(gpu.InputUtilization)},
+			test: (*evidence).fewSMsActive, needs: needs(gpu.Utilization)},
 		{Name: MemoryInUse, Title: "memory in use", Severity: Notice, Action: None,
-			test: (*evidence).memoryInUse, needs: needs(gpu.InputMemoryUsed, gpu.InputUtilization)},
+			test: (*evidence).memoryInUse, needs: needs(gpu.MemoryUsed, gpu.Utilization)},
 		{Name: SamplingSlowed, Title: "sampling slowed", Severity: Notice, Action: None,
 			test: (*evidence).samplingSlowed},
 
@@ -100,4 +140,22 @@ func (n Name) Title() string {
 		}
 	}
 	return string(n)
+}
+
+// ParseNames reads a list of conditions with commas between them.
+func ParseNames(list string) ([]Name, error) {
+	var valid []string
+	for _, row := range Table() {
+		valid = append(valid, string(row.Name))
+	}
+	var names []Name
+	for name := range strings.SplitSeq(list, ",") {
+		switch name = strings.TrimSpace(name); {
+		case slices.Contains(valid, name):
+			names = append(names, Name(name))
+		case name != "":
+			return nil, fmt.Errorf("%.40q is not a condition; the conditions are %s", name, strings.Join(valid, ", "))
+		}
+	}
+	return names, nil
 }

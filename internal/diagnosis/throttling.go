@@ -125,7 +125,7 @@ func (e *evidence) clockHeld() *outcome {
 	case other >= unexplained:
 		f = Finding{"The board limit, or a reason that is newer than this program, holds the GPU back", "nvidia-smi -q -d PERFORMANCE names it."}
 	}
-	if state, _ := e.State.Stat(gpu.PerformanceState); state > 0 {
+	if state, _ := e.State.Value(gpu.PerformanceState); state > 0 {
 		f.Text += fmt.Sprintf(" (performance state P%.0f)", state)
 	}
 	f.Text += "." + e.clockSentence()

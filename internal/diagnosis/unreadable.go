@@ -2,57 +2,55 @@ package diagnosis
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
-// failing returns those of a condition's inputs that could not be read.
-func (e *evidence) failing(needs []gpu.Input) []gpu.Input {
+// failing returns those of the readings that a condition needs that could not be read.
+func (e *evidence) failing(row *Row) (failing []gpu.Reading) {
 	// A source without throttle reasons can never tell these conditions. A signal
 	// that it has never given either does not change that.
 	reasons := &e.State.Signals[aggregate.Reasons]
-	notMeasured := slices.Contains(needs, gpu.InputReasons) && !e.everRead(gpu.InputReasons) && reasons.Errors+reasons.Implausible == 0
+	notMeasured := slices.Contains(row.needs, gpu.Reasons) && !e.everSampled(gpu.Reasons) && reasons.Errors+reasons.Implausible == 0
 
-	var failing []gpu.Input
-	for _, in := range needs {
-		if e.fails(in) && (!notMeasured || e.everRead(in)) {
-			failing = append(failing, in)
+	for _, reading := range row.needs {
+		// A condition of the present state needs only the latest value.
+		pastMatters := row.overTime || !reading.Info().Measured()
+		if (e.State.Failing[reading] || pastMatters && e.failedTooOften(reading)) && (!notMeasured || e.everSampled(reading)) {
+			failing = append(failing, reading)
 		}
 	}
 	return failing
 }
 
-func (e *evidence) everRead(in gpu.Input) bool {
-	signal, ok := in.Signal()
-	return ok && e.State.Run.Totals.Known[signal] > 0
+func (e *evidence) everSampled(reading gpu.Reading) bool {
+	return reading.Info().Kind == gpu.Sampled && e.State.Run.Totals.Known[reading.Info().Signal] > 0
 }
 
-// fails forgives a single failed read and a very small share of the span, unless
-// the readings around it were suspect.
-func (e *evidence) fails(in gpu.Input) bool {
-	failed := e.Span.Failed[in]
-	if e.State.Failing[in] || failed == 0 {
-		return e.State.Failing[in]
+// failedTooOften forgives a single failed read and a very small share of the
+// span, unless the values around it were suspect.
+func (e *evidence) failedTooOften(reading gpu.Reading) bool {
+	failed := e.Span.Failed[reading]
+	if failed == 0 {
+		return false
 	}
 	failedShare := share(failed, e.Span.In(gpu.Always).Time)
 	var suspect bool
-	switch in {
-	case gpu.InputECC, gpu.InputRemapping, gpu.InputRecovery, gpu.InputMemoryUsed:
-		return false // the latest read tells all that there is to know
-	case gpu.InputPowerLimit:
+	switch reading {
+	case gpu.PowerLimit, gpu.PowerDefaultLimit:
 		suspect = e.Span.In(gpu.LimitLowered).Time+e.Span.In(gpu.CappedFarUnderLimit).Time+e.Span.In(gpu.FarOverLimit).Time > 0
-	case gpu.InputPCIe:
+	case gpu.PCIeWidth, gpu.PCIeMaxWidth, gpu.PCIeGeneration, gpu.PCIeMaxGeneration:
 		suspect = e.Span.In(gpu.PCIeShort).Time > 0
-	case gpu.InputMemoryClock:
+	case gpu.MemoryClock, gpu.MemoryMaxClock:
 		suspect = e.Span.In(gpu.MemoryClockLow).Time > 0
 	}
-	_, isSignal := in.Signal()
-	return isSignal && failedShare >= throughout || failedShare >= e.FailedReadShare && (suspect || failed > e.State.Interval(in)*3/2)
+	return reading.Info().Kind == gpu.Sampled && failedShare >= throughout || failedShare >= e.FailedReadShare && (suspect || failed > e.State.Interval(reading)*3/2)
 }
 
-func (e *evidence) unreadable(inputs []gpu.Input) *outcome {
+func (e *evidence) unreadable(failing []gpu.Reading) *outcome {
 	const advice = "A fault could be hidden. Look for Xid errors in dmesg, and see whether nvidia-smi -q shows errors too."
 	if !e.State.Up {
 		return nil // no_answer tells about this GPU
@@ -63,23 +61,22 @@ func (e *evidence) unreadable(inputs []gpu.Input) *outcome {
 			since:   &last,
 		}
 	}
-	if len(inputs) == 0 {
+	if len(failing) == 0 {
 		return nil
 	}
 
-	slices.Sort(inputs)
 	var names []string
-	var most gpu.Input
+	var longest time.Duration
 	now := false
-	for i, in := range slices.Compact(inputs) {
-		names, now = append(names, in.String()), now || e.State.Failing[in]
-		if i == 0 || e.Span.Failed[in] > e.Span.Failed[most] {
-			most = in
+	for _, reading := range slices.Sorted(slices.Values(failing)) {
+		if title := reading.Info().Title; !slices.Contains(names, title) {
+			names = append(names, title)
 		}
+		longest, now = max(longest, e.Span.Failed[reading]), now || e.State.Failing[reading]
 	}
 	text := "The " + words.List(names) + " could not be read"
-	if failed := e.Span.Failed[most]; failed > 0 {
-		text += " for " + words.Duration(failed) + " of " + words.Duration(e.Span.In(gpu.Always).Time)
+	if longest > 0 {
+		text += " for " + words.Duration(longest) + " of " + words.Duration(e.Span.In(gpu.Always).Time)
 	}
 	if now {
 		text += ", and the latest read failed too"

@@ -80,11 +80,11 @@ type GPU struct {
 	loop        Loop
 	groups      [NumGroups]groupReading
 	totals      map[Key]float64
-	lastRead    map[counterID]counterReading
+	counters    map[counterID]counterValue
 	xids        map[uint64]Xid
 	xidsFailing bool
-	fastest     time.Duration // the shortest Loop.Interval so far
-	seen        statSet       // the stats that the GPU has ever given
+	fastest     time.Duration     // the shortest Loop.Interval so far
+	seen        [NumReadings]bool // those that the GPU has ever given
 	expected    [NumGroups]bool
 	history     history
 }
@@ -94,8 +94,8 @@ type groupReading struct {
 	read, ok  bool
 	// described is set once a reading has shown which of the group's stats this GPU has.
 	described bool
-	// given has the stats of the latest reading, including counters.
-	given statSet
+	// given has the readings that came with the latest read, including counters.
+	given [NumReadings]bool
 	// observed is the GPU's observed time when the reading was taken.
 	observed time.Duration
 	// load is the GPU's load when the reading was taken.
@@ -108,7 +108,7 @@ func newGPU(options *Options, identity Identity) *GPU {
 		identity:   identity,
 		aggregator: aggregate.New(options.kept()),
 		totals:     map[Key]float64{},
-		lastRead:   map[counterID]counterReading{},
+		counters:   map[counterID]counterValue{},
 		xids:       map[uint64]Xid{},
 	}
 	g.SetIdentity(identity)
@@ -205,7 +205,7 @@ func (g *GPU) SetFault(err error) {
 		// Readings from before the fault must not be served once the GPU is back.
 		for group := range g.groups {
 			reading := &g.groups[group]
-			reading.Telemetry, reading.ok, reading.given = Telemetry{}, false, 0
+			reading.Telemetry, reading.ok, reading.given = Telemetry{}, false, [NumReadings]bool{}
 		}
 	}
 	g.fault = err
@@ -236,22 +236,24 @@ func (g *GPU) Record(group Group, telemetry Telemetry, err error) {
 		observed: g.history.before.observed, load: g.presentLoad(),
 	}
 	for _, m := range telemetry.Measures {
+		info, failed := m.Reading.Info(), math.IsNaN(m.Value)
 		switch {
-		case math.IsNaN(m.Value):
-			g.seen.add(m.Key)
+		case failed:
 			reading.described = true
-		case !m.plausible():
-		case m.Stat.Cumulative():
-			id := counterID{m.Key, m.Part}
-			g.totals[m.Key] += m.gainSince(g.lastRead[id], now)
-			g.lastRead[id] = counterReading{value: m.Value, at: now, known: true}
-			reading.given.add(m.Key)
+		case !info.Plausible(m.Value):
+			continue
+		case info.Kind == Counter:
+			g.totals[m.Key] += g.counterGain(m, now)
+		case info.Kind == Share:
+			g.totals[m.Key] += min(m.Value, 1) * m.Over.Seconds()
 		default:
 			reading.Measures = append(reading.Measures, m)
-			reading.given.add(m.Key)
+		}
+		if info.Deciding == "" || m.Label == info.Deciding {
+			g.seen[m.Reading] = true
+			reading.given[m.Reading] = reading.given[m.Reading] || !failed
 		}
 	}
-	g.seen |= reading.given
 	g.groups[group] = reading
 }
 

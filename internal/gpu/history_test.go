@@ -99,7 +99,7 @@ func TestAPauseOfTheProcessIsNoFault(t *testing.T) {
 	want := func(when string) {
 		t.Helper()
 		s := w.state()
-		if _, fresh := s.Stat(gpu.PowerLimit); !s.Up || !fresh || s.Failing != [gpu.NumInputs]bool{} {
+		if _, fresh := s.Value(gpu.PowerLimit); !s.Up || !fresh || s.Failing != [gpu.NumReadings]bool{} {
 			t.Errorf("%s: up %t, limit %t, failing %v", when, s.Up, fresh, s.Failing)
 		}
 	}
@@ -139,7 +139,7 @@ func TestWhichStatsCountAsFailing(t *testing.T) {
 		for _, r := range c.readings {
 			w.gpu.Record(gpu.GroupDevice, r.Telemetry, r.err)
 		}
-		if got := w.state().Failing[gpu.InputPowerLimit]; got != c.want {
+		if got := w.state().Failing[gpu.PowerLimit]; got != c.want {
 			t.Errorf("%s: failing is %t", name, got)
 		}
 	}

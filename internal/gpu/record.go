@@ -31,7 +31,7 @@ type closedStep struct {
 
 type steadyPart struct {
 	ranges [numQuantities - firstSteady]aggregate.Range
-	failed [NumInputs]time.Duration
+	failed failures
 }
 
 // mergeStep adds a later step.
@@ -39,7 +39,7 @@ func (p *Period) mergeStep(later *closedStep) {
 	p.add(&later.sums)
 	widenAll(p.Ranges[:], later.changing[:])
 	widenAll(p.Ranges[firstSteady:], later.steady.ranges[:])
-	p.addFailed(&later.steady.failed)
+	p.failed.add(&later.steady.failed)
 }
 
 // place sets the fields of the second that depend on the situation's past.

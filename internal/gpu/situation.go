@@ -126,7 +126,7 @@ func (g *GPU) openSecond() second {
 }
 
 func quantityOf(key Key) (Quantity, bool) {
-	switch key.Stat {
+	switch key.Reading {
 	case MemoryTemperature:
 		return MemoryCelsius, true
 	case ThermalMargin:
@@ -171,19 +171,16 @@ func (g *GPU) addGauges(p *Period) {
 }
 
 func (g *GPU) addFailures(s *second, before *tally) {
-	for in, failing := range g.failingInputs() {
-		signal, isSignal := Input(in).Signal()
-		if !isSignal {
-			if failing {
-				s.failed[in] = s.Time
+	for reading, failing := range g.failing() {
+		if info := Reading(reading).Info(); info.Kind == Sampled {
+			// The previous value stays valid for a while after a failed read, so
+			// the failures are counted as well as the time without a value.
+			if count := s.after.failures[info.Signal] - before.failures[info.Signal]; failing || count > 0 {
+				unknown := s.Time - (s.after.known[info.Signal] - before.known[info.Signal])
+				s.failed[reading] = min(s.Time, max(unknown, time.Duration(count)*g.aggregator.Signal(info.Signal).Interval))
 			}
-			continue
-		}
-		// The previous reading stays valid for a while after a failed read, so
-		// the failures are counted as well as the time without a reading.
-		if failures := s.after.failures[signal] - before.failures[signal]; failing || failures > 0 {
-			unknown := s.Time - (s.after.known[signal] - before.known[signal])
-			s.failed[in] = min(s.Time, max(unknown, time.Duration(failures)*g.aggregator.Signal(signal).Interval))
+		} else if failing {
+			s.failed[reading] = s.Time
 		}
 	}
 }

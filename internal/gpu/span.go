@@ -19,8 +19,8 @@ type Span struct {
 	Start, End time.Duration
 	Totals     aggregate.Totals
 	Extremes   aggregate.Extremes
-	// Failed is the observed time in which each input could not be read.
-	Failed [NumInputs]time.Duration
+	// Failed is the observed time in which each reading could not be read.
+	Failed failures
 
 	periods [numSituations]*Period
 }
@@ -62,8 +62,10 @@ const (
 type Period struct {
 	sums
 	Ranges [numQuantities]aggregate.Range
-	failed [NumInputs]time.Duration
+	failed failures
 }
+
+type failures [NumReadings]time.Duration
 
 type sums struct {
 	// Time is observed time. Longest is its longest unbroken part.
@@ -95,12 +97,12 @@ func (p *Period) Loss(cause aggregate.Cause) float64 {
 func (p *Period) merge(later *Period) {
 	p.add(&later.sums)
 	widenAll(p.Ranges[:], later.Ranges[:])
-	p.addFailed(&later.failed)
+	p.failed.add(&later.failed)
 }
 
-func (p *Period) addFailed(failed *[NumInputs]time.Duration) {
-	for in, d := range failed {
-		p.failed[in] += d
+func (f *failures) add(more *failures) {
+	for reading, failed := range more {
+		f[reading] += failed
 	}
 }
 

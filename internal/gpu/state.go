@@ -30,20 +30,20 @@ type State struct {
 	// Collected tells, for each group that has been tried, whether its latest
 	// reading is complete and fresh.
 	Collected map[Group]bool
-	// Failing tells which inputs the GPU should give, and does not give now.
-	Failing [NumInputs]bool
+	// Failing tells which readings the GPU should give, and does not give now.
+	Failing [NumReadings]bool
 	// ReadAtIdle tells that the GPU was idle when its memory in use was read.
 	ReadAtIdle bool
-	// Stats has every counter, and the gauges that are fresh.
-	Stats     map[Key]float64
+	// Values has every counter, and the gauges that are fresh.
+	Values    map[Key]float64
 	Instances []MIGInstance
 	Workloads []Workload
 	Xids      map[uint64]Xid
 }
 
-// Stat looks up a stat that has no label.
-func (s *State) Stat(stat Stat) (float64, bool) {
-	value, ok := s.Stats[Key{Stat: stat}]
+// Value looks up a slow reading that has no label.
+func (s *State) Value(reading Reading) (float64, bool) {
+	value, ok := s.Values[Key{Reading: reading}]
 	return value, ok
 }
 
@@ -66,14 +66,14 @@ func (g *GPU) state(now, window time.Duration, timeline Timeline) (State, bool) 
 	s := State{
 		Identity: g.identity, Snapshot: g.aggregator.Snapshot(now, window), Loop: g.loop,
 		Fault: g.fault, Outages: slices.Clone(g.outages),
-		Collected: map[Group]bool{}, Stats: make(map[Key]float64, 64), Xids: maps.Clone(g.xids),
+		Collected: map[Group]bool{}, Values: make(map[Key]float64, 64), Xids: maps.Clone(g.xids),
 	}
 	// The sampler's watchdog sets a fault on a GPU that stops answering. In a
 	// log, the only sign of that may be that the GPU's rows stop.
 	watched := g.options.Source != SourceReplay && g.loop.Samples > 0
 	s.Up = g.fault == nil && (s.Observing || watched)
 	s.FastestInterval, s.ReadAtIdle = g.fastest, g.groups[GroupDevice].load == idle
-	s.Failing = g.failingInputs()
+	s.Failing = g.failing()
 	s.WholeRun, s.LastMinutes, s.LastSeconds = g.spans(&s.Run)
 	switch timeline {
 	case WindowTimeline:
@@ -82,7 +82,7 @@ func (g *GPU) state(now, window time.Duration, timeline Timeline) (State, bool) 
 		s.Timeline = g.aggregator.RunTimeline()
 	}
 
-	maps.Copy(s.Stats, g.totals)
+	maps.Copy(s.Values, g.totals)
 	for group := range NumGroups {
 		reading := &g.groups[group]
 		if !reading.read {
@@ -94,7 +94,7 @@ func (g *GPU) state(now, window time.Duration, timeline Timeline) (State, bool) 
 			continue
 		}
 		for _, m := range reading.Measures {
-			s.Stats[m.Key] = m.Value
+			s.Values[m.Key] = m.Value
 		}
 		s.Instances = append(s.Instances, reading.Instances...)
 		s.Workloads = append(s.Workloads, reading.Workloads...)

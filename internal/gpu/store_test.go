@@ -27,7 +27,7 @@ func throttled(at time.Duration) *aggregate.Sample {
 
 func TestDriverCountersCarryOn(t *testing.T) {
 	for name, c := range map[string]struct {
-		stat     gpu.Stat
+		stat     gpu.Reading
 		wrap     float64
 		readings []float64
 		want     float64
@@ -43,9 +43,9 @@ func TestDriverCountersCarryOn(t *testing.T) {
 		g := store.Add(gpu.Identity{})
 		for _, value := range c.readings {
 			clock.now += 5 * time.Second
-			g.Record(gpu.GroupDevice, gpu.Telemetry{Measures: []gpu.Measure{{Key: gpu.Key{Stat: c.stat}, Value: value, Wrap: c.wrap}}}, nil)
+			g.Record(gpu.GroupDevice, gpu.Telemetry{Measures: []gpu.Measure{{Key: gpu.Key{Reading: c.stat}, Value: value, Wrap: c.wrap}}}, nil)
 		}
-		if got, _ := g.Latest(gpu.Key{Stat: c.stat}); got != c.want {
+		if got, _ := g.Latest(gpu.Key{Reading: c.stat}); got != c.want {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
 		}
 	}
@@ -62,7 +62,7 @@ func TestGaugesGoWithTheGPUAndCountersStay(t *testing.T) {
 	g.Record(gpu.GroupDevice, telemetry, nil)
 
 	wantStats := func(when string, want int) {
-		if stats := store.Snapshot(0, gpu.NoTimeline).GPUs[0].Stats; len(stats) != want || stats[gpu.Key{Stat: gpu.Energy}] != 5000 {
+		if stats := store.Snapshot(0, gpu.NoTimeline).GPUs[0].Values; len(stats) != want || stats[gpu.Key{Reading: gpu.Energy}] != 5000 {
 			t.Errorf("%s: %v, want %d stats", when, stats, want)
 		}
 	}

@@ -50,12 +50,12 @@ func (c *collection) sampleActivity(state *activityState, instances []instance) 
 	}
 }
 
-// addShares adds each percentage as the stat in the same position.
-func (c *collection) addShares(means gpmMeans, label string, stats ...gpu.Stat) {
+// addShares adds each percentage as the reading in the same position.
+func (c *collection) addShares(means gpmMeans, label string, readings ...gpu.Reading) {
 	for i, percent := range means.values {
 		// A value can be NaN. It can also be a little over 100, which the store clamps.
 		if percent >= 0 && percent < 200 {
-			c.Measures = append(c.Measures, gpu.Measure{Key: gpu.Key{Stat: stats[i], Label: label}, Value: percent / 100, Over: means.span})
+			c.Measures = append(c.Measures, gpu.Measure{Key: gpu.Key{Reading: readings[i], Label: label}, Value: percent / 100, Over: means.span})
 		}
 	}
 }

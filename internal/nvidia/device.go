@@ -116,7 +116,7 @@ func (d *Device) Read(signal aggregate.Signal) (aggregate.Reading, error) {
 	err := check(r.symbol, ret)
 	// Only utilisation can go away on a healthy GPU, when MIG is switched on.
 	if errors.Is(err, gpu.ErrUnsupported) && signal != aggregate.Utilization {
-		err = noLongerReported("its " + signal.Info().Title)
+		err = noLongerReported(signal.Info().Title)
 	}
 	return reading, err
 }

@@ -96,7 +96,7 @@ func refused(ret nvml.Return) bool { return errors.Is(probe("", ret), gpu.ErrUns
 // noLongerReported is for a reading that has worked before. A card does not lose
 // a feature, so the read has failed even if the driver says "not supported".
 func noLongerReported(what string) error {
-	return &gpu.Fault{What: "the GPU no longer reports " + what, Remedy: seeDmesg}
+	return &gpu.Fault{What: "the GPU no longer reports its " + what, Remedy: seeDmesg}
 }
 
 // attempt makes a series of optional calls, and keeps the first real error.

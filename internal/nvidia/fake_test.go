@@ -99,11 +99,11 @@ func (c *fakeCard) GetRemappedRows() (int, int, bool, bool, nvml.Return) {
 func (c *fakeCard) GetMigMode() (int, int, nvml.Return) { return c.mig, c.mig, c.call("mig") }
 
 // round collects the device group, and then waits for its period.
-func round(device *Device) (map[gpu.Stat]float64, error) {
+func round(device *Device) (map[gpu.Reading]float64, error) {
 	telemetry, err := device.Collect(gpu.GroupDevice)
-	values := map[gpu.Stat]float64{}
+	values := map[gpu.Reading]float64{}
 	for _, m := range telemetry.Measures {
-		values[m.Stat] = m.Value
+		values[m.Reading] = m.Value
 	}
 	time.Sleep(gpu.GroupDevice.Period())
 	return values, err

@@ -17,8 +17,8 @@ type linkCounter struct {
 // linkCounters lists NVLink 5's fields first. Where a series has two fields,
 // the first one that the card answers is used.
 func linkCounters() []linkCounter {
-	bytes := func(direction string) gpu.Key { return gpu.Key{Stat: gpu.NVLinkBytes, Label: direction} }
-	faults := func(kind string) gpu.Key { return gpu.Key{Stat: gpu.NVLinkErrors, Label: kind} }
+	bytes := func(direction string) gpu.Key { return gpu.Key{Reading: gpu.NVLinkBytes, Label: direction} }
+	faults := func(kind string) gpu.Key { return gpu.Key{Reading: gpu.NVLinkErrors, Label: kind} }
 	return []linkCounter{
 		{bytes("transmit"), nvml.FI_DEV_NVLINK_COUNT_XMIT_BYTES, 1},
 		{bytes("receive"), nvml.FI_DEV_NVLINK_COUNT_RCV_BYTES, 1},

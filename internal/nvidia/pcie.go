@@ -31,7 +31,7 @@ const (
 )
 
 func pcieKeys() [2]gpu.Key {
-	return [2]gpu.Key{{Stat: gpu.PCIeBytes, Label: "transmit"}, {Stat: gpu.PCIeBytes, Label: "receive"}}
+	return [2]gpu.Key{{Reading: gpu.PCIeBytes, Label: "transmit"}, {Reading: gpu.PCIeBytes, Label: "receive"}}
 }
 
 // pcieBytes uses the wrapping counters only where the card is known to have nothing better.

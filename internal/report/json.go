@@ -203,8 +203,8 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 	out.Power.put("p50", a.span.PowerQuantiles.P50, extremes.Power.Valid)
 	out.Power.put("p99", a.span.PowerQuantiles.P99, extremes.Power.Valid)
 	out.Power.put("max", extremes.Power.Max, extremes.Power.Valid)
-	for key, stat := range map[string]gpu.Stat{"limit": gpu.PowerLimit, "default_limit": gpu.PowerDefaultLimit} {
-		watts, known := a.Stat(stat)
+	for key, reading := range map[string]gpu.Reading{"limit": gpu.PowerLimit, "default_limit": gpu.PowerDefaultLimit} {
+		watts, known := a.Value(reading)
 		out.Power.put(key, watts, known)
 	}
 	out.Temperature.put("max", extremes.Temperature.Max, extremes.Temperature.Valid)

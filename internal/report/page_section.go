@@ -93,16 +93,16 @@ func (a *assessment) pageFindings() []pageFinding {
 
 func (a *assessment) facts() []fact {
 	facts := []fact{{"Model", a.Model}, {"Serial", a.Serial}, {"Bus", a.PCIBusID}, {"UUID", a.UUID}, {"Driver", a.DriverVersion}}
-	stat := func(name, format string, stat gpu.Stat) {
-		if value, known := a.Stat(stat); known {
+	add := func(name, format string, reading gpu.Reading) {
+		if value, known := a.Value(reading); known {
 			facts = append(facts, fact{name, fmt.Sprintf(format, value)})
 		}
 	}
-	stat("Power limit", "%.0f W", gpu.PowerLimit)
-	stat("Default limit", "%.0f W", gpu.PowerDefaultLimit)
-	stat("PCIe generation", "%.0f", gpu.PCIeGeneration)
-	stat("PCIe width", "x%.0f", gpu.PCIeWidth)
-	stat("Performance state", "P%.0f", gpu.PerformanceState)
+	add("Power limit", "%.0f W", gpu.PowerLimit)
+	add("Default limit", "%.0f W", gpu.PowerDefaultLimit)
+	add("PCIe generation", "%.0f", gpu.PCIeGeneration)
+	add("PCIe width", "x%.0f", gpu.PCIeWidth)
+	add("Performance state", "P%.0f", gpu.PerformanceState)
 	if a.Loop.Interval > 0 {
 		facts = append(facts, fact{"Sampled every", words.Duration(a.Loop.Interval)})
 	}

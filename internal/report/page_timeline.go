@@ -132,7 +132,7 @@ func (a *assessment) pagePowerLevels() []chart.Level {
 	if limit.Max != limit.Min {
 		levels = append(pageLevel("lowest limit", "", limit.Min, "W"), pageLevel("highest limit", "", limit.Max, "W")...)
 	}
-	if byDefault, _ := a.Stat(gpu.PowerDefaultLimit); byDefault != limit.Min && byDefault != limit.Max {
+	if byDefault, _ := a.Value(gpu.PowerDefaultLimit); byDefault != limit.Min && byDefault != limit.Max {
 		levels = append(levels, pageLevel("default", "default", byDefault, "W")...)
 	}
 	return levels
@@ -161,7 +161,7 @@ func (r *Report) pagePower(present bool) *pagePower {
 		},
 	}
 	if c := chart.NewTimeline("power", r.pageSpan(), r.node.Power.Timeline, false); c != nil {
-		limits, _ := r.pageSum(func(a *assessment) (float64, bool) { return a.Stat(gpu.PowerLimit) })
+		limits, _ := r.pageSum(func(a *assessment) (float64, bool) { return a.Value(gpu.PowerLimit) })
 		levels := pageLevel("sum of limits", "", limits, "W")
 		p.Timeline = &pageTimeline{
 			Lanes: []lane{{Title: "Power, W", Class: "power", Levels: levels, SVG: c.Power(sum.Range, levels)}},

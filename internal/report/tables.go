@@ -40,7 +40,7 @@ func (a *assessment) cells() []string {
 	f, extremes := a.Figures, &a.span.Extremes
 	// Figures from before a GPU stopped giving them would read as if it were well.
 	up := a.Up || !a.Problem()
-	clock := up && !a.Failing[gpu.InputClock]
+	clock := up && !a.Failing[gpu.SMClock]
 	power := words.Whole(extremes.Power.Max)
 	if limit := f.Span.In(gpu.Always).Ranges[gpu.LimitWatts]; limit.Valid {
 		power += " of " + words.Whole(limit.Max)
@@ -51,7 +51,7 @@ func (a *assessment) cells() []string {
 		cell(f.ClockOfReference(), clock && f.MeanClock() > 0),
 		cell(words.Whole(extremes.BusySMClock.Min), clock && extremes.BusySMClock.Valid),
 		cell(words.Percent(f.WorkLostShare()), clock && f.CountsLoss() && a.totals.Busy > 0),
-		cell(words.Percent(f.ThrottledShare()), up && f.Has(aggregate.Reasons) && !a.Failing[gpu.InputReasons]),
+		cell(words.Percent(f.ThrottledShare()), up && f.Has(aggregate.Reasons) && !a.Failing[gpu.Reasons]),
 		cell(power, extremes.Power.Valid),
 		cell(words.Whole(extremes.Temperature.Max), extremes.Temperature.Valid),
 	}

@@ -37,7 +37,7 @@ func TestOneSickGPUDisturbsNoOtherAndComesBack(t *testing.T) {
 				n.after(5 * time.Second)
 				n.set(1, sickness)
 				down := n.after(2 * time.Second).GPUs[1]
-				if _, stale := down.Stat(gpu.PowerLimit); down.Up || down.Fault == nil || stale || down.Signals[aggregate.Power].Standing {
+				if _, stale := down.Value(gpu.PowerLimit); down.Up || down.Fault == nil || stale || down.Signals[aggregate.Power].Standing {
 					t.Errorf("after 2 s: up %t, fault %v, stale gauge %t", down.Up, down.Fault, stale)
 				}
 
@@ -49,7 +49,7 @@ func TestOneSickGPUDisturbsNoOtherAndComesBack(t *testing.T) {
 
 				n.set(1, behaviour{})
 				back := n.after(10 * time.Second).GPUs[1]
-				if _, fresh := back.Stat(gpu.PowerLimit); !back.Up || !fresh || back.Run.Totals.Episodes[aggregate.Thermal] < 5+7 || len(back.Outages) != 1 {
+				if _, fresh := back.Value(gpu.PowerLimit); !back.Up || !fresh || back.Run.Totals.Episodes[aggregate.Thermal] < 5+7 || len(back.Outages) != 1 {
 					t.Errorf("10 s after recovery: up %t, gauges %t, outages %v, totals %+v", back.Up, fresh, back.Outages, back.Run.Totals)
 				}
 				near(t, "missed ticks", float64(back.Loop.MissedTicks), 0, 0)
@@ -172,7 +172,7 @@ func TestAHungSlowCallLeavesSamplingAndXids(t *testing.T) {
 		n.after(11 * time.Second)
 		n.set(0, behaviour{slowHung: true, xid: 79})
 		s := n.after(time.Second).GPUs[0]
-		if _, stale := s.Stat(gpu.PowerLimit); !s.Up || stale || s.Collected[gpu.GroupDevice] || s.Xids[79].Count != 1 || s.Loop.Samples != 1301 {
+		if _, stale := s.Value(gpu.PowerLimit); !s.Up || stale || s.Collected[gpu.GroupDevice] || s.Xids[79].Count != 1 || s.Loop.Samples != 1301 {
 			t.Errorf("up %t, stale gauge %t, collected %v, Xids %v, samples %d", s.Up, stale, s.Collected, s.Xids, s.Loop.Samples)
 		}
 	})

@@ -82,7 +82,7 @@ func (w *worker) collect(device gpu.Device, state *gpu.GPU, group gpu.Group) {
 func smActivity(telemetry gpu.Telemetry) (percent float64, ok bool) {
 	var sum, instances float64
 	for _, m := range telemetry.Measures {
-		switch m.Stat {
+		switch m.Reading {
 		case gpu.SMActive:
 			return 100 * min(m.Value, 1), true
 		case gpu.MIGSMActive:

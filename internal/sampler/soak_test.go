@@ -89,9 +89,9 @@ func brokenInvariant(was, is *gpu.State) string {
 	for _, d := range totals.BusyByCause {
 		busy += d
 	}
-	oldEnergy, _ := was.Stat(gpu.Energy)
-	energy, _ := is.Stat(gpu.Energy)
-	_, hasGauge := is.Stat(gpu.PowerLimit)
+	oldEnergy, _ := was.Value(gpu.Energy)
+	energy, _ := is.Value(gpu.Energy)
+	_, hasGauge := is.Value(gpu.PowerLimit)
 	switch extremes := is.Run.Extremes; {
 	case is.UUID != was.UUID || is.Index != was.Index:
 		return "its identity changed"

@@ -97,7 +97,7 @@ func (c *cards) of(r *row) (*card, error) {
 	t := r.tags()
 	found := c.find(t)
 	if found == nil {
-		if len(c.all) > 0 && (t == tags{} || !t.identify() && r.hasAny(colUUID, colIndex) && c.all[0].tags.identify()) {
+		if len(c.all) > 0 && (t == tags{} || !t.identify() && (r.has(colUUID) || r.has(colBusID) || r.has(colIndex)) && c.all[0].tags.identify()) {
 			return nil, nil
 		}
 		if len(c.all) == maxGPUs {
@@ -105,7 +105,8 @@ func (c *cards) of(r *row) (*card, error) {
 		}
 		found = c.add(t)
 	}
-	if found.rowsRead++; found.rowsRead == 1 {
+	found.rowsRead++
+	if found.rowsRead == 1 {
 		found.describe(r)
 	}
 	if !found.tags.identify() {
@@ -140,7 +141,8 @@ func (c *cards) remember(t tags, known *card) {
 func (c *cards) add(t tags) *card {
 	added := &card{tags: t, identity: gpu.Identity{UUID: t.of(colUUID), PCIBusID: t.of(colBusID)}}
 	index, err := strconv.ParseUint(t.of(colIndex), 10, 16)
-	if added.identity.Index = int(index); err != nil {
+	added.identity.Index = int(index)
+	if err != nil {
 		added.identity.Index = len(c.all)
 	}
 	// Index and UUID are the labels, and no two GPUs may share both.
@@ -169,7 +171,7 @@ func (c *card) describe(r *row) {
 	}
 	if r.states[aggregate.Power] == present {
 		id.PowerSource = gpu.PowerAverage
-		if r.power == colPowerInstant {
+		if r.columns[r.power].Name() == "power.draw.instant" {
 			id.PowerSource = gpu.PowerInstant
 		}
 	}
@@ -188,7 +190,7 @@ func (c *card) checkAlone(r *row) error {
 	for i, mark := range [...]column{colName, colMaxClock} {
 		text := r.text(mark)
 		if text != "" && c.marks[i] != "" && !strings.EqualFold(text, c.marks[i]) {
-			return errUnidentified(r.line, fmt.Sprintf("%s changes from %.40q to %.40q", r.names[mark], c.marks[i], text))
+			return errUnidentified(r.line, fmt.Sprintf("%s changes from %.40q to %.40q", r.columns[mark].Name(), c.marks[i], text))
 		}
 		c.marks[i] = cmp.Or(c.marks[i], text)
 	}

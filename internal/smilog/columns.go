@@ -4,10 +4,12 @@ package smilog
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // column is a value in a log that is used.
@@ -28,95 +30,115 @@ const (
 	colMaxClock
 	colMaxGraphicsClock
 
-	colClock
-	colGraphicsClock // the same clock, on every card that NVML supports
-	colMask
-	colPowerInstant
-	colPowerDraw
-	colPowerAverage
-	colTemperature
-	colUtilization
 	colPowerViolation // dmon's
 	colThermalViolation
 
 	// What --save adds to nvidia-smi's columns.
 	colFormat
 	colReference
-	colActivity
 	colNextReading // format 1
 	colEvent       // format 2, like the next
 	colDetails
 
 	colFirstReason // one for each aggregate.Reason
-	colFirstSlow   = colFirstReason + column(aggregate.NumReasons)
-	numColumns     = colFirstSlow + numSlowColumns
+	// colFirstReading and all after it come from the table of readings.
+	colFirstReading = colFirstReason + column(aggregate.NumReasons)
 )
 
-// vocabulary knows every column by each of its names.
+func fixedColumns() [colFirstReading]gpu.Column {
+	columns := [colFirstReading]gpu.Column{
+		colTimestamp:        {Names: "timestamp time"},
+		colDate:             {Names: "date"},
+		colUUID:             {Names: "uuid gpu_uuid", Paths: "GPU UUID|uuid"},
+		colBusID:            {Names: "pci.bus_id gpu_bus_id"},
+		colIndex:            {Names: "index gpu"},
+		colSerial:           {Names: "serial gpu_serial", Paths: "Serial Number|serial"},
+		colBus:              {Names: "pci.bus"},
+		colName:             {Names: "name gpu_name", Paths: "Product Name"},
+		colDriver:           {Names: "driver_version"},
+		colMaxClock:         {Names: "clocks.max.sm", Paths: "Max Clocks/SM|max_clocks/sm_clock", Unit: "MHz"},
+		colMaxGraphicsClock: {Names: "clocks.max.graphics clocks.max.gr", Paths: "Max Clocks/Graphics|max_clocks/graphics_clock", Unit: "MHz"},
+		colPowerViolation:   {Names: "pviol", Unit: "%"},
+		colThermalViolation: {Names: "tviol"},
+		colFormat:           {Names: "gpupulse.format"},
+		colReference:        {Names: "gpupulse.reference", Unit: "MHz"},
+		colNextReading:      {Names: "gpupulse.next_reading", Unit: "ms"},
+		colEvent:            {Names: "gpupulse.event"},
+		colDetails:          {Names: "gpupulse.details"},
+	}
+	const section = "Clocks Event Reasons/"
+	inReport := [aggregate.NumReasons]string{
+		aggregate.ReasonIdle: "Idle", aggregate.ReasonApplicationsClocks: "Applications Clocks Setting", aggregate.ReasonSWPowerCap: "SW Power Cap",
+		aggregate.ReasonHWSlowdown: "HW Slowdown", aggregate.ReasonSyncBoost: "Sync Boost", aggregate.ReasonSWThermal: "SW Thermal Slowdown",
+		aggregate.ReasonHWThermal:     "HW Slowdown/HW Thermal Slowdown|" + section + "HW Thermal Slowdown",
+		aggregate.ReasonHWPowerBrake:  "HW Slowdown/HW Power Brake Slowdown|" + section + "HW Power Brake Slowdown",
+		aggregate.ReasonDisplayClocks: "Display Clock Setting", aggregate.ReasonBoardLimit: "Board Limit", aggregate.ReasonReliability: "Reliability",
+	}
+	for reason := range aggregate.NumReasons {
+		columns[colFirstReason+column(reason)] = gpu.Column{
+			Names: "clocks_event_reasons." + reason.String(), Paths: section + inReport[reason] + "|" + section + "clocks_event_reason_" + reason.String(),
+		}
+	}
+	return columns
+}
+
+// definition describes a column.
+type definition struct {
+	gpu.Column
+	// reading is set from colFirstReading on.
+	reading gpu.Reading
+}
+
+// vocabulary knows every column by each of its names, and by its paths in a report.
 type vocabulary struct {
-	columns map[string]column
-	names   [numColumns]string
-	units   [numColumns]string
+	columns        []definition
+	byName, byPath map[string]column
+	// sources has the columns that can give each signal, best first.
 	sources [aggregate.NumSignals][]column
-	slow    [numSlowColumns]slowColumn
 }
 
 func newVocabulary() *vocabulary {
-	v := &vocabulary{columns: map[string]column{}, slow: slowColumns()}
-	define := func(c column, unit, names string) {
-		v.names[c], _, _ = strings.Cut(names, " ")
-		v.units[c] = unit
-		for name := range strings.FieldsSeq(names) {
-			v.columns[bare(name)] = c
-			v.columns[bare(strings.Replace(name, "clocks_event_", "clocks_throttle_", 1))] = c
+	v := &vocabulary{byName: map[string]column{}, byPath: map[string]column{}}
+	for _, fixed := range fixedColumns() {
+		v.define(definition{Column: fixed})
+	}
+	for reading := range gpu.NumReadings {
+		info := reading.Info()
+		for _, described := range info.Columns {
+			c := v.define(definition{described, reading})
+			if info.Kind == gpu.Sampled {
+				v.sources[info.Signal] = append(v.sources[info.Signal], c)
+			}
 		}
-	}
-	define(colTimestamp, "", "timestamp time")
-	define(colDate, "", "date")
-	define(colUUID, "", "uuid gpu_uuid")
-	define(colBusID, "", "pci.bus_id gpu_bus_id")
-	define(colBus, "", "pci.bus")
-	define(colSerial, "", "serial gpu_serial")
-	define(colIndex, "", "index gpu")
-	define(colName, "", "name gpu_name")
-	define(colDriver, "", "driver_version")
-	define(colMaxClock, "MHz", "clocks.max.sm")
-	define(colMaxGraphicsClock, "MHz", "clocks.max.graphics clocks.max.gr")
-	define(colClock, "MHz", "clocks.current.sm clocks.sm pclk")
-	define(colGraphicsClock, "MHz", "clocks.current.graphics clocks.gr")
-	define(colMask, "", "clocks_event_reasons.active")
-	define(colPowerInstant, "W", "power.draw.instant")
-	define(colPowerDraw, "W", "power.draw pwr")
-	define(colPowerAverage, "W", "power.draw.average")
-	define(colTemperature, "C", "temperature.gpu gtemp temp")
-	define(colUtilization, "%", "utilization.gpu sm")
-	define(colPowerViolation, "%", "pviol")
-	define(colThermalViolation, "", "tviol")
-	define(colFormat, "", "gpupulse.format")
-	define(colReference, "MHz", "gpupulse.reference")
-	define(colActivity, "%", "gpupulse.sm_activity")
-	define(colNextReading, "ms", "gpupulse.next_reading")
-	define(colEvent, "", "gpupulse.event")
-	define(colDetails, "", "gpupulse.details")
-	for signal := range aggregate.NumSignals {
-		v.sources[signal] = columnsOf(signal)
-	}
-	for reason := range aggregate.NumReasons {
-		define(colFirstReason+column(reason), "", "clocks_event_reasons."+reason.String())
-	}
-	for i, slow := range &v.slow {
-		define(colFirstSlow+column(i), slow.unit, slow.names)
 	}
 	return v
 }
 
-// column returns the column of that name, which must be known.
-func (v *vocabulary) column(name string) column {
-	c, known := v.columns[bare(name)]
-	if !known {
-		panic("smilog: no column is named " + name)
+func (v *vocabulary) define(d definition) column {
+	c := column(len(v.columns))
+	v.columns = append(v.columns, d)
+	for name := range strings.FieldsSeq(d.Names) {
+		v.byName[canonical(name)] = c
+	}
+	for path := range strings.FieldsFuncSeq(d.Paths, func(r rune) bool { return r == '|' }) {
+		steps := strings.Split(path, "/")
+		for i := range steps {
+			steps[i] = canonical(steps[i])
+		}
+		v.byPath[strings.Join(steps, "/")] = c
 	}
 	return c
+}
+
+func (v *vocabulary) isSlow(c column) bool {
+	return c >= colFirstReading && v.columns[c].reading.Info().Measured()
+}
+
+func (c column) isReason() bool { return c >= colFirstReason && c < colFirstReading }
+
+// canonical gives a name in a form that is the same in all driver versions.
+func canonical(name string) string {
+	return strings.ReplaceAll(bare(name), "clocksthrottle", "clocksevent")
 }
 
 // bare drops a name's case and punctuation, which people and tools often change.
@@ -135,24 +157,30 @@ type layout struct {
 	// separator is 0 for dmon, which has spaces between its cells.
 	separator byte
 	width     int
-	place     [numColumns]int // counting from 1, and 0 if the log lacks it
+	place     []int // counting from 1, and 0 if the log lacks it
 	// slowHere lists the slow columns that the log has.
 	slowHere         []column
 	hasReasonColumns bool
 }
 
+func (v *vocabulary) newLayout() *layout {
+	return &layout{vocabulary: v, place: make([]int, len(v.columns))}
+}
+
 // layoutOf reads a header. It returns nil if the cells name no column.
 func (v *vocabulary) layoutOf(cells []string, separator byte) (*layout, error) {
-	l := &layout{vocabulary: v, separator: separator, width: len(cells)}
+	l := v.newLayout()
+	l.separator, l.width = separator, len(cells)
 	known := false
 	for i, cell := range cells {
 		name, unit, _ := strings.Cut(strings.ReplaceAll(cell, "(", "["), "[")
-		c, ok := v.columns[bare(name)]
+		c, ok := v.byName[canonical(name)]
 		if !ok || l.has(c) {
 			continue
 		}
-		if unit = strings.Trim(unit, "])° "); unit != "" && !strings.EqualFold(strings.ReplaceAll(unit, " ", ""), v.units[c]) {
-			return nil, fmt.Errorf("%s is in %.20q, where nvidia-smi writes %q", v.names[c], unit, v.units[c])
+		unit = strings.Trim(unit, "])° ")
+		if unit != "" && !strings.EqualFold(strings.ReplaceAll(unit, " ", ""), v.columns[c].Unit) {
+			return nil, fmt.Errorf("%s is in %.20q, where nvidia-smi writes %q", v.columns[c].Name(), unit, v.columns[c].Unit)
 		}
 		l.put(c, i)
 		known = true
@@ -166,24 +194,20 @@ func (v *vocabulary) layoutOf(cells []string, separator byte) (*layout, error) {
 func (l *layout) put(c column, cell int) {
 	l.place[c] = cell + 1
 	switch {
-	case c >= colFirstSlow:
+	case l.isSlow(c):
 		l.slowHere = append(l.slowHere, c)
-	case c >= colFirstReason, c == colPowerViolation, c == colThermalViolation:
+	case c.isReason(), c == colPowerViolation, c == colThermalViolation:
 		l.hasReasonColumns = true
 	}
 }
 
 func (l *layout) has(c column) bool { return l.place[c] > 0 }
 
-func (l *layout) hasAny(from, to column) bool {
-	for c := from; c <= to; c++ {
-		if l.has(c) {
-			return true
-		}
-	}
-	return false
+// offers tells whether there is a column for the signal itself.
+func (l *layout) offers(signal aggregate.Signal) bool {
+	return slices.ContainsFunc(l.sources[signal], l.has)
 }
 
 func (l *layout) hasSignal() bool {
-	return l.hasAny(colClock, colUtilization) || l.hasReasonColumns
+	return l.hasReasonColumns || slices.ContainsFunc(slices.Collect(aggregate.PolledSignals()), l.offers)
 }

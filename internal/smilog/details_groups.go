@@ -10,27 +10,10 @@ import (
 // maxDetailsBytes leaves room in a line for one more entry and for the other cells.
 const maxDetailsBytes = maxLineBytes - 16<<10
 
-// statNames are the names in a trace. They never change, whatever becomes of the numbers.
-func statNames() map[gpu.Stat]string {
-	return map[gpu.Stat]string{
-		gpu.MemoryUsed: "memory_used", gpu.MemoryTotal: "memory_total", gpu.MemoryReserved: "memory_reserved",
-		gpu.MemoryTemperature: "memory_temperature", gpu.MemoryClock: "memory_clock", gpu.MemoryMaxClock: "memory_max_clock",
-		gpu.PowerLimit: "power_limit", gpu.PowerDefaultLimit: "power_default_limit", gpu.Energy: "energy",
-		gpu.ThermalMargin: "thermal_margin", gpu.PerformanceState: "pstate", gpu.FanSpeed: "fan_speed", gpu.ClockEventTime: "clock_event_time",
-		gpu.EncoderUtilization: "encoder_utilization", gpu.DecoderUtilization: "decoder_utilization", gpu.MemoryUtilization: "memory_utilization",
-		gpu.ECCErrors: "ecc_errors", gpu.RemappedRows: "remapped_rows", gpu.RowRemapPending: "row_remap_pending", gpu.RowRemapFailed: "row_remap_failed",
-		gpu.RecoveryAction: "recovery_action", gpu.PCIeReplays: "pcie_replays", gpu.PCIeBytes: "pcie_bytes",
-		gpu.PCIeGeneration: "pcie_generation", gpu.PCIeMaxGeneration: "pcie_max_generation", gpu.PCIeWidth: "pcie_width", gpu.PCIeMaxWidth: "pcie_max_width",
-		gpu.NVLinks: "nvlinks", gpu.NVLinkErrors: "nvlink_errors", gpu.NVLinkBytes: "nvlink_bytes",
-		gpu.MIGEnabled: "mig_enabled", gpu.MPSClients: "mps_clients", gpu.MIGSMActive: "mig_sm_active",
-		gpu.SMActive: "sm_active", gpu.SMOccupancy: "sm_occupancy", gpu.TensorActive: "tensor_active", gpu.DRAMActive: "dram_active",
-	}
-}
-
-// addTelemetry writes each measure as stat[.label][#part]=value[/wrap][@time covered].
-func (d *details) addTelemetry(t gpu.Telemetry, names map[gpu.Stat]string) {
+// addTelemetry writes each measure as reading[.label][#part]=value[/wrap][@time covered].
+func (d *details) addTelemetry(t gpu.Telemetry) {
 	for _, m := range t.Measures {
-		key, value := names[m.Stat], formatNumber(m.Value)
+		key, value := m.Reading.Info().Name, formatNumber(m.Value)
 		if m.Label != "" {
 			key += "." + escape(m.Label)
 		}
@@ -59,8 +42,8 @@ func (d *details) addIfRoom(key string, parts ...string) {
 	}
 }
 
-// telemetry ignores a stat that it does not know, so that a later release can add some.
-func (d *detailsReader) telemetry(stats map[string]gpu.Stat) (t gpu.Telemetry) {
+// telemetry ignores a reading that it does not know, so that a later release can add some.
+func (d *detailsReader) telemetry(readings map[string]gpu.Reading) (t gpu.Telemetry) {
 	for key, value := range d.all() {
 		value, over, _ := strings.Cut(value, "@")
 		var parts [5]string
@@ -68,10 +51,10 @@ func (d *detailsReader) telemetry(stats map[string]gpu.Stat) (t gpu.Telemetry) {
 		key, part, _ := strings.Cut(key, "#")
 		name, label, _ := strings.Cut(key, ".")
 
-		switch stat, known := stats[name]; {
+		switch reading, known := readings[name]; {
 		case known:
 			t.Measures = append(t.Measures, gpu.Measure{
-				Key: gpu.Key{Stat: stat, Label: d.text(label)}, Part: uint32(d.integer(part)),
+				Key: gpu.Key{Reading: reading, Label: d.text(label)}, Part: uint32(d.integer(part)),
 				Value: d.number(parts[0]), Wrap: d.number(parts[1]), Over: d.duration(over),
 			})
 		case name == "instance":

@@ -121,7 +121,7 @@ func reportFormat(l *lines, names *vocabulary) rows {
 	case strings.Contains(line, "<nvidia_smi_log"):
 		return newXMLReport(l, names)
 	case strings.Contains(line, "==NVSMI LOG=="), busIDOfHeading(line) != "", beginsReport(line):
-		return newTextReport(l, names)
+		return &textReport{report: newReport(l, names)}
 	default:
 		return nil
 	}

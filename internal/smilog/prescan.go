@@ -37,7 +37,7 @@ func highestClocks(ctx context.Context, input io.Reader, columns string) (map[st
 		if clock := e.readings[aggregate.SMClock]; e.states[aggregate.SMClock] == present && aggregate.SMClock.Plausible(clock) {
 			highest[e.card.identity.Model] = max(highest[e.card.identity.Model], clock.Value)
 		}
-		if rows == maxGPUs && (!e.hasAny(colClock, colGraphicsClock) || !slices.ContainsFunc(q.cards.all, lacksMaximum)) {
+		if rows == maxGPUs && (!e.offers(aggregate.SMClock) || !slices.ContainsFunc(q.cards.all, lacksMaximum)) {
 			break
 		}
 	}

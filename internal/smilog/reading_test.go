@@ -109,32 +109,32 @@ func TestALostGPUThatTheLogDoesNotIdentifyIsAFaultOfTheNode(t *testing.T) {
 }
 
 func TestSlowColumnsReachTheStore(t *testing.T) {
-	uncorrectable := gpu.Key{Stat: gpu.ECCErrors, Label: gpu.Uncorrectable}
+	uncorrectable := gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable}
 	const ecc = "ecc.errors.uncorrected.volatile."
 	for _, c := range []struct {
 		columns, cells string
 		key            gpu.Key
 		want           float64
 	}{
-		{"clocks.mem, clocks.max.mem", "405 MHz, 5005 MHz", gpu.Key{Stat: gpu.MemoryClock}, 405e6},
-		{"clocks.max.memory [MHz]", "11501 MHz", gpu.Key{Stat: gpu.MemoryMaxClock}, 11501e6},
-		{"temperature.memory", "93", gpu.Key{Stat: gpu.MemoryTemperature}, 93},
-		{"pcie.link.gen.current, pcie.link.gen.gpucurrent", "[N/A], 2", gpu.Key{Stat: gpu.PCIeGeneration}, 2},
-		{"pcie.link.gen.max", "5", gpu.Key{Stat: gpu.PCIeMaxGeneration}, 5},
-		{"pcie.link.width.current", "8", gpu.Key{Stat: gpu.PCIeWidth}, 8},
-		{"power.limit, enforced.power.limit", "700 W, 200 W", gpu.Key{Stat: gpu.PowerLimit}, 200},
-		{"gpu_recovery_action", "Reset", gpu.Key{Stat: gpu.RecoveryAction}, 1},
-		{"gpu_recovery_action", "Reboot", gpu.Key{Stat: gpu.RecoveryAction}, 2},
-		{"gpu_recovery_action", "Drain and Reset", gpu.Key{Stat: gpu.RecoveryAction}, 4},
-		{"reset_status.reset_required, reset_status.drain_and_reset_recommended", "No, Yes", gpu.Key{Stat: gpu.RecoveryAction}, 4},
-		{"remapped_rows.pending", "Yes", gpu.Key{Stat: gpu.RowRemapPending}, 1},
-		{"remapped_rows.failure", "1", gpu.Key{Stat: gpu.RowRemapFailed}, 1},
+		{"clocks.mem, clocks.max.mem", "405 MHz, 5005 MHz", gpu.Key{Reading: gpu.MemoryClock}, 405e6},
+		{"clocks.max.memory [MHz]", "11501 MHz", gpu.Key{Reading: gpu.MemoryMaxClock}, 11501e6},
+		{"temperature.memory", "93", gpu.Key{Reading: gpu.MemoryTemperature}, 93},
+		{"pcie.link.gen.current, pcie.link.gen.gpucurrent", "[N/A], 2", gpu.Key{Reading: gpu.PCIeGeneration}, 2},
+		{"pcie.link.gen.max", "5", gpu.Key{Reading: gpu.PCIeMaxGeneration}, 5},
+		{"pcie.link.width.current", "8", gpu.Key{Reading: gpu.PCIeWidth}, 8},
+		{"power.limit, enforced.power.limit", "700 W, 200 W", gpu.Key{Reading: gpu.PowerLimit}, 200},
+		{"gpu_recovery_action", "Reset", gpu.Key{Reading: gpu.RecoveryAction}, 1},
+		{"gpu_recovery_action", "Reboot", gpu.Key{Reading: gpu.RecoveryAction}, 2},
+		{"gpu_recovery_action", "Drain and Reset", gpu.Key{Reading: gpu.RecoveryAction}, 4},
+		{"reset_status.reset_required, reset_status.drain_and_reset_recommended", "No, Yes", gpu.Key{Reading: gpu.RecoveryAction}, 4},
+		{"remapped_rows.pending", "Yes", gpu.Key{Reading: gpu.RowRemapPending}, 1},
+		{"remapped_rows.failure", "1", gpu.Key{Reading: gpu.RowRemapFailed}, 1},
 		{ecc + "dram, " + ecc + "sram", "2, 1", uncorrectable, 3},
 		{ecc + "dram, " + ecc + "total", "2, 2", uncorrectable, 2},
 	} {
 		node, _ := mustPlay(t, "power.draw, "+c.columns+"\n100, "+c.cells+"\n")
-		if got, known := node.GPUs[0].Stats[c.key]; !known || got != c.want {
-			t.Errorf("%s of %s gives %v, want %v", c.columns, c.cells, node.GPUs[0].Stats, c.want)
+		if got, known := node.GPUs[0].Values[c.key]; !known || got != c.want {
+			t.Errorf("%s of %s gives %v, want %v", c.columns, c.cells, node.GPUs[0].Values, c.want)
 		}
 	}
 }
@@ -143,8 +143,8 @@ func TestAFailedSlowCellMakesItsGroupIncomplete(t *testing.T) {
 	for _, cell := range []string{"[Unknown Error]", "Some New Action"} {
 		node, _ := mustPlay(t, "power.draw, remapped_rows.failure, gpu_recovery_action\n100, Yes, "+cell+"\n")
 		s := node.GPUs[0]
-		if whole, tried := s.Collected[gpu.GroupHealth]; whole || !tried || !reflect.DeepEqual(s.Stats, map[gpu.Key]float64{{Stat: gpu.RowRemapFailed}: 1}) {
-			t.Errorf("%s: collected %v, stats %v", cell, s.Collected, s.Stats)
+		if whole, tried := s.Collected[gpu.GroupHealth]; whole || !tried || !reflect.DeepEqual(s.Values, map[gpu.Key]float64{{Reading: gpu.RowRemapFailed}: 1}) {
+			t.Errorf("%s: collected %v, stats %v", cell, s.Collected, s.Values)
 		}
 	}
 }

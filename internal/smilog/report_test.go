@@ -34,12 +34,12 @@ func TestTheReportOfAnH100(t *testing.T) {
 			t.Errorf("%s is %v, want %v", signal, got, want)
 		}
 	}
-	for stat, want := range map[gpu.Stat]float64{
+	for stat, want := range map[gpu.Reading]float64{
 		gpu.PowerLimit: 700, gpu.PowerDefaultLimit: 700, gpu.MemoryClock: 2619e6, gpu.MemoryMaxClock: 2619e6, gpu.MemoryTemperature: 65, gpu.ThermalMargin: 17,
 		gpu.MemoryUsed: 5463 << 20, gpu.PCIeWidth: 16, gpu.PCIeMaxWidth: 16, gpu.PCIeGeneration: 5, gpu.PCIeMaxGeneration: 5, gpu.PCIeReplays: 6,
 		gpu.RecoveryAction: 0, gpu.RowRemapPending: 0, gpu.RowRemapFailed: 0, gpu.MIGEnabled: 0,
 	} {
-		if got, known := s.Stat(stat); !known || got != want {
+		if got, known := s.Value(stat); !known || got != want {
 			t.Errorf("stat %d is %v (known: %t), want %v", stat, got, known, want)
 		}
 	}
@@ -52,11 +52,11 @@ func TestFaultsInAReport(t *testing.T) {
 		node, _ := mustPlay(t, before+" "+name+" : "+value+"\n"+after)
 		return node.GPUs[0]
 	}
-	if s := with("SRAM Uncorrectable Parity", "3"); s.Stats[gpu.Key{Stat: gpu.ECCErrors, Label: gpu.Uncorrectable}] != 3 {
-		t.Errorf("an ECC error: %v", s.Stats)
+	if s := with("SRAM Uncorrectable Parity", "3"); s.Values[gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable}] != 3 {
+		t.Errorf("an ECC error: %v", s.Values)
 	}
-	if s := with("GPU Recovery Action", "Reboot"); s.Stats[gpu.Key{Stat: gpu.RecoveryAction}] != 2 {
-		t.Errorf("a recovery action: %v", s.Stats)
+	if s := with("GPU Recovery Action", "Reboot"); s.Values[gpu.Key{Reading: gpu.RecoveryAction}] != 2 {
+		t.Errorf("a recovery action: %v", s.Values)
 	}
 	if s := with("   SM", "Timeout"); s.Signals[aggregate.SMClock].Errors != 1 || s.Fault != nil {
 		t.Errorf("a failed clock: %+v, %v", s.Signals[aggregate.SMClock], s.Fault)
@@ -73,7 +73,7 @@ func TestAnXMLReport(t *testing.T) {
 	node, _ := mustPlay(t, readFile(t, "testdata/report.xml"))
 	s := node.GPUs[0]
 	got := fmt.Sprintln(s.UUID, s.DriverVersion, s.PartialReasons, s.Run.Totals.ClockLost[aggregate.Thermal], s.Run.Extremes.Power.Max,
-		s.Stats[gpu.Key{Stat: gpu.PowerLimit}], s.Stats[gpu.Key{Stat: gpu.ECCErrors, Label: gpu.Uncorrectable}],
+		s.Values[gpu.Key{Reading: gpu.PowerLimit}], s.Values[gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable}],
 		node.GPUs[1].Index, node.GPUs[1].Signals[aggregate.SMClock].Errors)
 	if want := "GPU-a 440.33.01 false 0.5 180.5 250 2 1 1\n"; got != want {
 		t.Errorf("got %swant %s", got, want)

@@ -15,10 +15,6 @@ type textReport struct {
 	indents []int
 }
 
-func newTextReport(l *lines, v *vocabulary) *textReport {
-	return &textReport{report: newReport(l, v, func(f reportField) string { return f.textPaths })}
-}
-
 func (t *textReport) next() (*row, error) {
 	for t.lines.next() {
 		text := strings.TrimPrefix(t.text, "\ufeff")
@@ -45,7 +41,7 @@ func (t *textReport) take(line string, indent int) {
 		return
 	}
 	name, value, _ := strings.Cut(line, ":")
-	name, value = step(name), strings.TrimSpace(value)
+	name, value = canonical(name), strings.TrimSpace(value)
 	if t.current == nil {
 		switch {
 		case beginsReport(line):
@@ -75,11 +71,11 @@ func (t *textReport) isCut(c column, value string) bool {
 	if stateOf(value) != present {
 		return false
 	}
-	if c >= colFirstReason && c < colFirstSlow {
+	if c.isReason() {
 		_, err := parseActive(value)
 		return err != nil
 	}
-	return !strings.HasSuffix(value, t.vocabulary.units[c])
+	return !strings.HasSuffix(value, t.columns[c].Unit)
 }
 
 // beginsReport knows the line with a report's time.

@@ -22,7 +22,7 @@ type xmlReport struct {
 }
 
 func newXMLReport(l *lines, v *vocabulary) *xmlReport {
-	x := &xmlReport{report: newReport(l, v, func(f reportField) string { return f.xmlPaths }), input: xmlInput{lines: l}}
+	x := &xmlReport{report: newReport(l, v), input: xmlInput{lines: l}}
 	x.startDecoder()
 	return x
 }
@@ -56,7 +56,7 @@ func (x *xmlReport) next() (*row, error) {
 				x.value = append(x.value, token...)
 			}
 		case xml.EndElement:
-			if r := x.close(step(token.Name.Local)); r != nil {
+			if r := x.close(canonical(token.Name.Local)); r != nil {
 				return r, nil
 			}
 		}
@@ -74,7 +74,7 @@ func (x *xmlReport) dropGPU(why error) {
 
 func (x *xmlReport) open(element xml.StartElement) {
 	x.value = x.value[:0]
-	switch name := step(element.Name.Local); {
+	switch name := canonical(element.Name.Local); {
 	case name == "nvidiasmilog":
 		x.dropGPU(errUnfinished)
 		x.restart()

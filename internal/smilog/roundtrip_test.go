@@ -86,7 +86,10 @@ func (s scribbler) power(g *scribbledGPU) {
 func (s scribbler) group(g *scribbledGPU) {
 	var t gpu.Telemetry
 	for range s.IntN(12) {
-		m := gpu.Measure{Key: gpu.Key{Stat: gpu.Stat(s.IntN(int(gpu.MIGSMActive) + 1))}, Value: float64(s.IntN(33)) / 2}
+		m := gpu.Measure{Key: gpu.Key{Reading: gpu.Reading(s.IntN(int(gpu.NumReadings)))}, Value: float64(s.IntN(33)) / 2}
+		if !m.Reading.Info().Measured() {
+			continue
+		}
 		if s.oneIn(3) {
 			m.Label, m.Part = []string{gpu.Uncorrectable, "up", "a.b#c/d"}[s.IntN(3)], s.Uint32N(3)
 			m.Wrap, m.Over = float64(s.IntN(2)<<32), time.Duration(s.IntN(2e9))

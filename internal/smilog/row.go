@@ -45,32 +45,12 @@ func (r *row) text(c column) string {
 func (r *row) number(columns ...column) float64 {
 	for _, c := range columns {
 		if cell := r.text(c); cell != "" {
-			if value, err := parseNumber(cell, r.units[c]); err == nil {
+			if value, err := parseNumber(cell, r.columns[c].Unit); err == nil {
 				return value
 			}
 		}
 	}
 	return 0
-}
-
-// columnsOf returns the columns that can give a signal, best first.
-func columnsOf(signal aggregate.Signal) []column {
-	switch signal {
-	case aggregate.SMClock:
-		return []column{colClock, colGraphicsClock}
-	case aggregate.Reasons:
-		return []column{colMask}
-	case aggregate.Power:
-		return []column{colPowerInstant, colPowerDraw, colPowerAverage}
-	case aggregate.Temperature:
-		return []column{colTemperature}
-	case aggregate.Utilization:
-		return []column{colUtilization}
-	case aggregate.SMActivity:
-		return []column{colActivity}
-	default:
-		return nil
-	}
 }
 
 func (r *row) parseSignals() error {
@@ -91,20 +71,21 @@ func (r *row) parseSignals() error {
 func (r *row) parseSignal(signal aggregate.Signal) (err error) {
 	for _, c := range r.sources[signal] {
 		cell, reading := r.cell(c), &r.readings[signal]
-		switch r.states[signal] = stateOf(cell); {
+		r.states[signal] = stateOf(cell)
+		switch {
 		case r.states[signal] == absent:
 			continue
 		case r.states[signal] == failed:
 		case signal == aggregate.Reasons:
 			reading.Mask, err = parseMask(cell)
 		default:
-			reading.Value, err = parseNumber(cell, r.units[c])
+			reading.Value, err = parseNumber(cell, r.columns[c].Unit)
 		}
 		if signal == aggregate.Power {
 			r.power = c
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", r.names[c], err)
+			return fmt.Errorf("%s: %w", r.columns[c].Name(), err)
 		}
 		break
 	}
@@ -117,12 +98,13 @@ func (r *row) parseReasonColumns() error {
 	state := &r.states[aggregate.Reasons]
 	read := func(c column, reason aggregate.Reason, parse func(string) (bool, error)) error {
 		cell := r.cell(c)
-		if *state = max(*state, stateOf(cell)); stateOf(cell) != present {
+		*state = max(*state, stateOf(cell))
+		if stateOf(cell) != present {
 			return nil
 		}
 		active, err := parse(cell)
 		if err != nil {
-			return fmt.Errorf("%s: %w", r.names[c], err)
+			return fmt.Errorf("%s: %w", r.columns[c].Name(), err)
 		}
 		if active {
 			r.readings[aggregate.Reasons].Mask |= reason.Mask()
@@ -145,7 +127,7 @@ func (r *row) parseReasonColumns() error {
 func (r *row) partialReasons() bool {
 	has := func(reason aggregate.Reason) bool { return stateOf(r.cell(colFirstReason+column(reason))) != absent }
 	common := has(aggregate.ReasonSWPowerCap) && has(aggregate.ReasonSWThermal) && has(aggregate.ReasonHWSlowdown)
-	return !r.has(colMask) && !common
+	return !r.offers(aggregate.Reasons) && !common
 }
 
 // parseNextReading reads the column by which a trace of format 1 tells fresh
@@ -159,12 +141,12 @@ func (r *row) parseNextReading() error {
 	}
 	fields := strings.Fields(r.cell(colNextReading))
 	if len(fields) < len(order) {
-		return fmt.Errorf("%s has %d of %d values", r.names[colNextReading], len(fields), len(order))
+		return fmt.Errorf("%s has %d of %d values", r.columns[colNextReading].Name(), len(fields), len(order))
 	}
 	for i, signal := range order {
 		millis, err := strconv.ParseFloat(fields[i], 64)
 		if err != nil || !(millis >= 0 && millis <= float64(MaxInterval.Milliseconds())) {
-			return fmt.Errorf("%s: %.40q is not an interval", r.names[colNextReading], fields[i])
+			return fmt.Errorf("%s: %.40q is not an interval", r.columns[colNextReading].Name(), fields[i])
 		}
 		r.readings[signal].Interval = time.Duration(millis * float64(time.Millisecond)).Round(time.Microsecond)
 		if millis == 0 && r.states[signal] == present {

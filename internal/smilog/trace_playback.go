@@ -18,8 +18,8 @@ import (
 // It mends and infers nothing, because the trace says all that the run knew.
 type tracePlayback struct {
 	*stage
-	reader *reader
-	stats  map[string]gpu.Stat
+	reader   *reader
+	readings map[string]gpu.Reading
 
 	start   time.Time
 	gpus    map[string]*replayedGPU
@@ -28,9 +28,11 @@ type tracePlayback struct {
 }
 
 func newTracePlayback(s *stage, r *reader) *tracePlayback {
-	p := &tracePlayback{stage: s, reader: r, stats: map[string]gpu.Stat{}, gpus: map[string]*replayedGPU{}}
-	for stat, name := range statNames() {
-		p.stats[name] = stat
+	p := &tracePlayback{stage: s, reader: r, readings: map[string]gpu.Reading{}, gpus: map[string]*replayedGPU{}}
+	for reading := range gpu.NumReadings {
+		if reading.Info().Measured() {
+			p.readings[reading.Info().Name] = reading
+		}
 	}
 	return p
 }
@@ -201,7 +203,7 @@ func (p *tracePlayback) playEvent(g *replayedGPU, event string, d *detailsReader
 			if event != group.String() {
 				continue
 			}
-			if telemetry, err := d.telemetry(p.stats), d.fault(); d.err == nil && enabled(group) {
+			if telemetry, err := d.telemetry(p.readings), d.fault(); d.err == nil && enabled(group) {
 				g.state.Record(group, telemetry, err)
 			}
 			return

@@ -9,31 +9,24 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 )
 
-// tracedSignals are the signals in the order of their columns.
-func tracedSignals() [6]aggregate.Signal {
-	return [...]aggregate.Signal{
-		aggregate.SMClock, aggregate.Reasons, aggregate.Power, aggregate.Temperature, aggregate.Utilization, aggregate.SMActivity,
-	}
-}
-
 // signalCells has a cell for each signal, by its number.
 type signalCells [aggregate.NumSignals]string
 
 func (w *TraceWriter) start() {
 	v := newVocabulary()
-	names := []string{v.names[colTimestamp], v.names[colIndex]}
-	for _, signal := range tracedSignals() {
-		c := v.sources[signal][0]
-		if signal == aggregate.Power {
-			c = colPowerDraw // the GPU's description says which kind it is
-		}
-		if unit := v.units[c]; unit != "" && unit != "C" {
-			names = append(names, v.names[c]+" ["+unit+"]")
-		} else {
-			names = append(names, v.names[c])
+	names := []string{v.columns[colTimestamp].Name(), v.columns[colIndex].Name()}
+	for signal := range aggregate.NumSignals {
+		for _, c := range v.sources[signal] {
+			switch column := &v.columns[c]; {
+			case !column.InTrace:
+			case column.Unit == "" || column.Unit == "C": // as in nvidia-smi's header
+				names = append(names, column.Name())
+			default:
+				names = append(names, column.Name()+" ["+column.Unit+"]")
+			}
 		}
 	}
-	names = append(names, v.names[colEvent], v.names[colDetails], v.names[colFormat])
+	names = append(names, v.columns[colEvent].Name(), v.columns[colDetails].Name(), v.columns[colFormat].Name())
 	w.spool.add([]byte(strings.Join(names, ",") + "\n"))
 
 	origin := w.store.Clock().Origin().UTC()
@@ -53,7 +46,7 @@ func (w *TraceWriter) writeEvent(at time.Duration, key, event string) {
 func (w *TraceWriter) writeRow(at time.Duration, key string, cells *signalCells, event string) {
 	line := w.origin.Add(at.Round(time.Millisecond)).AppendFormat(w.line[:0], smiTime)
 	line = append(append(line, ','), key...)
-	for _, signal := range tracedSignals() {
+	for signal := range aggregate.NumSignals {
 		line = append(append(line, ','), cells[signal]...)
 	}
 	line = append(append(line, ','), event...)
@@ -76,7 +69,7 @@ func (w *TraceWriter) writeSample(traced *tracedGPU, sample *aggregate.Sample) {
 	addIfChanged(intervalKey, &traced.interval, traced.gpu.Interval())
 	addIfChanged(collectorsKey, &traced.collectorPeriod, traced.gpu.CollectorPeriod())
 	var cells signalCells
-	for _, signal := range tracedSignals() {
+	for signal := range aggregate.NumSignals {
 		reading, read := sample.Get(signal)
 		switch {
 		case read && signal == aggregate.Reasons:

@@ -141,7 +141,7 @@ func TestALogSavedAsATraceReplaysAlike(t *testing.T) {
 func TestATraceOfFormat1Opens(t *testing.T) {
 	node, notes := mustPlay(t, readFile(t, "testdata/trace_format1.csv"))
 	s := node.GPUs[0]
-	limit, _ := s.Stat(gpu.PowerLimit)
+	limit, _ := s.Value(gpu.PowerLimit)
 	if notes != "" || s.Index != 1 || s.Serial != "SIMULATED1" || s.ReferenceMHz != 1755 || limit != 350 ||
 		s.Run.Totals.Throttled[aggregate.Thermal] != s.Run.Totals.Observed || s.Run.Totals.Observed < 250*ms || s.Run.Extremes.Temperature.Max != 88 {
 		t.Errorf("notes %q, %+v, %+v", notes, s.Identity, s.Run.Totals)
@@ -164,7 +164,7 @@ func TestATraceOfFormat1FromAnH100Opens(t *testing.T) {
 		t.Fatalf("%v; notes %q", err, notes)
 	}
 	s, run := node.GPUs[0], node.GPUs[0].Run
-	limit, _ := s.Stat(gpu.PowerLimit)
+	limit, _ := s.Value(gpu.PowerLimit)
 	got := fmt.Sprintln(s.Model, s.ReferenceMHz, limit, s.Up, run.Totals.Observed, run.Totals.Busy,
 		run.Totals.Throttled[aggregate.PowerCap], run.Totals.Episodes[aggregate.PowerCap], run.Extremes.Power.Max, run.Extremes.SMClock.Min)
 	if want := "NVIDIA H100 80GB HBM3 1980 700 true 36.995s 27.595s 22.61s 2 885.975 1095\n"; got != want {
@@ -180,7 +180,7 @@ func TestATraceOfFormat2Opens(t *testing.T) {
 		t.Fatalf("%d GPUs; notes %q", len(node.GPUs), notes)
 	}
 	s, run := node.GPUs[0], node.GPUs[0].Run
-	limit, _ := s.Stat(gpu.PowerLimit)
+	limit, _ := s.Value(gpu.PowerLimit)
 	got := fmt.Sprintln(s.Model, s.ReferenceMHz, limit, run.Totals.Observed, run.Totals.Throttled[aggregate.Thermal], run.Totals.Episodes[aggregate.Thermal],
 		run.Extremes.Power.Max, node.GPUs[1].Xids[79].Count, node.GPUs[1].Signals[aggregate.Temperature].Supported, errors.Is(node.GPUs[2].Fault, gpu.ErrLost))
 	if want := "Stand-in H100 1980 700 1.499s 160ms 4 650 1 false true\n"; got != want {

@@ -22,8 +22,7 @@ const (
 // TraceWriter saves all that is written to a store as a trace, which a Player
 // plays back to the same state. It is a gpu.Journal.
 type TraceWriter struct {
-	spool     *spool
-	statNames map[gpu.Stat]string
+	spool *spool
 
 	mu    sync.Mutex
 	store *gpu.Store
@@ -55,7 +54,7 @@ type tracedGPU struct {
 // A Write to out that can block for ever must have a time limit. After one has
 // failed, the writer makes no other and never waits again.
 func NewTraceWriter(out io.Writer) *TraceWriter {
-	return &TraceWriter{spool: newSpool(out), statNames: statNames()}
+	return &TraceWriter{spool: newSpool(out)}
 }
 
 // Attach names the store whose journal this is. If its source is live, the
@@ -174,7 +173,7 @@ func (w *TraceWriter) Power(g *gpu.GPU, entries []aggregate.PowerEntry) {
 func (w *TraceWriter) Group(g *gpu.GPU, at time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error) {
 	w.save(g, at, eventRoom/2, func(traced *tracedGPU) {
 		w.details.addError(err)
-		w.details.addTelemetry(telemetry, w.statNames)
+		w.details.addTelemetry(telemetry)
 		w.writeEvent(at, traced.key, group.String())
 	})
 }

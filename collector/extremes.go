@@ -6,14 +6,10 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 )
 
-func readingFamilies() []family {
+func extremeFamilies() []family {
 	return []family{
-		gauge("sm_clock_hertz", "Latest SM clock.", latest(aggregate.SMClock, hertzPerMHz)),
 		gauge("sm_clock_reference_hertz", "Clock against which loss is counted.",
 			func(s *scrape) { s.emitIf(s.Up && s.ReferenceMHz > 0, s.ReferenceMHz*hertzPerMHz) }),
-		gauge("power_watts", "Latest power draw.", latest(aggregate.Power, 1)),
-		gauge("temperature_celsius", "Latest GPU temperature.", latest(aggregate.Temperature, 1)),
-
 		gauge("sm_clock_window_min_hertz", "Lowest SM clock in the window.",
 			func(s *scrape) { s.emitMin(s.Window.Extremes.SMClock, hertzPerMHz) }),
 		gauge("sm_clock_window_max_hertz", "Highest SM clock in the window.",
@@ -30,10 +26,6 @@ func readingFamilies() []family {
 			"Quantiles of power draw in the window, weighted by time. Since the start, _count is milliseconds and _sum watts times milliseconds.",
 			powerSummary),
 	}
-}
-
-func latest(signal aggregate.Signal, scale float64) func(*scrape) {
-	return func(s *scrape) { s.emitIf(s.Up && s.Signals[signal].Standing, s.Signals[signal].Value*scale) }
 }
 
 func (s *scrape) emitMin(r aggregate.Range, scale float64) { s.emitIf(s.Up && r.Valid, r.Min*scale) }

@@ -1,0 +1,48 @@
+package gpu
+
+import (
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
+)
+
+// Interval returns the time between two reads.
+func (s *State) Interval(reading Reading) time.Duration {
+	switch info := reading.Info(); info.Kind {
+	case Sampled:
+		return max(s.Signals[info.Signal].Interval, s.Loop.Interval)
+	case Event:
+		return max(time.Second, s.Loop.Interval)
+	default:
+		return s.Loop.period(info.Group)
+	}
+}
+
+// failing tells which readings the GPU should give, and does not give now. It
+// covers those that a condition can need.
+func (g *GPU) failing() (failing [NumReadings]bool) {
+	answers := false
+	for signal := range aggregate.PolledSignals() {
+		state := g.aggregator.Signal(signal)
+		answers = answers || state.Standing && state.At >= g.history.latest
+	}
+	for reading := range NumReadings {
+		switch info := reading.Info(); {
+		case info.Title == "":
+		case info.Kind == Sampled:
+			state := g.aggregator.Signal(info.Signal)
+			// Switching MIG on takes utilisation away, which is no fault.
+			withdrawn := !state.Supported && reading != Utilization && g.history.before.known[info.Signal] > 0
+			// After a pause, it takes a few samples until each signal has had its turn.
+			overdue := !state.Standing && g.history.latest-g.history.resumed >= state.Hold()
+			failing[reading] = withdrawn || answers && state.Supported && overdue
+		case info.Kind == Event:
+			failing[reading] = g.xidsFailing
+		default:
+			latest := &g.groups[info.Group]
+			mayHave := g.seen[reading] || (latest.read || g.expected[info.Group]) && !latest.described
+			failing[reading] = mayHave && (!latest.given[reading] || !g.fresh(info.Group))
+		}
+	}
+	return failing
+}
