@@ -15,14 +15,14 @@ import (
 	dto "github.com/prometheus/client_model/go"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const prefix = "gpupulse_"
 
 // Collector is a prometheus.Collector for every GPU in a store.
 type Collector struct {
-	store  *gpu.Store
+	store  *store.Store
 	window time.Duration
 
 	driverUp, gpus, windowSeconds *prometheus.Desc
@@ -31,9 +31,9 @@ type Collector struct {
 }
 
 // New returns a Collector whose extremes and quantiles cover window.
-func New(store *gpu.Store, window time.Duration) *Collector {
+func New(st *store.Store, window time.Duration) *Collector {
 	return &Collector{
-		store:         store,
+		store:         st,
 		window:        window,
 		driverUp:      nodeDesc("driver_up", "Whether the driver answers; in a replay, whether the log can be read."),
 		gpus:          nodeDesc("gpus", "Number of GPUs served, those that are down included."),
@@ -71,7 +71,7 @@ func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 
 // Collect implements prometheus.Collector.
 func (c *Collector) Collect(ch chan<- prometheus.Metric) {
-	node := c.store.Snapshot(c.window, gpu.NoTimeline)
+	node := c.store.Snapshot(c.window, store.NoTimeline)
 	ch <- prometheus.MustNewConstMetric(c.driverUp, prometheus.GaugeValue, oneIf(node.DriverErr == nil))
 	ch <- prometheus.MustNewConstMetric(c.gpus, prometheus.GaugeValue, float64(len(node.GPUs)))
 	ch <- prometheus.MustNewConstMetric(c.windowSeconds, prometheus.GaugeValue, c.window.Seconds())
@@ -122,10 +122,10 @@ func distribution(name, help string, collect func(*scrape), labels ...string) fa
 
 // scrape is one GPU's state on its way into one family.
 type scrape struct {
-	*gpu.State
+	*store.State
 	*family
 	diagnosis *diagnosis.Result
-	node      *gpu.Node
+	node      *store.Node
 	ch        chan<- prometheus.Metric
 	ofGPU     []*dto.LabelPair // gpu and uuid
 }

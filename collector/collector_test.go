@@ -22,6 +22,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const golden = "testdata/demo.prom"
@@ -32,14 +33,14 @@ func TestMain(m *testing.M) {
 }
 
 // demoStore has the bursting GPU, the one under MPS, and the one under MIG.
-func demoStore(t *testing.T) *gpu.Store {
-	return demotest.Run(t, 20500*time.Millisecond, 1, gpu.Options{Devices: gpu.Selection{"2", "5", "7"}})
+func demoStore(t *testing.T) *store.Store {
+	return demotest.Run(t, 20500*time.Millisecond, 1, store.Options{Devices: gpu.Selection{"2", "5", "7"}})
 }
 
-func gather(t *testing.T, store *gpu.Store) []*dto.MetricFamily {
+func gather(t *testing.T, st *store.Store) []*dto.MetricFamily {
 	t.Helper()
 	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(collector.New(store, time.Minute))
+	registry.MustRegister(collector.New(st, time.Minute))
 	families, err := registry.Gather()
 	if err != nil {
 		t.Fatal(err)
@@ -101,10 +102,10 @@ func TestGoldenMetricsAreCleanUnderPromtool(t *testing.T) {
 }
 
 func TestTheDemoShowsEveryMetric(t *testing.T) {
-	store := demoStore(t)
+	st := demoStore(t)
 	descriptions := make(chan *prometheus.Desc, 1000)
-	collector.New(store, time.Minute).Describe(descriptions)
-	if served := len(gather(t, store)); served != len(descriptions) {
+	collector.New(st, time.Minute).Describe(descriptions)
+	if served := len(gather(t, st)); served != len(descriptions) {
 		t.Errorf("%d of %d families are served", served, len(descriptions))
 	}
 }
@@ -117,9 +118,9 @@ func TestAGPUHasAtMost230Series(t *testing.T) {
 }
 
 func TestAGPUThatIsDeadAtStartClaimsNothing(t *testing.T) {
-	store := gpu.NewStore(gpu.Options{Source: gpu.SourceNVML, Clock: gpu.NewLiveClock()})
-	store.Add(gpu.Identity{Index: 3}).SetFault(errors.New("lost"))
-	text := encode(t, gather(t, store), expfmt.TypeTextPlain)
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: gpu.NewLiveClock()})
+	st.Add(gpu.Identity{Index: 3}).SetFault(errors.New("lost"))
+	text := encode(t, gather(t, st), expfmt.TypeTextPlain)
 	if !strings.Contains(text, `gpupulse_gpu_up{gpu="3",uuid=""} 0`) || regexp.MustCompile(`hertz|watts|celsius|throttle|busy|signal`).MatchString(text) {
 		t.Error(text)
 	}

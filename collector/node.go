@@ -3,7 +3,7 @@ package collector
 import (
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // nodePowerFamilies describe the sum of power over the node's GPUs.
@@ -26,7 +26,7 @@ func (f nodePowerFamilies) describe(ch chan<- *prometheus.Desc) {
 	}
 }
 
-func (f nodePowerFamilies) collect(ch chan<- prometheus.Metric, power *gpu.NodePower) {
+func (f nodePowerFamilies) collect(ch chan<- prometheus.Metric, power *store.NodePower) {
 	if !power.Run.Range.Valid {
 		return
 	}

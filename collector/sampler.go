@@ -5,7 +5,7 @@ import "github.com/gpupulse/gpupulse_exporter/aggregate"
 func samplerFamilies() []family {
 	return []family{
 		gauge("gpu_info", "Identity of the GPU, and where its readings come from. Always 1.", func(s *scrape) {
-			s.emit(1, s.Model, s.Serial, s.PCIBusID, s.DriverVersion, string(s.node.Source), string(s.PowerSource))
+			s.emit(1, s.Model, s.Serial, s.PCIBusID, s.DriverVersion, s.node.Source.Name, string(s.PowerSource))
 		}, "model", "serial", "pci_bus_id", "driver_version", "source", "power_source"),
 		gauge("gpu_up", "Whether the GPU answers.", func(s *scrape) { s.emit(oneIf(s.Up)) }),
 		gauge("last_sample_timestamp_seconds", "Time of the latest plausible reading.", func(s *scrape) {

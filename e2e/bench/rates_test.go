@@ -9,8 +9,8 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // deepDipMHz is far under the 1000 MHz at which the power cap holds the logged GPU.
@@ -57,13 +57,13 @@ func see(log []reading, start, interval time.Duration) (lowestMHz, peakWatts, di
 	return lowestMHz, peakWatts, dips
 }
 
-// rows is a gpu.Journal that keeps each row of a log.
+// rows is a store.Journal that keeps each row of a log.
 type rows struct {
-	gpu.NoJournal
+	store.NoJournal
 	log []reading
 }
 
-func (r *rows) Sample(_ *gpu.GPU, sample *aggregate.Sample) {
+func (r *rows) Sample(_ *store.GPU, sample *aggregate.Sample) {
 	if clock, read := sample.Get(aggregate.SMClock); read {
 		power, _ := sample.Get(aggregate.Power)
 		utilization, _ := sample.Get(aggregate.Utilization)
@@ -76,7 +76,7 @@ func readLog(b *testing.B, path string) []reading {
 	must(b, err)
 	defer file.Close()
 	player, journal := smilog.NewPlayer(smilog.Options{}), &rows{}
-	_, err = player.Play(b.Context(), file, gpu.NewStore(gpu.Options{Clock: player, Journal: journal}))
+	_, err = player.Play(b.Context(), file, store.New(store.Options{Clock: player, Journal: journal}))
 	must(b, err)
 	return journal.log
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const gpusPerNode = 8
@@ -52,15 +53,17 @@ func recordDemo(t *testing.T, length time.Duration) *recording {
 				config.Groups = append(config.Groups, group)
 			}
 		}
-		store := gpu.NewStore(gpu.Options{Source: gpu.SourceDemo, Clock: gpu.NewLiveClock()})
+		clock := gpu.NewLiveClock()
+		driver := demo.New(clock, 1)
+		st := store.New(store.Options{Source: driver.Source(), Clock: clock})
 		ctx, stop := context.WithCancel(t.Context())
 		var sampling sync.WaitGroup
 		defer sampling.Wait()
 		defer stop()
-		sampling.Go(func() { _ = sampler.New(demo.New(store.Clock(), 1), store, config).Run(ctx) })
+		sampling.Go(func() { _ = sampler.New(driver, st, config).Run(ctx) })
 
 		registry := prometheus.NewRegistry()
-		registry.MustRegister(collector.New(store, time.Minute))
+		registry.MustRegister(collector.New(st, time.Minute))
 		for scrape := range r.scrapes {
 			time.Sleep(scrapeInterval)
 			families, err := registry.Gather()

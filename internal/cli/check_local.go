@@ -14,6 +14,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // driverPatience is how long a driver may take to start. Without persistence
@@ -93,8 +94,8 @@ func (c *checkCommand) conclude(w *watch, trace *smilog.TraceWriter) (gate.Outco
 	return result.Outcome, cmp.Or(outputErr, htmlErr, saveErr)
 }
 
-func (c *checkCommand) judge(node gpu.Node, notes []string) (*gate.Result, error) {
-	if len(node.GPUs) == 0 && errors.Is(node.DriverErr, gpu.ErrSilent) && node.Source == gpu.SourceReplay {
+func (c *checkCommand) judge(node store.Node, notes []string) (*gate.Result, error) {
+	if len(node.GPUs) == 0 && errors.Is(node.DriverErr, gpu.ErrSilent) && !node.Source.Present {
 		return nil, errors.New("interrupted before the log's first rows were read")
 	}
 	host, _ := os.Hostname()

@@ -16,6 +16,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/workload"
 )
 
@@ -46,10 +47,9 @@ func (c *doctorCommand) run(in *invocation) (int, error) {
 	if err != nil {
 		return exitError, err
 	}
-	options := gpu.Options{Clock: gpu.NewLiveClock(), Devices: c.devices}
-	var driver gpu.Driver
-	driver, options.Source = c.driver(options.Clock, nvidia.Options{Workloads: workloads})
-	recorder := doctor.NewRecorder(driver, options.Clock)
+	options := store.Options{Clock: gpu.NewLiveClock(), Devices: c.devices}
+	recorder := doctor.NewRecorder(c.driver(options.Clock, nvidia.Options{Workloads: workloads}), options.Clock)
+	options.Source = recorder.Source()
 
 	node := c.examine(ctx, recorder, options, in.loggerIfAsked())
 	if err := gate.MissingGPU(node, "--devices", c.devices); err != nil && node.DriverErr == nil {
@@ -74,10 +74,10 @@ func (c *doctorCommand) run(in *invocation) (int, error) {
 
 // examine first samples as serve would, to learn the interval that the budget
 // allows. Then it samples faster, to see how often the values change.
-func (c *doctorCommand) examine(ctx context.Context, recorder *doctor.Recorder, options gpu.Options, logger *slog.Logger) gpu.Node {
-	sample := func(config sampler.Config, duration time.Duration) gpu.Node {
+func (c *doctorCommand) examine(ctx context.Context, recorder *doctor.Recorder, options store.Options, logger *slog.Logger) store.Node {
+	sample := func(config sampler.Config, duration time.Duration) store.Node {
 		config.Logger = logger
-		w := startWatch(sampledSource(recorder, gpu.NewStore(options), config))
+		w := startWatch(sampledSource(recorder, store.New(options), config))
 		if w.awaitGPUs(ctx, driverPatience) {
 			pause(ctx, duration)
 		}
@@ -86,9 +86,7 @@ func (c *doctorCommand) examine(ctx context.Context, recorder *doctor.Recorder, 
 	}
 
 	usual := c.sampler
-	for group := range gpu.NumGroups {
-		usual.Groups = append(usual.Groups, group)
-	}
+	usual.Groups = gpu.AllGroups()
 	node := sample(usual, c.duration/3)
 
 	options.Devices = nil

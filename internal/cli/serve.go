@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/server"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 type serveCommand struct {
@@ -87,7 +87,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 		select {
 		case <-ctx.Done():
 		case <-source.store.Ready():
-			node := source.store.Snapshot(0, gpu.NoTimeline)
+			node := source.store.Snapshot(0, store.NoTimeline)
 			if err := c.source.unmatched(node); err != nil && node.DriverErr == nil {
 				logger.Warn("A flag matches no GPU so far", "err", err)
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/workload"
 )
 
@@ -39,11 +40,11 @@ func (f *driverFlags) add(cmd *kingpin.CmdClause) {
 		Default("0.25").SetValue(floatIn(&f.sampler.Budget, 0.001, 1))
 }
 
-func (f *driverFlags) driver(clock gpu.Clock, options nvidia.Options) (gpu.Driver, gpu.Source) {
+func (f *driverFlags) driver(clock gpu.Clock, options nvidia.Options) gpu.Driver {
 	if f.demo {
-		return demo.New(clock, f.seed), gpu.SourceDemo
+		return demo.New(clock, f.seed)
 	}
-	return nvidia.New(options), gpu.SourceNVML
+	return nvidia.New(options)
 }
 
 // sourceFlags are those of the commands that fill a store.
@@ -93,7 +94,7 @@ func (f *sourceFlags) enabled(group gpu.Group) bool {
 
 // source is a store and the function that fills it.
 type source struct {
-	store *gpu.Store
+	store *store.Store
 	// run fills the store until ctx ends or a log does. It returns what the
 	// user should know about how the log was read.
 	run func(ctx context.Context) (notes []string, err error)
@@ -102,7 +103,7 @@ type source struct {
 // sourceOptions has the settings that differ between the commands that open a source.
 type sourceOptions struct {
 	logger            *slog.Logger
-	journal           gpu.Journal
+	journal           store.Journal
 	freshProcessWorks func() bool
 	runTimeline       bool
 	noWindow          bool
@@ -115,7 +116,7 @@ func (f *sourceFlags) open(options sourceOptions) (*source, error) {
 			groups = append(groups, group)
 		}
 	}
-	storeOptions := gpu.Options{Devices: f.devices, References: f.references, Journal: options.journal, KeepRunTimeline: options.runTimeline, NoWindow: options.noWindow}
+	storeOptions := store.Options{Devices: f.devices, References: f.references, Journal: options.journal, KeepRunTimeline: options.runTimeline, NoWindow: options.noWindow}
 	switch {
 	case f.replayPath != "" && f.demo:
 		return nil, errors.New("--demo and --replay cannot be used together")
@@ -133,19 +134,19 @@ func (f *sourceFlags) open(options sourceOptions) (*source, error) {
 			return nil, fmt.Errorf("--path.procfs: %w", err)
 		}
 	}
-	var driver gpu.Driver
 	storeOptions.Clock = gpu.NewLiveClock()
-	driver, storeOptions.Source = f.driver(storeOptions.Clock, nvml)
+	driver := f.driver(storeOptions.Clock, nvml)
+	storeOptions.Source = driver.Source()
 	f.sampler.Groups, f.sampler.Logger = groups, options.logger
-	return sampledSource(driver, gpu.NewStore(storeOptions), f.sampler), nil
+	return sampledSource(driver, store.New(storeOptions), f.sampler), nil
 }
 
-func sampledSource(driver gpu.Driver, store *gpu.Store, config sampler.Config) *source {
-	s := sampler.New(driver, store, config)
-	return &source{store: store, run: func(ctx context.Context) ([]string, error) { return nil, s.Run(ctx) }}
+func sampledSource(driver gpu.Driver, st *store.Store, config sampler.Config) *source {
+	s := sampler.New(driver, st, config)
+	return &source{store: st, run: func(ctx context.Context) ([]string, error) { return nil, s.Run(ctx) }}
 }
 
-func (f *sourceFlags) openReplay(storeOptions gpu.Options) (*source, error) {
+func (f *sourceFlags) openReplay(storeOptions store.Options) (*source, error) {
 	file, name := os.Stdin, "standard input"
 	if f.replayPath != "-" {
 		var err error
@@ -155,11 +156,11 @@ func (f *sourceFlags) openReplay(storeOptions gpu.Options) (*source, error) {
 		name = f.replayPath
 	}
 	player := smilog.NewPlayer(f.replay)
-	storeOptions.Source, storeOptions.Clock = gpu.SourceReplay, player
-	store := gpu.NewStore(storeOptions)
-	return &source{store: store, run: func(ctx context.Context) ([]string, error) {
+	storeOptions.Source, storeOptions.Clock = gpu.Source{Name: "replay"}, player
+	st := store.New(storeOptions)
+	return &source{store: st, run: func(ctx context.Context) ([]string, error) {
 		defer func() { _ = file.Close() }() // it was only read
-		notes, err := player.Play(ctx, file, store)
+		notes, err := player.Play(ctx, file, st)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -168,6 +169,6 @@ func (f *sourceFlags) openReplay(storeOptions gpu.Options) (*source, error) {
 }
 
 // unmatched returns an error if a flag names a GPU that the node does not have.
-func (f *sourceFlags) unmatched(node gpu.Node) error {
+func (f *sourceFlags) unmatched(node store.Node) error {
 	return cmp.Or(gate.MissingGPU(node, "--devices", f.devices), gate.MissingGPU(node, "--reference-clock-mhz", f.references.Names()))
 }

@@ -10,11 +10,12 @@ import (
 	"golang.org/x/term"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // watch is a source that runs in the background for a check.
 type watch struct {
-	store  *gpu.Store
+	store  *store.Store
 	cancel context.CancelFunc
 
 	ended chan struct{}
@@ -33,7 +34,7 @@ func startWatch(source *source) *watch {
 	return w
 }
 
-func (w *watch) snapshot() gpu.Node { return w.store.Snapshot(0, gpu.NoTimeline) }
+func (w *watch) snapshot() store.Node { return w.store.Snapshot(0, store.NoTimeline) }
 
 func (w *watch) awaitEnd(ctx context.Context) {
 	select {
@@ -87,12 +88,12 @@ func (w *watch) awaitDuration(ctx context.Context, duration time.Duration) {
 }
 
 // stop ends the source, and returns all that it saw.
-func (w *watch) stop() (node gpu.Node, notes []string, err error) {
+func (w *watch) stop() (node store.Node, notes []string, err error) {
 	// The sampler may wait for a hung call before it stops. That wait does not count as watched time.
 	now := w.store.Clock().Now()
 	w.cancel()
 	<-w.ended
-	return w.store.SnapshotAt(now, 0, gpu.RunTimeline), w.notes, w.err
+	return w.store.SnapshotAt(now, 0, store.RunTimeline), w.notes, w.err
 }
 
 // pause returns false if ctx ended.

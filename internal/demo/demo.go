@@ -34,6 +34,13 @@ func Stories() []string {
 	return stories
 }
 
+// Source implements gpu.Driver.
+func (*Driver) Source() gpu.Source {
+	source := gpu.SampledSource("demo")
+	source.Simulated = true
+	return source
+}
+
 // Count implements gpu.Driver.
 func (d *Driver) Count() (int, error) { return gpuCount, nil }
 

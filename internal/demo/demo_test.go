@@ -6,11 +6,11 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-func run(t *testing.T, duration time.Duration, seed uint64) []gpu.State {
-	return demotest.Run(t, duration, seed, gpu.Options{}).Snapshot(time.Minute, gpu.NoTimeline).GPUs
+func run(t *testing.T, duration time.Duration, seed uint64) []store.State {
+	return demotest.Run(t, duration, seed, store.Options{}).Snapshot(time.Minute, store.NoTimeline).GPUs
 }
 
 func TestTheBadlyCooledGPUIsThrottledFromTheStart(t *testing.T) {

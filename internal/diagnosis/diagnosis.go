@@ -11,6 +11,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // Options says what to judge, and how strictly.
@@ -77,7 +78,7 @@ func (r *Result) Has(name Name) bool {
 
 // Judge returns a result for each of the node's GPUs, in the same order. The
 // window of the snapshot does not matter.
-func Judge(node *gpu.Node, options Options) []Result {
+func Judge(node *store.Node, options Options) []Result {
 	rows := Table()
 	results := make([]Result, len(node.GPUs))
 	for i := range node.GPUs {
@@ -95,7 +96,7 @@ func Judge(node *gpu.Node, options Options) []Result {
 type evidence struct {
 	Figures
 	*criteria.Criteria
-	node    *gpu.Node
+	node    *store.Node
 	options *Options
 }
 
@@ -243,14 +244,14 @@ func (e *evidence) held(longest time.Duration) bool {
 // lasted tells whether a situation was more than a passing state. It must have
 // held without a break for longer than one slow reading is valid, or for all of
 // a shorter span, or for nearly all of a load that comes and goes.
-func (e *evidence) lasted(p *gpu.Period) bool {
+func (e *evidence) lasted(p *store.Period) bool {
 	sustained := max(e.SustainedSeconds.Duration(), e.State.Interval(gpu.PowerLimit)*3/2)
-	return p.Longest >= sustained || p.Time > 0 && share(p.Time, e.Span.In(gpu.Always).Time) >= throughout ||
-		p.Time >= sustained && p.Longest >= 2*time.Second && share(p.Time, e.Span.In(gpu.Loaded).Time) >= throughout
+	return p.Longest >= sustained || p.Time > 0 && share(p.Time, e.Span.In(store.Always).Time) >= throughout ||
+		p.Time >= sustained && p.Longest >= 2*time.Second && share(p.Time, e.Span.In(store.Loaded).Time) >= throughout
 }
 
 // began returns when a situation began, if it occurred.
-func began(p *gpu.Period) *time.Duration {
+func began(p *store.Period) *time.Duration {
 	if p.Time == 0 {
 		return nil
 	}
@@ -258,8 +259,8 @@ func began(p *gpu.Period) *time.Duration {
 }
 
 // hottest returns the highest temperature in a period, or else in the span.
-func (e *evidence) hottest(p *gpu.Period) aggregate.Range {
-	if r := p.Ranges[gpu.Celsius]; r.Valid {
+func (e *evidence) hottest(p *store.Period) aggregate.Range {
+	if r := p.Ranges[store.Celsius]; r.Valid {
 		return r
 	}
 	return e.Span.Extremes.Temperature

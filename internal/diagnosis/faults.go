@@ -10,6 +10,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -22,23 +23,18 @@ const (
 	lookForXids = "Look for Xid errors in dmesg."
 )
 
-// when gives a time on the store's clock as a reader would look for it in a log.
 func (e *evidence) when(at time.Duration) string {
-	if e.node.Origin.IsZero() {
-		return words.Duration(at) + " into the log"
+	if text := e.node.TimeText(at); text != "" {
+		return "at " + text
 	}
-	text := "at " + e.node.Origin.Add(at).UTC().Format(time.DateTime)
-	if e.node.Source == gpu.SourceReplay {
-		return text
-	}
-	return text + " UTC"
+	return words.Duration(at) + " into the log"
 }
 
 func (e *evidence) noAnswer() *outcome {
 	s := e.State
 	last, ever := s.LastReading()
 	// A log may have only [N/A] for a card, which is not the card's fault.
-	failed := e.node.Source != gpu.SourceReplay || slices.ContainsFunc(s.Signals[:], func(s aggregate.SignalState) bool { return s.Errors > 0 })
+	failed := e.node.Source.ReportsOutages || slices.ContainsFunc(s.Signals[:], func(s aggregate.SignalState) bool { return s.Errors > 0 })
 	if s.Fault == nil && (s.Up || e.node.Now-last < silence && ever || !ever && !failed) {
 		return e.cameBack()
 	}
@@ -63,7 +59,7 @@ func remedy(err error) string {
 }
 
 func (e *evidence) cameBack() *outcome {
-	from := e.eventsFrom(gpu.LongWindow)
+	from := e.eventsFrom(store.LongWindow)
 	for _, outage := range slices.Backward(e.State.Outages) {
 		length := outage.End - outage.Start
 		if outage.End >= from && (!errors.Is(outage.Cause, gpu.ErrSilent) || length >= longOutage) {
@@ -124,7 +120,7 @@ func (e *evidence) seriousXid() *outcome {
 }
 
 func (e *evidence) otherXid() *outcome {
-	found := e.xids(Notice, e.eventsFrom(gpu.LongWindow))
+	found := e.xids(Notice, e.eventsFrom(store.LongWindow))
 	if found != nil {
 		found.Advice = "That alone is no fault of the GPU. dmesg has the details."
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -24,8 +24,8 @@ const (
 // Figures are the ratios of one span of one GPU. Each divides by the time in
 // which its numerator was known, so a read that fails does not count as zero.
 type Figures struct {
-	State *gpu.State
-	Span  *gpu.Span
+	State *store.State
+	Span  *store.Span
 }
 
 func share(part, total time.Duration) float64 {
@@ -169,7 +169,7 @@ func (f Figures) UnexplainedLoss() bool {
 func (f Figures) lostForNoKnownCause(least float64) bool {
 	least = f.unexplainedLossLimit(least)
 	// A desktop's clock is low between jobs. That is no loss if it is high under load.
-	underLoad, known := f.Span.In(gpu.Loaded).BusySMClock.Mean()
+	underLoad, known := f.Span.In(store.Loaded).BusySMClock.Mean()
 	return f.Loaded() && !f.KnowsCauses() && f.WorkLostShare() >= least && (!known || underLoad <= (1-least)*f.State.ReferenceMHz)
 }
 

@@ -12,9 +12,10 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-func replay(t *testing.T, path, columns string) *gpu.Node {
+func replay(t *testing.T, path, columns string) *store.Node {
 	t.Helper()
 	file, err := os.Open(path)
 	if err != nil {
@@ -29,11 +30,11 @@ func replay(t *testing.T, path, columns string) *gpu.Node {
 	}
 	groups := []gpu.Group{gpu.GroupDevice, gpu.GroupHealth, gpu.GroupLinks, gpu.GroupMIG, gpu.GroupActivity}
 	player := smilog.NewPlayer(smilog.Options{Columns: columns, Interval: second, Groups: groups})
-	store := gpu.NewStore(gpu.Options{Source: gpu.SourceReplay, Clock: player})
-	if _, err := player.Play(t.Context(), input, store); err != nil {
+	st := store.New(store.Options{Source: gpu.Source{}, Clock: player})
+	if _, err := player.Play(t.Context(), input, st); err != nil {
 		t.Fatal(err)
 	}
-	node := store.Snapshot(0, gpu.NoTimeline)
+	node := st.Snapshot(0, store.NoTimeline)
 	if len(node.GPUs) == 0 {
 		t.Fatal("the log has no GPU")
 	}
@@ -108,7 +109,7 @@ func TestASingleRow(t *testing.T) {
 	}
 }
 
-func wantNoProblem(t *testing.T, node *gpu.Node) {
+func wantNoProblem(t *testing.T, node *store.Node) {
 	t.Helper()
 	for _, live := range []bool{false, true} {
 		for _, r := range diagnosis.Judge(node, diagnosis.Options{Live: live}) {

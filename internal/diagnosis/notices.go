@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -37,8 +38,8 @@ func (e *evidence) starved() *outcome {
 
 // hotAtIdle goes by the lowest temperature, because a GPU is still hot just after a job.
 func (e *evidence) hotAtIdle() *outcome {
-	p := e.Span.In(gpu.Idle)
-	coolest := p.Ranges[gpu.Celsius].Min
+	p := e.Span.In(store.Idle)
+	coolest := p.Ranges[store.Celsius].Min
 	if p.Longest < e.SustainedSeconds.Duration() || coolest < e.HotIdleCelsius || e.Loaded() {
 		return nil
 	}
@@ -67,7 +68,7 @@ func (e *evidence) memoryInUse() *outcome {
 	mebibytes := bytes / (1 << 20)
 	// A job that is still running pauses too, but as a rule only briefly.
 	const briefPause = 3 * time.Second
-	idle := e.State.LastSeconds.In(gpu.Idle)
+	idle := e.State.LastSeconds.In(store.Idle)
 	if mebibytes < e.MemoryInUseMiB || idle.Longest < briefPause && !e.lasted(idle) ||
 		!e.State.ReadAtIdle || e.State.Signals[aggregate.Utilization].Value > 0 {
 		return nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -36,7 +37,7 @@ func (e *evidence) harmlessThermalFlag(result *Result) Finding {
 		return Finding{}
 	}
 	text := "A thermal flag was set " + e.extent(aggregate.Thermal)
-	if chip := e.hottest(e.Span.In(gpu.ThermalThrottling)); chip.Valid {
+	if chip := e.hottest(e.Span.In(store.ThermalThrottling)); chip.Valid {
 		text += fmt.Sprintf(", at up to %.0f °C", chip.Max)
 	}
 	return Finding{Text: text + ". That is too little to be a fault." + e.unseenSentence(aggregate.Thermal)}
@@ -60,7 +61,7 @@ func (e *evidence) causeNotRecorded() Finding {
 	var beside []string
 	if mean, known := e.Span.Totals.Power.Mean(); known {
 		beside = append(beside, fmt.Sprintf("power had a mean of %.0f W and a peak of %.0f W", mean, e.Span.Extremes.Power.Max))
-		if limit := e.Span.In(gpu.Always).Ranges[gpu.LimitWatts]; limit.Valid {
+		if limit := e.Span.In(store.Always).Ranges[store.LimitWatts]; limit.Valid {
 			beside[0] += fmt.Sprintf(" against a limit of %.0f W", limit.Min)
 		}
 	}
@@ -70,7 +71,7 @@ func (e *evidence) causeNotRecorded() Finding {
 	if len(beside) > 0 {
 		f.Text += " Meanwhile " + strings.Join(beside, ", and ") + "."
 	}
-	if e.node.Source == gpu.SourceReplay {
+	if !e.node.Source.AsksForAll {
 		f.Advice = "Log again with clocks_throttle_reasons.active in --query-gpu."
 	}
 	return f
@@ -115,7 +116,7 @@ func (e *evidence) notMeasured(result *Result) Finding {
 	if _, known := s.Value(gpu.PowerDefaultLimit); !known && e.Has(aggregate.Power) && s.Up && !s.Failing[gpu.PowerDefaultLimit] {
 		missing = append(missing, "default power limit")
 	}
-	if _, read := s.Collected[gpu.GroupHealth]; !read && e.node.Source != gpu.SourceReplay && s.Up && !s.Failing[gpu.ECCErrors] {
+	if _, read := s.Collected[gpu.GroupHealth]; !read && e.node.Source.AsksForAll && s.Up && !s.Failing[gpu.ECCErrors] {
 		missing = append(missing, "Xids and memory errors (the health collector is off)")
 	}
 	if len(missing) == 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -85,14 +86,14 @@ type scene struct {
 	at   func(*moment)
 }
 
-func (s scene) play() *gpu.Node {
+func (s scene) play() *store.Node {
 	clock := &manualClock{}
-	store := gpu.NewStore(gpu.Options{Source: gpu.SourceNVML, Clock: clock})
-	store.SetDriver(nil)
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
+	st.SetDriver(nil)
 	identity := *cmp.Or(s.identity, &gpu.Identity{Model: cmp.Or(s.model, "NVIDIA H100 80GB HBM3"), MaxSMClockMHz: 2000})
-	players := []*player{newPlayer(store.Add(identity), s.at)}
+	players := []*player{newPlayer(st.Add(identity), s.at)}
 	if identity.Index++; s.peer {
-		players = append(players, newPlayer(store.Add(identity), nil))
+		players = append(players, newPlayer(st.Add(identity), nil))
 	}
 	length := cmp.Or(s.length, 20*second)
 	step := 10 * ms
@@ -105,7 +106,7 @@ func (s scene) play() *gpu.Node {
 		}
 	}
 	clock.now = length
-	node := store.Snapshot(0, gpu.NoTimeline)
+	node := st.Snapshot(0, store.NoTimeline)
 	return &node
 }
 
@@ -115,14 +116,14 @@ func (s scene) judge(options diagnosis.Options) diagnosis.Result {
 
 // player feeds one GPU as the sampler does.
 type player struct {
-	gpu                    *gpu.GPU
+	gpu                    *store.GPU
 	story                  func(*moment)
 	usual                  moment
 	stats                  map[gpu.Key]float64
 	nextSample, nextGroups time.Duration
 }
 
-func newPlayer(g *gpu.GPU, story func(*moment)) *player {
+func newPlayer(g *store.GPU, story func(*moment)) *player {
 	g.Expect([]gpu.Group{gpu.GroupDevice, gpu.GroupHealth, gpu.GroupLinks})
 	return &player{gpu: g, story: story, usual: healthy(), stats: map[gpu.Key]float64{}}
 }
@@ -156,7 +157,7 @@ func (p *player) tick(now, step time.Duration) {
 	}
 	if now >= p.nextSample {
 		p.nextSample = now + m.interval
-		p.gpu.Add(m.sample(), gpu.Loop{Interval: m.interval, Samples: 1})
+		p.gpu.Add(m.sample(), store.Loop{Interval: m.interval, Samples: 1})
 	}
 	if collect && !m.hung {
 		p.nextGroups = now + 5*second

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -21,7 +22,7 @@ func (e *evidence) slowedBy(cause aggregate.Cause) bool {
 	return e.held(t.LongestEpisode[cause]) && t.Throttled[cause] > 0 || together >= e.HardwareCost && e.cost(cause) > 0
 }
 
-func (e *evidence) slowdown(cause aggregate.Cause, situation gpu.Situation, what, advice string) *outcome {
+func (e *evidence) slowdown(cause aggregate.Cause, situation store.Situation, what, advice string) *outcome {
 	if !e.slowedBy(cause) {
 		return nil
 	}
@@ -30,12 +31,12 @@ func (e *evidence) slowdown(cause aggregate.Cause, situation gpu.Situation, what
 }
 
 func (e *evidence) powerBrake() *outcome {
-	return e.slowdown(aggregate.PowerBrake, gpu.PowerBraking, "The power brake was on",
+	return e.slowdown(aggregate.PowerBrake, store.PowerBraking, "The power brake was on",
 		"The board was told to cut power. Have the power supplies, the cables and the BMC log checked.")
 }
 
 func (e *evidence) hardwareSlowdown() *outcome {
-	return e.slowdown(aggregate.HWSlowdown, gpu.HardwareSlowdown, "A hardware slowdown was on", "Have the power supply and the cooling checked.")
+	return e.slowdown(aggregate.HWSlowdown, store.HardwareSlowdown, "A hardware slowdown was on", "Have the power supply and the cooling checked.")
 }
 
 // neverFreeOf is true where the reference is itself a throttled clock, so that
@@ -53,8 +54,8 @@ func (e *evidence) thermalCondition() Name {
 	}
 	// Memory normally runs a few degrees above the chip. A margin this small is none.
 	const usualMemoryLead, noMargin = 5, 3
-	p := e.Span.In(gpu.ThermalThrottling)
-	chip, memory, margin := e.hottest(p), p.Ranges[gpu.MemoryCelsius], p.Ranges[gpu.MarginCelsius]
+	p := e.Span.In(store.ThermalThrottling)
+	chip, memory, margin := e.hottest(p), p.Ranges[store.MemoryCelsius], p.Ranges[store.MarginCelsius]
 	switch {
 	case memory.Max >= e.HotMemoryCelsius && chip.Max < e.HotCelsius && memory.Max > chip.Max+usualMemoryLead:
 		return MemoryThermal
@@ -70,10 +71,10 @@ func (e *evidence) thermal(name Name, temperatures func(chip, memory float64) st
 	if e.thermalCondition() != name {
 		return nil
 	}
-	p := e.Span.In(gpu.ThermalThrottling)
+	p := e.Span.In(store.ThermalThrottling)
 	text := "Thermally throttled " + e.extent(aggregate.Thermal)
 	if chip := e.hottest(p); chip.Valid || name == MemoryThermal {
-		text += ", " + temperatures(chip.Max, p.Ranges[gpu.MemoryCelsius].Max)
+		text += ", " + temperatures(chip.Max, p.Ranges[store.MemoryCelsius].Max)
 	}
 	text += "." + e.unseenSentence(aggregate.Thermal) + e.clockSentence()
 	if longest := e.Span.Totals.LongestHWThermal; e.held(longest) {
@@ -102,7 +103,7 @@ func (e *evidence) thermalFlagWhenCool() *outcome {
 func (e *evidence) clockHeld() *outcome {
 	// A light load lets the clock down, which is no fault. So only the seconds
 	// under load count, unless utilisation does not tell which those were.
-	p := e.Span.In(gpu.Loaded)
+	p := e.Span.In(store.Loaded)
 	loss := p.Loss
 	if _, known := e.utilizationOver(e.Span.Totals.Busy); !known {
 		loss = func(cause aggregate.Cause) float64 { return e.loss(cause) }
@@ -133,11 +134,11 @@ func (e *evidence) clockHeld() *outcome {
 }
 
 func (e *evidence) memoryClockLow() *outcome {
-	p := e.Span.In(gpu.MemoryClockLow)
+	p := e.Span.In(store.MemoryClockLow)
 	if !e.lasted(p) {
 		return nil
 	}
 	text := fmt.Sprintf("The memory clock was %.0f of %.0f MHz for %s under load, which slows all work that depends on memory.",
-		p.Ranges[gpu.MemoryHertz].Min/1e6, p.Ranges[gpu.MaxMemoryHertz].Max/1e6, words.Duration(p.Time))
+		p.Ranges[store.MemoryHertz].Min/1e6, p.Ranges[store.MaxMemoryHertz].Max/1e6, words.Duration(p.Time))
 	return &outcome{Finding: Finding{text, "See whether it was locked: nvidia-smi -rmc and -rac unlock it. If it was not, have the GPU reset."}, since: began(p)}
 }

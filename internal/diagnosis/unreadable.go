@@ -6,6 +6,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -37,15 +38,15 @@ func (e *evidence) failedTooOften(reading gpu.Reading) bool {
 	if failed == 0 {
 		return false
 	}
-	failedShare := share(failed, e.Span.In(gpu.Always).Time)
+	failedShare := share(failed, e.Span.In(store.Always).Time)
 	var suspect bool
 	switch reading {
 	case gpu.PowerLimit, gpu.PowerDefaultLimit:
-		suspect = e.Span.In(gpu.LimitLowered).Time+e.Span.In(gpu.CappedFarUnderLimit).Time+e.Span.In(gpu.FarOverLimit).Time > 0
+		suspect = e.Span.In(store.LimitLowered).Time+e.Span.In(store.CappedFarUnderLimit).Time+e.Span.In(store.FarOverLimit).Time > 0
 	case gpu.PCIeWidth, gpu.PCIeMaxWidth, gpu.PCIeGeneration, gpu.PCIeMaxGeneration:
-		suspect = e.Span.In(gpu.PCIeShort).Time > 0
+		suspect = e.Span.In(store.PCIeShort).Time > 0
 	case gpu.MemoryClock, gpu.MemoryMaxClock:
-		suspect = e.Span.In(gpu.MemoryClockLow).Time > 0
+		suspect = e.Span.In(store.MemoryClockLow).Time > 0
 	}
 	return reading.Info().Kind == gpu.Sampled && failedShare >= throughout || failedShare >= e.FailedReadShare && (suspect || failed > e.State.Interval(reading)*3/2)
 }
@@ -55,7 +56,7 @@ func (e *evidence) unreadable(failing []gpu.Reading) *outcome {
 	if !e.State.Up {
 		return nil // no_answer tells about this GPU
 	}
-	if last, _ := e.State.LastReading(); e.node.Now-last >= max(gpu.ShortWindow, 3*e.State.Loop.Interval) {
+	if last, _ := e.State.LastReading(); e.node.Now-last >= max(store.ShortWindow, 3*e.State.Loop.Interval) {
 		return &outcome{
 			Finding: Finding{"The latest reading is " + words.Duration(e.node.Now-last) + " old.", "See whether this process is being paused, or gets no CPU time."},
 			since:   &last,
@@ -76,7 +77,7 @@ func (e *evidence) unreadable(failing []gpu.Reading) *outcome {
 	}
 	text := "The " + words.List(names) + " could not be read"
 	if longest > 0 {
-		text += " for " + words.Duration(longest) + " of " + words.Duration(e.Span.In(gpu.Always).Time)
+		text += " for " + words.Duration(longest) + " of " + words.Duration(e.Span.In(store.Always).Time)
 	}
 	if now {
 		text += ", and the latest read failed too"

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // Recorder is a gpu.Driver that times the calls made through it. The real
@@ -56,7 +57,7 @@ func (r *Recorder) WatchChanges() {
 }
 
 // TakeResolution keeps the resolution that the faster run has found.
-func (r *Recorder) TakeResolution(node gpu.Node) {
+func (r *Recorder) TakeResolution(node store.Node) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range node.GPUs {

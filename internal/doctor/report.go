@@ -10,14 +10,17 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // Report is what was found. Times are in seconds, and what was not measured is left out.
 type Report struct {
-	Format        int        `json:"format"`
-	Source        gpu.Source `json:"source"`
-	Library       string     `json:"library,omitempty"`
-	DriverVersion string     `json:"driver_version,omitempty"`
+	simulated bool
+
+	Format        int    `json:"format"`
+	Source        string `json:"source"`
+	Library       string `json:"library,omitempty"`
+	DriverVersion string `json:"driver_version,omitempty"`
 	trouble
 	// Interval and Budget are those that were asked for.
 	Interval float64     `json:"requested_interval_seconds"`
@@ -90,8 +93,8 @@ type ringReport struct {
 }
 
 // Report describes the GPUs of node, which was sampled as serve would.
-func (r *Recorder) Report(node gpu.Node) *Report {
-	report := &Report{Format: 1, Source: node.Source, trouble: troubleOf(node.DriverErr), GPUs: []gpuReport{}}
+func (r *Recorder) Report(node store.Node) *Report {
+	report := &Report{Format: 1, Source: node.Source.Name, simulated: node.Source.Simulated, trouble: troubleOf(node.DriverErr), GPUs: []gpuReport{}}
 	if node.DriverErr == nil && len(node.GPUs) == 0 {
 		report.trouble = trouble{"the driver finds no GPU", "See whether nvidia-smi -L lists any; in a container, set NVIDIA_VISIBLE_DEVICES."}
 	}
@@ -112,7 +115,7 @@ func (r *Recorder) Report(node gpu.Node) *Report {
 	return report
 }
 
-func (d *device) describe(g *gpuReport, state *gpu.State) {
+func (d *device) describe(g *gpuReport, state *store.State) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	g.Signals, g.Collectors = map[string]signalReport{}, map[string]collectorReport{}

@@ -14,7 +14,7 @@ import (
 // WriteText writes the report for a terminal.
 func (r *Report) WriteText(w io.Writer) error {
 	var text strings.Builder
-	if r.Source == gpu.SourceDemo {
+	if r.simulated {
 		text.WriteString("Demo: these GPUs are simulated, and nothing here was measured.\n")
 	} else {
 		fmt.Fprintf(&text, "Library  %s\n", cmp.Or(gpu.Printable(r.Library), "not loaded"))

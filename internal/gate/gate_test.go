@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 func askHandler(t *testing.T, handler http.Handler, format Format) (Outcome, string, error) {
@@ -91,25 +92,25 @@ func (c *setClock) Now() time.Duration { return c.now }
 
 func TestOldReadingsCannotPass(t *testing.T) {
 	clock := &setClock{}
-	store := gpu.NewStore(gpu.Options{Source: gpu.SourceNVML, Clock: clock})
-	store.SetDriver(nil)
-	g := store.Add(gpu.Identity{UUID: "GPU-a", MaxSMClockMHz: 1980})
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
+	st.SetDriver(nil)
+	g := st.Add(gpu.Identity{UUID: "GPU-a", MaxSMClockMHz: 1980})
 	for ; clock.now < time.Second; clock.now += 10 * time.Millisecond {
 		sample := aggregate.Sample{At: clock.now}
 		for signal, value := range map[aggregate.Signal]float64{aggregate.SMClock: 1980, aggregate.Reasons: 0, aggregate.Utilization: 100} {
 			sample.Set(signal, aggregate.Reading{Value: value, Interval: 10 * time.Millisecond})
 		}
-		g.Add(&sample, gpu.Loop{Samples: 1, Interval: 10 * time.Millisecond})
+		g.Add(&sample, store.Loop{Samples: 1, Interval: 10 * time.Millisecond})
 	}
 	wantError := func(why string) {
 		t.Helper()
-		if outcome, report, err := askHandler(t, Handler(store, "host"), Brief); outcome != Unchecked || err == nil || !strings.Contains(err.Error(), why) {
+		if outcome, report, err := askHandler(t, Handler(st, "host"), Brief); outcome != Unchecked || err == nil || !strings.Contains(err.Error(), why) {
 			t.Errorf("got %q, %q and %v, want an error with %q", outcome, report, err, why)
 		}
 	}
 	wantError("only just started")
-	store.SetReady()
-	if outcome, report, err := askHandler(t, Handler(store, "host"), Brief); outcome != OK {
+	st.SetReady()
+	if outcome, report, err := askHandler(t, Handler(st, "host"), Brief); outcome != OK {
 		t.Errorf("fresh readings give %q, %q and %v", outcome, report, err)
 	}
 	clock.now += 6 * time.Second

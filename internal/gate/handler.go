@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // Path is where a running exporter answers checks.
@@ -33,7 +34,7 @@ type answer struct {
 }
 
 // Handler answers checks from what the store holds. It calls no driver.
-func Handler(store *gpu.Store, host string) http.Handler {
+func Handler(st *store.Store, host string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		request, err := parseRequest(r.URL.RawQuery)
@@ -41,7 +42,7 @@ func Handler(store *gpu.Store, host string) http.Handler {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		result, err := answerLive(store, host, request)
+		result, err := answerLive(st, host, request)
 		if err != nil {
 			result = answer{Outcome: Unchecked, Error: err.Error(), Remedy: gpu.Remedy(err)}
 		}
@@ -51,22 +52,22 @@ func Handler(store *gpu.Store, host string) http.Handler {
 	})
 }
 
-func answerLive(store *gpu.Store, host string, request *Request) (answer, error) {
-	if store.Source() == gpu.SourceReplay {
+func answerLive(st *store.Store, host string, request *Request) (answer, error) {
+	if !st.Source().Present {
 		return answer{}, errors.New("the exporter is replaying a log, so it does not know the present state of any GPU")
 	}
 	select {
-	case <-store.Ready():
+	case <-st.Ready():
 	default:
 		return answer{}, errors.New("the exporter has only just started, and is still looking for GPUs")
 	}
 
-	node := store.Snapshot(gpu.LongWindow, gpu.NoTimeline)
+	node := st.Snapshot(store.LongWindow, store.NoTimeline)
 	result, err := request.Judge(node, report.Options{Host: host, Window: true})
 	if err != nil {
 		return answer{}, err
 	}
-	node.GPUs = slices.DeleteFunc(slices.Clone(node.GPUs), func(s gpu.State) bool { return !request.Devices.Includes(s.Identity) })
+	node.GPUs = slices.DeleteFunc(slices.Clone(node.GPUs), func(s store.State) bool { return !request.Devices.Includes(s.Identity) })
 	// Old readings are no reason to hide a problem that another GPU has now.
 	if count, age := stale(&node); count > 0 && (count == len(node.GPUs) || result.Outcome != Problem) {
 		return answer{}, &gpu.Fault{
@@ -81,7 +82,7 @@ func answerLive(store *gpu.Store, host string, request *Request) (answer, error)
 
 // stale counts the GPUs that are not being sampled although the sampler has
 // found no fault with them, and returns the greatest age of their readings.
-func stale(node *gpu.Node) (count int, age time.Duration) {
+func stale(node *store.Node) (count int, age time.Duration) {
 	for i := range node.GPUs {
 		state := &node.GPUs[i]
 		last, _ := state.LastReading()

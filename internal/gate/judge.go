@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // Result is a check that was carried out.
@@ -20,7 +21,7 @@ type Result struct {
 
 // Judge checks a node. options has what the request does not say. An error
 // means that there is nothing to report on.
-func (r *Request) Judge(node gpu.Node, options report.Options) (*Result, error) {
+func (r *Request) Judge(node store.Node, options report.Options) (*Result, error) {
 	switch {
 	case len(node.GPUs) == 0 && node.DriverErr != nil:
 		return nil, node.DriverErr
@@ -34,7 +35,7 @@ func (r *Request) Judge(node gpu.Node, options report.Options) (*Result, error) 
 	if err != nil {
 		return nil, err
 	}
-	if !since.IsZero() && since.Before(node.Origin) && node.Source != gpu.SourceReplay {
+	if !since.IsZero() && since.Before(node.Origin) && node.Source.Present {
 		options.Notes = append(options.Notes,
 			"The exporter started at "+node.Origin.UTC().Format(time.DateTime)+" UTC, after --since. It does not know of earlier Xids or outages.")
 	}
@@ -64,7 +65,7 @@ func (r *Result) Write(w io.Writer) error {
 }
 
 // MissingGPU returns an error if a flag names a GPU that the node does not have.
-func MissingGPU(node gpu.Node, flag string, names []gpu.Name) error {
+func MissingGPU(node store.Node, flag string, names []gpu.Name) error {
 	for _, name := range names {
 		if !node.Has(name) {
 			return fmt.Errorf("%s names GPU %s, which was not found", flag, name)

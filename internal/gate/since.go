@@ -8,7 +8,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -44,7 +44,7 @@ func (s *Since) Set(text string) error {
 func (s *Since) String() string { return s.text }
 
 // resolve returns the time as the node's events count it, or the zero Time if none was given.
-func (s *Since) resolve(node *gpu.Node) (time.Time, error) {
+func (s *Since) resolve(node *store.Node) (time.Time, error) {
 	if s.text == "" {
 		return time.Time{}, nil
 	}
@@ -54,7 +54,7 @@ func (s *Since) resolve(node *gpu.Node) (time.Time, error) {
 	end, ago := node.Origin.Add(node.Now), s.ago
 	switch {
 	case s.at.IsZero():
-	case node.Source == gpu.SourceReplay:
+	case !node.Source.Present:
 		ago = end.Sub(s.at)
 	default:
 		// The wall clock may have been set since the exporter started.

@@ -1,5 +1,5 @@
-// Package gpu says what a driver and a device are, and holds the store of each
-// GPU's latest state, which sources write and outputs read.
+// Package gpu has the types that sources and outputs share: what a driver and a
+// device are, and the table of readings.
 package gpu
 
 import (
@@ -49,6 +49,8 @@ func Remedy(err error) string {
 
 // Driver finds GPUs. Any call to it, or to a Device, may block for ever.
 type Driver interface {
+	// Source makes no driver call.
+	Source() Source
 	// Count starts the driver if necessary, and returns the number of GPUs.
 	// One goroutine calls it, again and again, and before any Attach.
 	Count() (int, error)
@@ -82,16 +84,6 @@ type Device interface {
 	// first. Their times count from 1970 on the wall clock.
 	PowerRing() ([]aggregate.PowerEntry, error)
 }
-
-// Source is where samples come from.
-type Source string
-
-// The sources.
-const (
-	SourceNVML   Source = "nvml"
-	SourceDemo   Source = "demo"
-	SourceReplay Source = "replay"
-)
 
 // PowerSource tells what a power reading is.
 type PowerSource string
@@ -132,7 +124,8 @@ func Printable(text string) string {
 	}, text)
 }
 
-func (id Identity) printable() Identity {
+// Printable applies Printable to each text.
+func (id Identity) Printable() Identity {
 	for _, text := range []*string{&id.UUID, &id.Model, &id.Serial, &id.PCIBusID, &id.DriverVersion} {
 		*text = Printable(*text)
 	}

@@ -71,6 +71,9 @@ func New(options Options) *Driver {
 	return &Driver{options: options, library: nvml.New(), symbols: map[string]bool{}, devices: map[string]*Device{}}
 }
 
+// Source implements gpu.Driver.
+func (*Driver) Source() gpu.Source { return gpu.SampledSource("nvml") }
+
 // Count implements gpu.Driver.
 func (d *Driver) Count() (int, error) {
 	count, ret, call := d.count()

@@ -3,12 +3,12 @@ package report
 import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // assessment is one GPU with its diagnosis.
 type assessment struct {
-	*gpu.State
+	*store.State
 	diagnosis.Result
 	span   *aggregate.Summary
 	totals *aggregate.Totals
@@ -16,7 +16,7 @@ type assessment struct {
 	findings []diagnosis.Finding
 }
 
-func newAssessment(state *gpu.State, result diagnosis.Result, window bool) *assessment {
+func newAssessment(state *store.State, result diagnosis.Result, window bool) *assessment {
 	a := &assessment{State: state, Result: result, span: &state.Run}
 	if window {
 		a.span = &state.Window

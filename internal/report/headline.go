@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -86,7 +85,7 @@ func (r *Report) Brief() string {
 	} else if len(r.gpus) > 0 {
 		line += " (" + words.Count(len(r.gpus), "GPU") + ")"
 	}
-	if r.node.Source == gpu.SourceDemo {
+	if r.node.Source.Simulated {
 		return "demo: " + line
 	}
 	return line

@@ -16,7 +16,6 @@ import (
 	"github.com/prometheus/common/version"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 var (
@@ -51,7 +50,7 @@ type page struct {
 	Headline, Scope, Warning, Place, Until, Version string
 	Tone                                            pageTone
 	Remarks, Notes                                  []string
-	FromLog, Ended                                  bool
+	FromLog, NoZone, Ended                          bool
 
 	// These are for the script. NowMillis is on the store's clock. The wall times are empty if they are not known.
 	OriginMillis, StartMillis, UntilMillis, Causes string
@@ -76,9 +75,9 @@ func (r *Report) WriteHTML(w io.Writer, refresh time.Duration) error {
 	script := strings.Join([]string{`"use strict";`, pagePatchScript, pageValuesScript, pageLiveScript}, "\n")
 	p := page{
 		Policy: pagePolicy(script, refresh > 0), Style: template.CSS(pageStyle), Script: template.JS(script),
-		Headline: r.headline(), Scope: r.scope(), Place: r.pagePlace(), Until: r.pageUntil(), Version: version.Version,
+		Headline: r.headline(), Scope: r.scope(), Place: r.pagePlace(), Until: r.node.TimeText(r.end), Version: version.Version,
 		Tone: r.pageTone(), Warning: r.warning(), Remarks: r.pageRemarks(), Notes: r.options.Notes,
-		FromLog: r.node.Source == gpu.SourceReplay, Ended: r.options.Ended,
+		FromLog: !r.node.Source.Present, NoZone: !r.node.Source.KnowsZone, Ended: r.options.Ended,
 		OriginMillis: r.pageMillis(0), StartMillis: r.pageMillis(r.start), UntilMillis: r.pageMillis(r.end), Causes: pageCauses(),
 		RefreshMillis: refresh.Milliseconds(), NowMillis: r.end.Milliseconds(), LengthMillis: (r.end - r.start).Milliseconds(),
 		Table: r.pageTable(present), Power: r.pagePower(present),
@@ -130,25 +129,14 @@ func (r *Report) pageRemarks() []string {
 
 // pagePlace says where the readings are from. It is on every printed page.
 func (r *Report) pagePlace() string {
-	switch r.node.Source {
-	case gpu.SourceReplay:
+	switch {
+	case !r.node.Source.Present:
 		return "Replayed log"
-	case gpu.SourceDemo:
+	case r.node.Source.Simulated:
 		return strings.TrimSpace(r.options.Host + " (simulated GPUs)")
 	default:
 		return cmp.Or(r.options.Host, "Unnamed host")
 	}
-}
-
-func (r *Report) pageUntil() string {
-	if r.node.Origin.IsZero() {
-		return ""
-	}
-	until := r.node.Origin.Add(r.end).UTC().Format(time.DateTime)
-	if r.node.Source == gpu.SourceReplay {
-		return until
-	}
-	return until + " UTC"
 }
 
 func (r *Report) pageMillis(at time.Duration) string {

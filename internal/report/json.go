@@ -16,18 +16,18 @@ import (
 const jsonFormat = 1
 
 type jsonReport struct {
-	Format     int        `json:"format"`
-	Source     gpu.Source `json:"source"`
-	Host       string     `json:"host,omitempty"`
-	Start      time.Time  `json:"start,omitzero"`
-	Seconds    float64    `json:"seconds"`
-	Problem    bool       `json:"problem"`
-	Unreadable bool       `json:"unreadable"`
-	Findings   []string   `json:"findings,omitempty"`
-	Notes      []string   `json:"notes,omitempty"`
-	SlowestGPU string     `json:"slowest_gpu,omitempty"`
-	NodePower  figures    `json:"node_power_watts,omitempty"`
-	GPUs       []jsonGPU  `json:"gpus"`
+	Format     int       `json:"format"`
+	Source     string    `json:"source"`
+	Host       string    `json:"host,omitempty"`
+	Start      time.Time `json:"start,omitzero"`
+	Seconds    float64   `json:"seconds"`
+	Problem    bool      `json:"problem"`
+	Unreadable bool      `json:"unreadable"`
+	Findings   []string  `json:"findings,omitempty"`
+	Notes      []string  `json:"notes,omitempty"`
+	SlowestGPU string    `json:"slowest_gpu,omitempty"`
+	NodePower  figures   `json:"node_power_watts,omitempty"`
+	GPUs       []jsonGPU `json:"gpus"`
 }
 
 // jsonGPU leaves out what was not measurable.
@@ -107,7 +107,7 @@ func optional(value float64, known bool) *float64 {
 // WriteJSON writes the report for a program.
 func (r *Report) WriteJSON(w io.Writer) error {
 	out := jsonReport{
-		Format: jsonFormat, Source: r.node.Source, Host: r.options.Host, Start: r.startTime(),
+		Format: jsonFormat, Source: r.node.Source.Name, Host: r.options.Host, Start: r.startTime(),
 		Seconds: rounded((r.end - r.start).Seconds()), Problem: r.Problem(), Unreadable: r.Unreadable(),
 		NodePower: r.jsonPower(), Notes: r.options.Notes, GPUs: []jsonGPU{},
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -33,14 +34,14 @@ func pageWorking() pageReadings {
 }
 
 // pageNode samples each GPU every 10 ms for 10 s. Nil readings are skipped.
-func pageNode(identity gpu.Identity, gpus ...func(at time.Duration) pageReadings) gpu.Node {
+func pageNode(identity gpu.Identity, gpus ...func(at time.Duration) pageReadings) store.Node {
 	clock := &pageClock{}
-	store := gpu.NewStore(gpu.Options{Source: gpu.SourceNVML, Clock: clock})
-	store.SetDriver(nil)
-	var added []*gpu.GPU
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
+	st.SetDriver(nil)
+	var added []*store.GPU
 	for i := range gpus {
 		identity.Index, identity.MaxSMClockMHz = i, 2000
-		added = append(added, store.Add(identity))
+		added = append(added, st.Add(identity))
 	}
 	for at := time.Duration(0); at <= 10*time.Second; at += pageTick {
 		clock.now = at
@@ -50,14 +51,14 @@ func pageNode(identity gpu.Identity, gpus ...func(at time.Duration) pageReadings
 				sample.Set(signal, aggregate.Reading{Value: value, Mask: uint64(value), Interval: pageTick})
 			}
 			if readings != nil {
-				added[i].Add(&sample, gpu.Loop{Interval: pageTick, Samples: 1})
+				added[i].Add(&sample, store.Loop{Interval: pageTick, Samples: 1})
 			}
 		}
 	}
-	return store.Snapshot(aggregate.MaxWindow, gpu.WindowTimeline)
+	return st.Snapshot(aggregate.MaxWindow, store.WindowTimeline)
 }
 
-func pageOf(t *testing.T, node gpu.Node, refresh time.Duration) string {
+func pageOf(t *testing.T, node store.Node, refresh time.Duration) string {
 	t.Helper()
 	var page strings.Builder
 	if err := report.New(node, report.Options{Host: "node1", Window: refresh > 0}).WriteHTML(&page, refresh); err != nil {
@@ -159,8 +160,8 @@ func TestPageKeepsNamesAsText(t *testing.T) {
 }
 
 func TestPageOfTheDemo(t *testing.T) {
-	store := demotest.Run(t, 20*time.Second, 1, gpu.Options{KeepRunTimeline: true})
-	page := pageOf(t, store.Snapshot(0, gpu.RunTimeline), 0)
+	st := demotest.Run(t, 20*time.Second, 1, store.Options{KeepRunTimeline: true})
+	page := pageOf(t, st.Snapshot(0, store.RunTimeline), 0)
 	if found := regexp.MustCompile(`https?:|src=|url\(|@import|connect-src|unsafe-|style=|ZgotmplZ|NaN|Inf\b`).FindString(page); found != "" {
 		t.Errorf("the page has %q", found)
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report/chart"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -127,7 +128,7 @@ func pageLevel(name, class string, value float64, unit string) []chart.Level {
 
 // pagePowerLevels gives the limits that were in force, which may not be the present one.
 func (a *assessment) pagePowerLevels() []chart.Level {
-	limit := a.Figures.Span.In(gpu.Always).Ranges[gpu.LimitWatts]
+	limit := a.Figures.Span.In(store.Always).Ranges[store.LimitWatts]
 	levels := pageLevel("limit", "", limit.Min, "W")
 	if limit.Max != limit.Min {
 		levels = append(pageLevel("lowest limit", "", limit.Min, "W"), pageLevel("highest limit", "", limit.Max, "W")...)

@@ -12,6 +12,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -20,7 +21,7 @@ type Options struct {
 	// Host is left out of a report on a log, which may be from anywhere.
 	Host string
 	// Window reports on a running exporter, and not on the whole run. The
-	// snapshot's window should be gpu.LongWindow.
+	// snapshot's window should be store.LongWindow.
 	Window bool
 	// Since, Ignore and FailOn are as in diagnosis.Options.
 	Since          time.Time
@@ -38,14 +39,15 @@ type Options struct {
 // Report is the judgement of one node.
 type Report struct {
 	options    Options
-	node       gpu.Node
+	node       store.Node
 	start, end time.Duration
 	gpus       []*assessment
 }
 
 // New judges the node.
-func New(node gpu.Node, options Options) *Report {
-	if options.Host = gpu.Printable(options.Host); node.Source == gpu.SourceReplay {
+func New(node store.Node, options Options) *Report {
+	options.Host = gpu.Printable(options.Host)
+	if !node.Source.Present {
 		options.Host = ""
 	}
 	if len(node.Forbidden) > 0 {
@@ -192,17 +194,18 @@ func (r *Report) scope() string {
 	if r.options.Host != "" {
 		what += " on " + r.options.Host
 	}
-	if driver != "" && r.node.Source != gpu.SourceDemo {
+	if driver != "" && !r.node.Source.Simulated {
 		what += ", driver " + driver
 	}
 	what += ", " + words.Duration(r.end-r.start)
-	zone := " UTC"
-	if r.node.Source == gpu.SourceReplay {
-		// nvidia-smi writes local time, and does not say whose.
-		what, zone = what+" of a log", " (taken as UTC)"
+	if !r.node.Source.Present {
+		what += " of a log"
 	}
-	if start := r.startTime(); !start.IsZero() {
-		what += " from " + start.Format(time.DateTime) + zone
+	if start := r.node.TimeText(r.start); start != "" {
+		what += " from " + start
+		if !r.node.Source.KnowsZone {
+			what += " (taken as UTC)"
+		}
 	}
 	return what
 }
@@ -210,7 +213,7 @@ func (r *Report) scope() string {
 // warning is what must be read before anything else.
 func (r *Report) warning() string {
 	switch {
-	case r.node.Source == gpu.SourceDemo:
+	case r.node.Source.Simulated:
 		return "Demo: these GPUs are simulated, and nothing here was measured."
 	case r.options.Ended:
 		return "The replay has ended. This is the end of the log, and it will not change."

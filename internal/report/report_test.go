@@ -17,6 +17,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 func TestMain(m *testing.M) {
@@ -34,7 +35,7 @@ type madeUp struct {
 	gpu.Identity
 	readings map[aggregate.Signal]aggregate.Reading
 	failing  []aggregate.Signal
-	atEnd    func(*gpu.GPU)
+	atEnd    func(*store.GPU)
 }
 
 func running(mhz float64, reasons uint64) madeUp {
@@ -44,7 +45,7 @@ func running(mhz float64, reasons uint64) madeUp {
 	}}
 }
 
-func (m madeUp) then(atEnd func(*gpu.GPU)) madeUp {
+func (m madeUp) then(atEnd func(*store.GPU)) madeUp {
 	m.atEnd = atEnd
 	return m
 }
@@ -55,13 +56,13 @@ func (m madeUp) without(signal aggregate.Signal) madeUp {
 	return m
 }
 
-func nodeOf(gpus ...madeUp) gpu.Node {
+func nodeOf(gpus ...madeUp) store.Node {
 	clock := &manualClock{}
-	store := gpu.NewStore(gpu.Options{Source: gpu.SourceNVML, Clock: clock})
-	store.SetDriver(nil)
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
+	st.SetDriver(nil)
 	for i, m := range gpus {
 		m.Index = i
-		g := store.Add(m.Identity)
+		g := st.Add(m.Identity)
 		for now := time.Duration(0); now <= 10*time.Second; now += 100 * time.Millisecond {
 			clock.now = now
 			sample := aggregate.Sample{At: now}
@@ -71,13 +72,13 @@ func nodeOf(gpus ...madeUp) gpu.Node {
 			for _, signal := range m.failing {
 				sample.Fail(signal)
 			}
-			g.Add(&sample, gpu.Loop{Interval: 100 * time.Millisecond, Samples: 1})
+			g.Add(&sample, store.Loop{Interval: 100 * time.Millisecond, Samples: 1})
 		}
 		if m.atEnd != nil {
 			m.atEnd(g)
 		}
 	}
-	return store.Snapshot(gpu.LongWindow, gpu.NoTimeline)
+	return st.Snapshot(store.LongWindow, store.NoTimeline)
 }
 
 func written(t *testing.T, write func(io.Writer) error) string {
@@ -95,7 +96,7 @@ func textOf(t *testing.T, r *Report, width int) string {
 }
 
 func demoReport(t *testing.T) *Report {
-	return New(demotest.Run(t, time.Minute, 1, gpu.Options{}).Snapshot(time.Minute, gpu.NoTimeline), Options{Host: "node1"})
+	return New(demotest.Run(t, time.Minute, 1, store.Options{}).Snapshot(time.Minute, store.NoTimeline), Options{Host: "node1"})
 }
 
 func TestGoldenReportsOfTheDemo(t *testing.T) {
@@ -172,7 +173,7 @@ func TestTheReleasedJSONKeysRemain(t *testing.T) {
 
 func TestTheOutcomeInOneLine(t *testing.T) {
 	well, hot := running(2000, 0), running(500, 0x20)
-	fallen := well.then(func(g *gpu.GPU) { g.CountXid(79) })
+	fallen := well.then(func(g *store.GPU) { g.CountXid(79) })
 	var second gpu.Selection
 	if err := second.Set("1"); err != nil {
 		t.Fatal(err)
@@ -206,7 +207,7 @@ func TestTheOutcomeInOneLine(t *testing.T) {
 func TestWhatTheTextSaysOfTheNode(t *testing.T) {
 	forbidden, driverless := nodeOf(running(2000, 0)), nodeOf()
 	forbidden.Forbidden, driverless.DriverErr = []int{1, 2}, &gpu.Fault{What: "no library"}
-	lost := nodeOf(running(2000, 0).then(func(g *gpu.GPU) { g.SetFault(gpu.ErrLost) }))
+	lost := nodeOf(running(2000, 0).then(func(g *store.GPU) { g.SetFault(gpu.ErrLost) }))
 	for want, r := range map[string]*Report{
 		"Note: This process has no permission to use GPUs 1, 2":      New(forbidden, Options{}),
 		"No GPU to watch on node1\n\nThe driver is down: no library": New(driverless, Options{Host: "node1"}),
@@ -238,7 +239,7 @@ func TestWhatWasNotMeasurableIsLeftOutOfTheJSON(t *testing.T) {
 
 func TestNamesStayText(t *testing.T) {
 	const name = "H100\x1b]0;x\a\nGPU 1"
-	m := running(500, 0x20).then(func(g *gpu.GPU) { g.SetFault(&gpu.Fault{What: name, Remedy: name}) })
+	m := running(500, 0x20).then(func(g *store.GPU) { g.SetFault(&gpu.Fault{What: name, Remedy: name}) })
 	m.Identity = gpu.Identity{Model: name, Serial: name, UUID: name, PCIBusID: name, DriverVersion: name}
 	r := New(nodeOf(m), Options{Host: name})
 	if text := textOf(t, r, 100); strings.ContainsAny(text, "\x1b\a") || strings.ContainsAny(r.Brief(), "\x1b\a\n") {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -42,7 +43,7 @@ func (a *assessment) cells() []string {
 	up := a.Up || !a.Problem()
 	clock := up && !a.Failing[gpu.SMClock]
 	power := words.Whole(extremes.Power.Max)
-	if limit := f.Span.In(gpu.Always).Ranges[gpu.LimitWatts]; limit.Valid {
+	if limit := f.Span.In(store.Always).Ranges[store.LimitWatts]; limit.Valid {
 		power += " of " + words.Whole(limit.Max)
 	}
 	return []string{

@@ -14,6 +14,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const ms = time.Millisecond
@@ -35,7 +36,7 @@ type behaviour struct {
 type node struct {
 	t     *testing.T
 	clock gpu.Clock
-	store *gpu.Store
+	store *store.Store
 	stop  context.CancelFunc
 	ended chan error
 
@@ -83,7 +84,7 @@ func withNode(t *testing.T, gpus int, test func(n *node)) {
 }
 
 func (n *node) start(devices ...gpu.Name) {
-	n.store = gpu.NewStore(gpu.Options{Clock: n.clock, Devices: devices})
+	n.store = store.New(store.Options{Source: n.Source(), Clock: n.clock, Devices: devices})
 	s := New(n, n.store, Config{
 		Interval: 10 * ms, Budget: 0.25, Groups: []gpu.Group{gpu.GroupDevice, gpu.GroupHealth},
 		Logger: slog.New(slog.NewTextHandler(n, nil)),
@@ -104,10 +105,10 @@ func (n *node) change(edit func()) {
 func (n *node) set(index int, b behaviour) { n.change(func() { n.gpus[index].behaviour = b }) }
 
 // after lets time pass, and returns what a scrape would see.
-func (n *node) after(d time.Duration) gpu.Node {
+func (n *node) after(d time.Duration) store.Node {
 	time.Sleep(d)
 	synctest.Wait()
-	return n.store.Snapshot(time.Minute, gpu.NoTimeline)
+	return n.store.Snapshot(time.Minute, store.NoTimeline)
 }
 
 func (n *node) Write(line []byte) (int, error) {
@@ -164,6 +165,8 @@ func (n *node) spend(latency time.Duration) {
 	}
 	time.Sleep(latency)
 }
+
+func (*node) Source() gpu.Source { return gpu.SampledSource("fake") }
 
 func (n *node) Count() (int, error) {
 	err := n.enter(&n.driver, false, new(int)).err
@@ -266,6 +269,6 @@ func near(t *testing.T, what string, got, want, tolerance float64) {
 	}
 }
 
-func thermalShare(s gpu.State) float64 {
+func thermalShare(s store.State) float64 {
 	return s.Run.Totals.Throttled[aggregate.Thermal].Seconds() / s.Run.Totals.Observed.Seconds()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 type fastLoop struct {
 	*worker
 	device  gpu.Device
-	gpu     *gpu.GPU
+	gpu     *store.GPU
 	sampled func() // called after each sample with a reading in it
 
 	signals    [aggregate.NumSignals]signalPlan
@@ -121,7 +122,7 @@ func (f *fastLoop) identify() {
 func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Duration, hung bool, err error) {
 	now = f.clock.Now()
 	f.sample = aggregate.Sample{At: now}
-	cost := gpu.Loop{Interval: plan.interval(), MissedTicks: missed, CollectorPeriod: time.Duration(f.collectorPeriod.Load())}
+	cost := store.Loop{Interval: plan.interval(), MissedTicks: missed, CollectorPeriod: time.Duration(f.collectorPeriod.Load())}
 	var calls [aggregate.NumSignals]callTime
 	answered, deadline := false, plan.deadline(slot)
 	besideCollector := f.collecting(now)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -27,7 +28,7 @@ const (
 // ringLoop reads the driver's power ring once a second. The ring holds over
 // two seconds, so one late read loses nothing. The call is too slow for the
 // sampling loop, and must not wait behind a slow collector.
-func (w *worker) ringLoop(ctx context.Context, device gpu.Device, state *gpu.GPU, firstSample <-chan struct{}) {
+func (w *worker) ringLoop(ctx context.Context, device gpu.Device, state *store.GPU, firstSample <-chan struct{}) {
 	select {
 	case <-ctx.Done():
 		return
@@ -54,7 +55,7 @@ func (w *worker) ringLoop(ctx context.Context, device gpu.Device, state *gpu.GPU
 	}
 }
 
-func (w *worker) readRing(device gpu.Device, state *gpu.GPU, cursor *ringCursor) error {
+func (w *worker) readRing(device gpu.Device, state *store.GPU, cursor *ringCursor) error {
 	start := w.clock.Now()
 	ring, err := device.PowerRing()
 	wall, now := time.Duration(time.Now().UnixNano()), w.clock.Now()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -43,7 +44,7 @@ type Config struct {
 type Sampler struct {
 	config Config
 	driver gpu.Driver
-	store  *gpu.Store
+	store  *store.Store
 	clock  gpu.Clock
 	alarm  *alarm // set by Run
 	// periods has each signal's period while calls are quick.
@@ -63,9 +64,9 @@ type Sampler struct {
 }
 
 // New returns a Sampler that has not started.
-func New(driver gpu.Driver, store *gpu.Store, config Config) *Sampler {
+func New(driver gpu.Driver, st *store.Store, config Config) *Sampler {
 	return &Sampler{
-		config: config, driver: driver, store: store, clock: store.Clock(),
+		config: config, driver: driver, store: st, clock: st.Clock(),
 		periods: config.periods(), polled: slices.Collect(aggregate.PolledSignals()),
 	}
 }

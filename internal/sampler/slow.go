@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // slowJob is a gpu.Group, or the power ring.
@@ -34,7 +35,7 @@ func (w *worker) chargeSlow(job slowJob, start, end time.Duration) {
 }
 
 // slowLoop reads each enabled group at its period while the GPU is up.
-func (w *worker) slowLoop(ctx context.Context, device gpu.Device, state *gpu.GPU, firstSample <-chan struct{}) {
+func (w *worker) slowLoop(ctx context.Context, device gpu.Device, state *store.GPU, firstSample <-chan struct{}) {
 	select {
 	case <-ctx.Done():
 		return
@@ -60,7 +61,7 @@ func (w *worker) slowLoop(ctx context.Context, device gpu.Device, state *gpu.GPU
 	}
 }
 
-func (w *worker) collect(device gpu.Device, state *gpu.GPU, group gpu.Group) {
+func (w *worker) collect(device gpu.Device, state *store.GPU, group gpu.Group) {
 	start := w.clock.Now()
 	w.slowCall.start(start)
 	telemetry, err := device.Collect(group)
@@ -95,7 +96,7 @@ func smActivity(telemetry gpu.Telemetry) (percent float64, ok bool) {
 
 // xidLoop is separate from the slow loop, and goes on while the GPU is down,
 // because the Xids that matter most come when other calls fail or hang.
-func (w *worker) xidLoop(ctx context.Context, device gpu.Device, state *gpu.GPU) {
+func (w *worker) xidLoop(ctx context.Context, device gpu.Device, state *store.GPU) {
 	for {
 		w.xidCall.start(w.clock.Now())
 		codes, err := device.Xids()

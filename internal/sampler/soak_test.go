@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 func randomBehaviour(dice *rand.Rand) behaviour {
@@ -83,7 +84,7 @@ func TestAnHourOfRandomFaults(t *testing.T) {
 	})
 }
 
-func brokenInvariant(was, is *gpu.State) string {
+func brokenInvariant(was, is *store.State) string {
 	old, totals := was.Run.Totals, is.Run.Totals
 	var busy time.Duration
 	for _, d := range totals.BusyByCause {

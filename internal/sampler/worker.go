@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // worker owns one GPU for the life of the process. It has four goroutines
@@ -38,7 +39,7 @@ type worker struct {
 	stateMu sync.Mutex
 	// state is nil until there is something to show. Before the UUID is known
 	// it represents a GPU that is dead at start.
-	state *gpu.GPU
+	state *store.GPU
 }
 
 func newWorker(s *Sampler, index int) *worker {
@@ -117,7 +118,7 @@ func (w *worker) attach() (gpu.Device, error) {
 	return w.driver.Attach(w.index, w.uuid)
 }
 
-func (w *worker) replaceState(state *gpu.GPU) {
+func (w *worker) replaceState(state *store.GPU) {
 	w.stateMu.Lock()
 	defer w.stateMu.Unlock()
 	if w.state != nil {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/collector"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // ParseWindow reads a window's length, written as in a Prometheus
@@ -36,11 +36,11 @@ type metricsHandler struct {
 }
 
 // newMetricsHandler puts prepare inside the instrumentation, so that refused scrapes are counted.
-func newMetricsHandler(store *gpu.Store, config Config, prepare func(http.Handler) http.Handler) http.Handler {
+func newMetricsHandler(st *store.Store, config Config, prepare func(http.Handler) http.Handler) http.Handler {
 	own := prometheus.NewRegistry()
 	own.MustRegister(versioncollector.NewCollector("gpupulse_exporter"))
 	handler := prepare(&metricsHandler{
-		collector: collector.New(store, config.Window),
+		collector: collector.New(st, config.Window),
 		own:       own,
 		options: promhttp.HandlerOpts{
 			ErrorLog:           slog.NewLogLogger(config.Logger.Handler(), slog.LevelError),

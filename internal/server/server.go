@@ -19,7 +19,7 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gate"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // Config configures the routes.
@@ -48,7 +48,7 @@ func CheckMetricsPath(path string) error {
 }
 
 // NewHandler returns all the routes.
-func NewHandler(store *gpu.Store, config Config) (http.Handler, error) {
+func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 	compressed := new(compressor).wrap
 	prepare := func(handler http.Handler) http.Handler { return limitRequests(config.MaxRequests, compressed(handler)) }
 	answers := &outbox{limit: maxUnsentBytes}
@@ -60,12 +60,12 @@ func NewHandler(store *gpu.Store, config Config) (http.Handler, error) {
 		}
 		mux.Handle("GET "+path, handler)
 	}
-	handleExactly(config.MetricsPath, answers.deliver(newMetricsHandler(store, config, prepare)))
-	mux.Handle("GET /status", answers.deliver(prepare(&statusHandler{store: store, host: config.Host, ended: config.ReplayEnded})))
+	handleExactly(config.MetricsPath, answers.deliver(newMetricsHandler(st, config, prepare)))
+	mux.Handle("GET /status", answers.deliver(prepare(&statusHandler{store: st, host: config.Host, ended: config.ReplayEnded})))
 	// --web.telemetry-path was free to name these paths before they were routes, so it wins.
 	for path, handler := range map[string]http.Handler{
 		"/status/": http.HandlerFunc(redirectToStatus),
-		gate.Path:  answers.deliver(limitRequests(config.MaxRequests, gate.Handler(store, config.Host))),
+		gate.Path:  answers.deliver(limitRequests(config.MaxRequests, gate.Handler(st, config.Host))),
 	} {
 		if path != config.MetricsPath {
 			handleExactly(path, handler)
@@ -76,7 +76,7 @@ func NewHandler(store *gpu.Store, config Config) (http.Handler, error) {
 	})
 	mux.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) {
 		select {
-		case <-store.Ready():
+		case <-st.Ready():
 			_, _ = io.WriteString(w, "Ready\n")
 		default:
 			http.Error(w, "Not ready: still looking for GPUs, or reading the log", http.StatusServiceUnavailable)
@@ -93,7 +93,7 @@ func NewHandler(store *gpu.Store, config Config) (http.Handler, error) {
 	}
 
 	description := "Samples NVIDIA GPUs many times a second, so that a scrape shows the throttling between scrapes"
-	if store.Source() == gpu.SourceDemo {
+	if st.Source().Simulated {
 		description = "Demo: these GPUs are simulated, and nothing here was measured"
 	}
 	landing, err := web.NewLandingPage(web.LandingConfig{

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 )
 
 type statusHandler struct {
-	store *gpu.Store
+	store *store.Store
 	host  string
 	// ended is closed when a replayed log has ended. It may be nil.
 	ended <-chan struct{}
@@ -36,7 +36,7 @@ func (h *statusHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Query().Get("format") {
 	case "json":
 		w.Header().Set("Content-Type", "application/json")
-		_ = h.report(gpu.NoTimeline).WriteJSON(w)
+		_ = h.report(store.NoTimeline).WriteJSON(w)
 	case "", "html":
 		page, err := h.draw()
 		if err != nil {
@@ -50,14 +50,14 @@ func (h *statusHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *statusHandler) report(timeline gpu.Timeline) *report.Report {
+func (h *statusHandler) report(timeline store.Timeline) *report.Report {
 	options := report.Options{Host: h.host, Window: true}
 	select {
 	case <-h.ended:
 		options.Ended = true
 	default:
 	}
-	return report.New(h.store.Snapshot(gpu.LongWindow, timeline), options)
+	return report.New(h.store.Snapshot(store.LongWindow, timeline), options)
 }
 
 func (h *statusHandler) draw() ([]byte, error) {
@@ -67,7 +67,7 @@ func (h *statusHandler) draw() ([]byte, error) {
 		return h.page, nil
 	}
 	page := bytes.NewBuffer(make([]byte, 0, len(h.page)+len(h.page)/8))
-	if err := h.report(gpu.WindowTimeline).WriteHTML(page, statusRefresh); err != nil {
+	if err := h.report(store.WindowTimeline).WriteHTML(page, statusRefresh); err != nil {
 		return nil, err
 	}
 	h.page, h.drawnAt = page.Bytes(), time.Now()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 type stoppedClock time.Duration
@@ -20,14 +21,14 @@ func (c stoppedClock) Now() time.Duration { return time.Duration(c) }
 
 // restlessStore is the costliest case to draw: a full window in which every
 // signal of eight GPUs keeps changing, with many episodes of two causes.
-func restlessStore() *gpu.Store {
+func restlessStore() *store.Store {
 	const tick = 50 * time.Millisecond
-	store := gpu.NewStore(gpu.Options{Source: gpu.SourceNVML, Clock: stoppedClock(aggregate.MaxWindow)})
-	store.SetDriver(nil)
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: stoppedClock(aggregate.MaxWindow)})
+	st.SetDriver(nil)
 	random := rand.New(rand.NewPCG(1, 1))
-	var gpus []*gpu.GPU
+	var gpus []*store.GPU
 	for index := range 8 {
-		gpus = append(gpus, store.Add(gpu.Identity{Index: index, MaxSMClockMHz: 1980}))
+		gpus = append(gpus, st.Add(gpu.Identity{Index: index, MaxSMClockMHz: 1980}))
 	}
 	for at := time.Duration(0); at <= aggregate.MaxWindow; at += tick {
 		for _, g := range gpus {
@@ -36,16 +37,16 @@ func restlessStore() *gpu.Store {
 				sample.Set(signal, aggregate.Reading{Value: top * (1 - random.Float64()*0.8), Interval: tick})
 			}
 			sample.Set(aggregate.Reasons, aggregate.Reading{Mask: []uint64{0, 0, 0x1, 0x4, 0x20}[random.IntN(5)], Interval: tick})
-			g.Add(&sample, gpu.Loop{Interval: tick, Samples: 1})
+			g.Add(&sample, store.Loop{Interval: tick, Samples: 1})
 		}
 	}
-	return store
+	return st
 }
 
 // BenchmarkOpenStatusPage gives the share of a core that one open page costs:
 // the process's CPU time to draw and compress it, once every statusRefresh.
 func BenchmarkOpenStatusPage(b *testing.B) {
-	store := restlessStore()
+	st := restlessStore()
 	cpu := func() time.Duration {
 		var usage syscall.Rusage
 		if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
@@ -57,7 +58,7 @@ func BenchmarkOpenStatusPage(b *testing.B) {
 	before, sent := cpu(), 0
 	for b.Loop() {
 		// A new handler has no page to reuse.
-		handler, err := NewHandler(store, Config{MetricsPath: "/", Logger: slog.New(slog.DiscardHandler)})
+		handler, err := NewHandler(st, Config{MetricsPath: "/", Logger: slog.New(slog.DiscardHandler)})
 		if err != nil {
 			b.Fatal(err)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const maxGPUs = 256
@@ -23,7 +24,7 @@ type card struct {
 	marks [2]string
 
 	// The rest is the state of playing.
-	state   *gpu.GPU // nil until its first row is played, or if it is not selected
+	state   *store.GPU // nil until its first row is played, or if it is not selected
 	stored  gpu.Identity
 	played  int
 	lastRow *row

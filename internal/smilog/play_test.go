@@ -20,6 +20,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const ms = time.Millisecond
@@ -32,18 +33,18 @@ func newPlayer(options smilog.Options) *smilog.Player {
 	return smilog.NewPlayer(options)
 }
 
-func open(options smilog.Options) (*smilog.Player, *gpu.Store) {
+func open(options smilog.Options) (*smilog.Player, *store.Store) {
 	player := newPlayer(options)
-	return player, gpu.NewStore(gpu.Options{Source: gpu.SourceReplay, Clock: player})
+	return player, store.New(store.Options{Source: gpu.Source{}, Clock: player})
 }
 
-func play(input io.Reader, columns string) (node gpu.Node, notes string, err error) {
-	player, store := open(smilog.Options{Columns: columns})
-	list, err := player.Play(context.Background(), input, store)
-	return store.Snapshot(time.Minute, gpu.NoTimeline), strings.Join(list, "\n"), err
+func play(input io.Reader, columns string) (node store.Node, notes string, err error) {
+	player, st := open(smilog.Options{Columns: columns})
+	list, err := player.Play(context.Background(), input, st)
+	return st.Snapshot(time.Minute, store.NoTimeline), strings.Join(list, "\n"), err
 }
 
-func mustPlay(t *testing.T, log string) (gpu.Node, string) {
+func mustPlay(t *testing.T, log string) (store.Node, string) {
 	t.Helper()
 	node, notes, err := play(strings.NewReader(log), "")
 	if err != nil {
@@ -69,7 +70,7 @@ func testCase(t testing.TB, name string) string {
 	return readFile(t, "../diagnosis/testdata/cases/"+name)
 }
 
-func runs(node gpu.Node) (runs []aggregate.Summary) {
+func runs(node store.Node) (runs []aggregate.Summary) {
 	for _, state := range node.GPUs {
 		runs = append(runs, state.Run)
 	}
@@ -212,14 +213,14 @@ func TestAPipeHasNoReferenceAndSaysSo(t *testing.T) {
 
 func TestReplayKeepsItsSpeedAndThenStandsStill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		player, store := open(smilog.Options{Speed: 2})
-		go func() { _, _ = player.Play(t.Context(), strings.NewReader(clean(t)), store) }()
+		player, st := open(smilog.Options{Speed: 2})
+		go func() { _, _ = player.Play(t.Context(), strings.NewReader(clean(t)), st) }()
 		time.Sleep(310 * ms)
 		if now := player.Now(); now != 602*ms {
 			t.Errorf("after 310 ms at twice the speed it is at %s", now)
 		}
 		time.Sleep(time.Hour)
-		if s := store.Snapshot(time.Minute, gpu.NoTimeline).GPUs[1]; !s.Up || s.Window.Extremes.SMClock.Min != 495 {
+		if s := st.Snapshot(time.Minute, store.NoTimeline).GPUs[1]; !s.Up || s.Window.Extremes.SMClock.Min != 495 {
 			t.Errorf("an hour after the end: up %t, window %v", s.Up, s.Window.Extremes.SMClock)
 		}
 	})

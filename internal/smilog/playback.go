@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // playback is the state of one pass over a log of nvidia-smi.
@@ -130,7 +131,7 @@ func (p *playback) playRow(ctx context.Context, e entry) error {
 	if due {
 		p.identify(c)
 	}
-	cost := gpu.Loop{Interval: interval}
+	cost := store.Loop{Interval: interval}
 	if e.hasReading() {
 		cost.Samples = 1
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // Options configures a Player.
@@ -36,13 +37,13 @@ func NewPlayer(options Options) *Player { return &Player{options: options} }
 // the user should know about how the file was read.
 //
 // An input that can seek is read twice if it does not state a maximum clock.
-func (p *Player) Play(ctx context.Context, input io.Reader, store *gpu.Store) ([]string, error) {
+func (p *Player) Play(ctx context.Context, input io.Reader, st *store.Store) ([]string, error) {
 	if err := checkColumns(p.options.Columns); err != nil {
 		return nil, err
 	}
 	// A read from a pipe cannot be interrupted, so it must not hold the caller.
 	done := make(chan error, 1)
-	s := &stage{Player: p, store: store, pacer: pacer{speed: p.options.Speed, beforeWait: store.SetReady}}
+	s := &stage{Player: p, store: st, pacer: pacer{speed: p.options.Speed, beforeWait: st.SetReady}}
 	go func() { done <- s.play(ctx, input) }()
 	select {
 	case <-ctx.Done():
@@ -55,14 +56,14 @@ func (p *Player) Play(ctx context.Context, input io.Reader, store *gpu.Store) ([
 			return nil, err
 		}
 	}
-	store.SetReady()
+	st.SetReady()
 	return s.notes, nil
 }
 
 // stage is what playing a log and playing a trace have in common.
 type stage struct {
 	*Player
-	store *gpu.Store
+	store *store.Store
 	pacer pacer
 	notes []string
 }

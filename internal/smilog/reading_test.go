@@ -12,6 +12,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // everySecond makes a log from what cells gives for each second: a row, or several.
@@ -155,7 +156,7 @@ type limitJournal struct {
 	limits []string
 }
 
-func (j *limitJournal) Group(g *gpu.GPU, at time.Duration, _ gpu.Group, t gpu.Telemetry, _ error) {
+func (j *limitJournal) Group(g *store.GPU, at time.Duration, _ gpu.Group, t gpu.Telemetry, _ error) {
 	j.limits = append(j.limits, fmt.Sprint(g.Identity().Index, ": ", t.Measures[0].Value, " at ", at))
 }
 
@@ -168,8 +169,8 @@ func TestASlowReadingArrivesAtTheTimeItHeld(t *testing.T) {
 		}
 	}
 	player, journal := newPlayer(smilog.Options{}), &limitJournal{TraceWriter: smilog.NewTraceWriter(&strings.Builder{})}
-	_ = journal.Close(gpu.Node{}, nil)
-	if _, err := player.Play(t.Context(), strings.NewReader(log), gpu.NewStore(gpu.Options{Clock: player, Journal: journal})); err != nil {
+	_ = journal.Close(store.Node{}, nil)
+	if _, err := player.Play(t.Context(), strings.NewReader(log), store.New(store.Options{Clock: player, Journal: journal})); err != nil {
 		t.Fatal(err)
 	}
 	want := []string{"0: 700 at 0s", "0: 200 at 200ms", "0: 700 at 300ms", "1: 700 at 0s", "1: 200 at 200ms", "1: 700 at 300ms"}

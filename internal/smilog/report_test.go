@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // h100Report is nvidia-smi -q of a physical H100 under load.
@@ -46,7 +47,7 @@ func TestTheReportOfAnH100(t *testing.T) {
 }
 
 func TestFaultsInAReport(t *testing.T) {
-	with := func(name, value string) gpu.State {
+	with := func(name, value string) store.State {
 		before, rest, _ := strings.Cut(h100Report(t), " "+name+"  ")
 		_, after, _ := strings.Cut(rest, "\n")
 		node, _ := mustPlay(t, before+" "+name+" : "+value+"\n"+after)

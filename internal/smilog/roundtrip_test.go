@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // scribbler makes every kind of write to a store, at random.
@@ -19,7 +20,7 @@ type scribbler struct {
 }
 
 type scribbledGPU struct {
-	*gpu.GPU
+	*store.GPU
 	interval, ringUntil time.Duration
 	mask                uint64
 	counters            [aggregate.NumReasons]time.Duration
@@ -43,7 +44,7 @@ func (s scribbler) sample(g *scribbledGPU) {
 	if s.oneIn(15) {
 		g.mask = []uint64{0, 0, 1, 4, 0x20, 0x48, 0x88, 2}[s.IntN(8)]
 	}
-	sample, cost := aggregate.Sample{At: s.now}, gpu.Loop{Interval: g.interval, CollectorPeriod: (g.interval - 10*ms) * 1000}
+	sample, cost := aggregate.Sample{At: s.now}, store.Loop{Interval: g.interval, CollectorPeriod: (g.interval - 10*ms) * 1000}
 	for signal := range aggregate.NumSignals {
 		reading := aggregate.Reading{Interval: max(g.interval, signal.Info().Period), Mask: g.mask}
 		if signal != aggregate.Reasons {
@@ -136,7 +137,7 @@ func TestAnyRunReplaysToTheSameState(t *testing.T) {
 	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			var trace bytes.Buffer
-			var options gpu.Options
+			var options store.Options
 			if seed%3 == 0 {
 				_ = options.References.Set("1500")
 			}

@@ -67,7 +67,7 @@ func (p *tracePlayback) begin(r *row) error {
 	}
 	p.start = r.time
 	p.setOrigin(r.time.Add(nanoseconds(&d)))
-	if strings.EqualFold(d.get("source"), string(gpu.SourceDemo)) {
+	if strings.EqualFold(d.get("source"), "demo") {
 		p.note("This trace was saved from the demo: its GPUs are simulated, and nothing in it was measured.")
 	}
 	p.store.SetDriver(nil)

@@ -31,7 +31,7 @@ func (w *TraceWriter) start() {
 
 	origin := w.store.Clock().Origin().UTC()
 	w.origin = origin.Truncate(time.Millisecond)
-	w.details.addText("source", string(w.store.Source()))
+	w.details.addText("source", w.store.Source().Name)
 	w.details.addNumber("ns", float64(origin.Sub(w.origin)))
 	w.writeRow(0, "", &signalCells{}, eventStart)
 }

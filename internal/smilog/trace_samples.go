@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // maxEntriesAtOnce is far more than a driver's power ring holds.
@@ -14,7 +14,7 @@ const maxEntriesAtOnce = 4096
 
 // replayedGPU rebuilds the samples of one GPU from the rows of a trace.
 type replayedGPU struct {
-	state       *gpu.GPU // nil if it is not selected
+	state       *store.GPU // nil if it is not selected
 	description description
 	carried
 	// entries collects power entries until there are as many as came together.
@@ -32,7 +32,7 @@ func (g *replayedGPU) addSample(r *row, at time.Duration, d *detailsReader) {
 	if withCounters {
 		sample.Counters = g.counters
 	}
-	cost := gpu.Loop{Interval: g.interval, CollectorPeriod: g.collectorPeriod}
+	cost := store.Loop{Interval: g.interval, CollectorPeriod: g.collectorPeriod}
 	for signal := range aggregate.NumSignals {
 		reading := r.readings[signal]
 		reading.Interval = g.intervals[signal]

@@ -15,14 +15,16 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/demo"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // run is a store that a test writes to as the sampler would, and its trace.
 type run struct {
-	*gpu.Store
+	*store.Store
 	now    time.Duration
 	writer *smilog.TraceWriter
 }
@@ -30,33 +32,33 @@ type run struct {
 func (r *run) Origin() time.Time  { return time.Date(2026, 5, 1, 12, 0, 0, 123456789, time.UTC) }
 func (r *run) Now() time.Duration { return r.now }
 
-func newRun(out io.Writer, options gpu.Options) *run {
+func newRun(out io.Writer, options store.Options) *run {
 	r := &run{writer: smilog.NewTraceWriter(out)}
-	options.Source, options.Clock, options.Journal = cmp.Or(options.Source, gpu.SourceNVML), r, r.writer
-	r.Store = gpu.NewStore(options)
+	options.Source, options.Clock, options.Journal = cmp.Or(options.Source, gpu.SampledSource("nvml")), r, r.writer
+	r.Store = store.New(options)
 	r.writer.Attach(r.Store)
 	r.SetDriver(nil)
 	r.SetReady()
 	return r
 }
 
-func (r *run) end() (gpu.Node, error) {
-	node := r.Snapshot(time.Minute, gpu.NoTimeline)
+func (r *run) end() (store.Node, error) {
+	node := r.Snapshot(time.Minute, store.NoTimeline)
 	return node, r.writer.Close(node, nil)
 }
 
-func (r *run) sample(g *gpu.GPU, watts float64) {
+func (r *run) sample(g *store.GPU, watts float64) {
 	r.now += 20 * ms
 	sample := aggregate.Sample{At: r.now}
 	sample.Set(aggregate.Power, aggregate.Reading{Value: watts, Interval: 20 * ms})
-	g.Add(&sample, gpu.Loop{Interval: 20 * ms, Samples: 1})
+	g.Add(&sample, store.Loop{Interval: 20 * ms, Samples: 1})
 }
 
 // sameState fails on any difference but in what a trace leaves out: the cost of sampling.
-func sameState(t *testing.T, live, replayed gpu.Node) {
+func sameState(t *testing.T, live, replayed store.Node) {
 	t.Helper()
 	replayed.Source = live.Source
-	for _, node := range []*gpu.Node{&live, &replayed} {
+	for _, node := range []*store.Node{&live, &replayed} {
 		node.Origin = node.Origin.UTC().Round(0)
 		for i := range node.GPUs {
 			s := &node.GPUs[i]
@@ -94,8 +96,8 @@ func difference(a, b reflect.Value) string {
 func TestTheDemoReplaysToTheSameStateAndStaysLabelled(t *testing.T) {
 	var trace bytes.Buffer
 	w := smilog.NewTraceWriter(&trace)
-	w.Attach(gpu.NewStore(gpu.Options{Source: gpu.SourceDemo, Clock: &run{}}))
-	live := demotest.Run(t, 6*time.Second, 1, gpu.Options{Journal: w}).Snapshot(time.Minute, gpu.NoTimeline)
+	w.Attach(store.New(store.Options{Source: demo.New(nil, 1).Source(), Clock: &run{}}))
+	live := demotest.Run(t, 6*time.Second, 1, store.Options{Journal: w}).Snapshot(time.Minute, store.NoTimeline)
 	if err := w.Close(live, nil); err != nil {
 		t.Fatal(err)
 	}
@@ -120,10 +122,10 @@ func TestALogSavedAsATraceReplaysAlike(t *testing.T) {
 			var trace bytes.Buffer
 			w := smilog.NewTraceWriter(&trace)
 			player := newPlayer(smilog.Options{})
-			store := gpu.NewStore(gpu.Options{Source: gpu.SourceReplay, Clock: player, Journal: w})
-			w.Attach(store)
-			notes, err := player.Play(t.Context(), strings.NewReader(log), store)
-			first := store.Snapshot(time.Minute, gpu.NoTimeline)
+			st := store.New(store.Options{Source: gpu.Source{Name: "replay"}, Clock: player, Journal: w})
+			w.Attach(st)
+			notes, err := player.Play(t.Context(), strings.NewReader(log), st)
+			first := st.Snapshot(time.Minute, store.NoTimeline)
 			if err = errors.Join(err, w.Close(first, notes)); err != nil {
 				t.Fatal(err)
 			}
@@ -190,7 +192,7 @@ func TestATraceOfFormat2Opens(t *testing.T) {
 
 func TestADamagedTrace(t *testing.T) {
 	var buffer bytes.Buffer
-	r := newRun(&buffer, gpu.Options{})
+	r := newRun(&buffer, store.Options{})
 	g := r.Add(gpu.Identity{Model: "=SUM(A1,B1)"})
 	for range 5 {
 		r.sample(g, 100)
@@ -223,7 +225,7 @@ func TestADamagedTrace(t *testing.T) {
 
 func TestAStalledDiskHoldsUpNoSampleAndLosesNoFault(t *testing.T) {
 	stalled, out := io.Pipe()
-	r := newRun(out, gpu.Options{})
+	r := newRun(out, store.Options{})
 	g := r.Add(gpu.Identity{})
 	for range 40_000 {
 		r.sample(g, 100)
@@ -247,7 +249,7 @@ func TestAStalledDiskHoldsUpNoSampleAndLosesNoFault(t *testing.T) {
 func TestAFailedWriteIsReportedAndHoldsUpNoReplay(t *testing.T) {
 	broken, out := io.Pipe()
 	_ = broken.Close()
-	r := newRun(out, gpu.Options{Source: gpu.SourceReplay})
+	r := newRun(out, store.Options{Source: gpu.Source{Name: "replay"}})
 	g := r.Add(gpu.Identity{})
 	for range 40_000 {
 		r.sample(g, 100)
@@ -259,7 +261,7 @@ func TestAFailedWriteIsReportedAndHoldsUpNoReplay(t *testing.T) {
 
 func TestNothingIsWrittenWithoutAGPU(t *testing.T) {
 	var trace bytes.Buffer
-	if _, err := newRun(&trace, gpu.Options{}).end(); err != nil || trace.Len() > 0 {
+	if _, err := newRun(&trace, store.Options{}).end(); err != nil || trace.Len() > 0 {
 		t.Errorf("%v, %q", err, &trace)
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const (
@@ -20,12 +21,12 @@ const (
 )
 
 // TraceWriter saves all that is written to a store as a trace, which a Player
-// plays back to the same state. It is a gpu.Journal.
+// plays back to the same state. It is a store.Journal.
 type TraceWriter struct {
 	spool *spool
 
 	mu    sync.Mutex
-	store *gpu.Store
+	store *store.Store
 	// origin is the timestamp of the store's time zero.
 	origin  time.Time
 	gpus    []*tracedGPU
@@ -38,7 +39,7 @@ type TraceWriter struct {
 
 // tracedGPU is what the trace has said about a GPU so far.
 type tracedGPU struct {
-	gpu *gpu.GPU
+	gpu *store.GPU
 	// key is the index, with a suffix if another GPU has the same.
 	key         string
 	description description
@@ -59,14 +60,14 @@ func NewTraceWriter(out io.Writer) *TraceWriter {
 
 // Attach names the store whose journal this is. If its source is live, the
 // writer never waits for the output: it drops rows, and Close says so.
-func (w *TraceWriter) Attach(store *gpu.Store) {
+func (w *TraceWriter) Attach(st *store.Store) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.store = store
+	w.store = st
 }
 
 // save calls write if there is room for its rows.
-func (w *TraceWriter) save(g *gpu.GPU, at time.Duration, room int, write func(*tracedGPU)) {
+func (w *TraceWriter) save(g *store.GPU, at time.Duration, room int, write func(*tracedGPU)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if traced := w.admit(g, at, room); traced != nil {
@@ -75,11 +76,11 @@ func (w *TraceWriter) save(g *gpu.GPU, at time.Duration, room int, write func(*t
 }
 
 // admit returns nil if the next row cannot be saved.
-func (w *TraceWriter) admit(g *gpu.GPU, at time.Duration, room int) *tracedGPU {
+func (w *TraceWriter) admit(g *store.GPU, at time.Duration, room int) *tracedGPU {
 	if w.closed {
 		return nil
 	}
-	if w.store.Source() == gpu.SourceReplay {
+	if !w.store.Source().Present {
 		w.spool.await(sampleRoom)
 	}
 	traced := w.track(g, at)
@@ -92,7 +93,7 @@ func (w *TraceWriter) admit(g *gpu.GPU, at time.Duration, room int) *tracedGPU {
 	return traced
 }
 
-func (w *TraceWriter) find(g *gpu.GPU) *tracedGPU {
+func (w *TraceWriter) find(g *store.GPU) *tracedGPU {
 	for _, traced := range w.gpus {
 		if traced.gpu == g {
 			return traced
@@ -101,7 +102,7 @@ func (w *TraceWriter) find(g *gpu.GPU) *tracedGPU {
 	return nil
 }
 
-func (w *TraceWriter) track(g *gpu.GPU, at time.Duration) *tracedGPU {
+func (w *TraceWriter) track(g *store.GPU, at time.Duration) *tracedGPU {
 	if traced := w.find(g); traced != nil {
 		return traced
 	}
@@ -119,7 +120,7 @@ func (w *TraceWriter) track(g *gpu.GPU, at time.Duration) *tracedGPU {
 	return added
 }
 
-func describe(g *gpu.GPU) description {
+func describe(g *store.GPU) description {
 	return description{Identity: g.Identity(), referenceMHz: g.ReferenceMHz(), assumeBusy: g.AssumesBusy(), expected: g.Expected()}
 }
 
@@ -141,8 +142,8 @@ func (w *TraceWriter) writeDropped(traced *tracedGPU, at time.Duration) {
 	traced.dropped = 0
 }
 
-// Remove implements gpu.Journal.
-func (w *TraceWriter) Remove(g *gpu.GPU) {
+// Remove implements store.Journal.
+func (w *TraceWriter) Remove(g *store.GPU) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if traced := w.find(g); traced != nil && !w.closed {
@@ -151,8 +152,8 @@ func (w *TraceWriter) Remove(g *gpu.GPU) {
 	}
 }
 
-// Sample implements gpu.Journal.
-func (w *TraceWriter) Sample(g *gpu.GPU, sample *aggregate.Sample) {
+// Sample implements store.Journal.
+func (w *TraceWriter) Sample(g *store.GPU, sample *aggregate.Sample) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if traced := w.admit(g, sample.At, sampleRoom); traced != nil {
@@ -162,15 +163,15 @@ func (w *TraceWriter) Sample(g *gpu.GPU, sample *aggregate.Sample) {
 	}
 }
 
-// Power implements gpu.Journal.
-func (w *TraceWriter) Power(g *gpu.GPU, entries []aggregate.PowerEntry) {
+// Power implements store.Journal.
+func (w *TraceWriter) Power(g *store.GPU, entries []aggregate.PowerEntry) {
 	if len(entries) > 0 {
 		w.save(g, entries[0].At, sampleRoom, func(traced *tracedGPU) { w.writePower(traced, entries) })
 	}
 }
 
-// Group implements gpu.Journal.
-func (w *TraceWriter) Group(g *gpu.GPU, at time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error) {
+// Group implements store.Journal.
+func (w *TraceWriter) Group(g *store.GPU, at time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error) {
 	w.save(g, at, eventRoom/2, func(traced *tracedGPU) {
 		w.details.addError(err)
 		w.details.addTelemetry(telemetry)
@@ -178,8 +179,8 @@ func (w *TraceWriter) Group(g *gpu.GPU, at time.Duration, group gpu.Group, telem
 	})
 }
 
-// Fault implements gpu.Journal.
-func (w *TraceWriter) Fault(g *gpu.GPU, at time.Duration, err error) {
+// Fault implements store.Journal.
+func (w *TraceWriter) Fault(g *store.GPU, at time.Duration, err error) {
 	event := eventFault
 	if err == nil {
 		event = eventRecovered
@@ -190,16 +191,16 @@ func (w *TraceWriter) Fault(g *gpu.GPU, at time.Duration, err error) {
 	})
 }
 
-// Xid implements gpu.Journal.
-func (w *TraceWriter) Xid(g *gpu.GPU, at time.Duration, code uint64) {
+// Xid implements store.Journal.
+func (w *TraceWriter) Xid(g *store.GPU, at time.Duration, code uint64) {
 	w.save(g, at, eventRoom, func(traced *tracedGPU) {
 		w.details.add("code", strconv.FormatUint(code, 10))
 		w.writeEvent(at, traced.key, eventXid)
 	})
 }
 
-// XidError implements gpu.Journal.
-func (w *TraceWriter) XidError(g *gpu.GPU, at time.Duration, err error) {
+// XidError implements store.Journal.
+func (w *TraceWriter) XidError(g *store.GPU, at time.Duration, err error) {
 	w.save(g, at, eventRoom/2, func(traced *tracedGPU) {
 		w.details.addError(err)
 		w.writeEvent(at, traced.key, eventXidPoll)
@@ -209,7 +210,7 @@ func (w *TraceWriter) XidError(g *gpu.GPU, at time.Duration, err error) {
 // Close ends the trace with the store's last snapshot and the notes of its
 // report. It waits until all is written or a write fails, and says if
 // anything was lost.
-func (w *TraceWriter) Close(last gpu.Node, notes []string) error {
+func (w *TraceWriter) Close(last store.Node, notes []string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.closed {
@@ -224,7 +225,7 @@ func (w *TraceWriter) Close(last gpu.Node, notes []string) error {
 	return fmt.Errorf("%d samples are missing, because the file could not be written fast enough", w.dropped)
 }
 
-func (w *TraceWriter) end(last gpu.Node, notes []string) {
+func (w *TraceWriter) end(last store.Node, notes []string) {
 	for _, traced := range w.gpus {
 		if w.catchUp(traced, last.Now); traced.dropped > 0 {
 			w.writeDropped(traced, last.Now)

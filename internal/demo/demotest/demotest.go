@@ -13,6 +13,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 type stoppableClock struct {
@@ -50,24 +51,22 @@ func (d orderlyDevice) PowerRing() ([]aggregate.PowerEntry, error) {
 
 // Run samples the demo with every collector for that long, and returns a store
 // in which time then stands still. It sets the options' source and clock.
-func Run(t *testing.T, duration time.Duration, seed uint64, options gpu.Options) *gpu.Store {
+func Run(t *testing.T, duration time.Duration, seed uint64, options store.Options) *store.Store {
 	t.Helper()
-	var store *gpu.Store
+	var st *store.Store
 	synctest.Test(t, func(t *testing.T) {
 		clock := &stoppableClock{Clock: gpu.NewLiveClock()}
-		options.Source, options.Clock = gpu.SourceDemo, clock
-		store = gpu.NewStore(options)
-		config := sampler.Config{Interval: 10 * time.Millisecond, Budget: 0.25, Logger: slog.New(slog.DiscardHandler)}
-		for group := range gpu.NumGroups {
-			config.Groups = append(config.Groups, group)
-		}
+		driver := demo.New(clock, seed)
+		options.Source, options.Clock = driver.Source(), clock
+		st = store.New(options)
+		config := sampler.Config{Interval: 10 * time.Millisecond, Budget: 0.25, Groups: gpu.AllGroups(), Logger: slog.New(slog.DiscardHandler)}
 		// Between two ticks, so that the last is never a matter of scheduling.
 		ctx, cancel := context.WithTimeout(t.Context(), duration+5*time.Millisecond)
 		defer cancel()
-		if err := sampler.New(orderly{demo.New(clock, seed)}, store, config).Run(ctx); err != nil {
+		if err := sampler.New(orderly{driver}, st, config).Run(ctx); err != nil {
 			t.Fatal(err)
 		}
 		clock.stoppedAt = duration
 	})
-	return store
+	return st
 }

@@ -1,15 +1,15 @@
-package gpu_test
+package store_test
 
 import (
 	"errors"
 	"math"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 type manualClock struct{ now time.Duration }
@@ -39,8 +39,8 @@ func TestDriverCountersCarryOn(t *testing.T) {
 		"past NaN":                {gpu.Energy, 0, []float64{5000, math.NaN(), 5100}, 5100},
 	} {
 		clock := &manualClock{}
-		store := gpu.NewStore(gpu.Options{Clock: clock})
-		g := store.Add(gpu.Identity{})
+		st := store.New(store.Options{Clock: clock})
+		g := st.Add(gpu.Identity{})
 		for _, value := range c.readings {
 			clock.now += 5 * time.Second
 			g.Record(gpu.GroupDevice, gpu.Telemetry{Measures: []gpu.Measure{{Key: gpu.Key{Reading: c.stat}, Value: value, Wrap: c.wrap}}}, nil)
@@ -52,9 +52,9 @@ func TestDriverCountersCarryOn(t *testing.T) {
 }
 
 func TestGaugesGoWithTheGPUAndCountersStay(t *testing.T) {
-	store := gpu.NewStore(gpu.Options{Clock: &manualClock{}})
-	g := store.Add(gpu.Identity{})
-	g.Add(throttled(0), gpu.Loop{})
+	st := store.New(store.Options{Clock: &manualClock{}})
+	g := st.Add(gpu.Identity{})
+	g.Add(throttled(0), store.Loop{})
 	var telemetry gpu.Telemetry
 	telemetry.Add(gpu.PowerLimit, 350)
 	telemetry.Add(gpu.MemoryTemperature, 4278190080)
@@ -62,7 +62,7 @@ func TestGaugesGoWithTheGPUAndCountersStay(t *testing.T) {
 	g.Record(gpu.GroupDevice, telemetry, nil)
 
 	wantStats := func(when string, want int) {
-		if stats := store.Snapshot(0, gpu.NoTimeline).GPUs[0].Values; len(stats) != want || stats[gpu.Key{Reading: gpu.Energy}] != 5000 {
+		if stats := st.Snapshot(0, store.NoTimeline).GPUs[0].Values; len(stats) != want || stats[gpu.Key{Reading: gpu.Energy}] != 5000 {
 			t.Errorf("%s: %v, want %d stats", when, stats, want)
 		}
 	}
@@ -74,19 +74,19 @@ func TestGaugesGoWithTheGPUAndCountersStay(t *testing.T) {
 }
 
 func TestSnapshotsAreConsistentWhileSamplesComeIn(t *testing.T) {
-	store := gpu.NewStore(gpu.Options{Clock: &manualClock{}})
-	g := store.Add(gpu.Identity{MaxSMClockMHz: 2000})
-	g.Add(throttled(0), gpu.Loop{})
+	st := store.New(store.Options{Clock: &manualClock{}})
+	g := st.Add(gpu.Identity{MaxSMClockMHz: 2000})
+	g.Add(throttled(0), store.Loop{})
 	var all sync.WaitGroup
 	all.Go(func() {
 		for i := 1; i <= 20000; i++ {
-			g.Add(throttled(time.Duration(i)*10*time.Millisecond), gpu.Loop{Samples: 1})
+			g.Add(throttled(time.Duration(i)*10*time.Millisecond), store.Loop{Samples: 1})
 		}
 	})
 	for range 3 {
 		all.Go(func() {
 			for range 200 {
-				s := store.Snapshot(time.Minute, gpu.WindowTimeline).GPUs[0]
+				s := st.Snapshot(time.Minute, store.WindowTimeline).GPUs[0]
 				observed := s.Run.Totals.Observed
 				if observed != time.Duration(s.Loop.Samples)*10*time.Millisecond || observed != s.Run.Totals.Throttled[aggregate.Thermal] ||
 					uint64(observed.Milliseconds()) != s.Power.Count {
@@ -100,25 +100,8 @@ func TestSnapshotsAreConsistentWhileSamplesComeIn(t *testing.T) {
 }
 
 func TestNamesFromADriverBecomePrintable(t *testing.T) {
-	g := gpu.NewStore(gpu.Options{Clock: &manualClock{}}).Add(gpu.Identity{Model: "H100\xff\x1b[2J\u202e™"})
+	g := store.New(store.Options{Clock: &manualClock{}}).Add(gpu.Identity{Model: "H100\xff\x1b[2J\u202e™"})
 	if got, want := g.Identity().Model, "H100\ufffd\ufffd[2J\ufffd™"; got != want {
 		t.Errorf("%q, want %q", got, want)
-	}
-}
-
-func TestReferences(t *testing.T) {
-	var references gpu.References
-	if err := references.Set("1500, 1=1400,GPU-ABC=1300"); err != nil {
-		t.Fatal(err)
-	}
-	for id, want := range map[gpu.Identity]float64{{MaxSMClockMHz: 1980}: 1500, {Index: 1}: 1400, {Index: 2, UUID: "GPU-abc"}: 1300} {
-		if got := references.For(id); got != want {
-			t.Errorf("%+v: %v, want %v", id, got, want)
-		}
-	}
-	for text, named := range map[string]string{"0": `"0"`, "NaN": `"NaN"`, "1755000000": `"1755000000"`, "first=1400": `"first"`} {
-		if err := references.Set(text); err == nil || !strings.Contains(err.Error(), named) {
-			t.Errorf("%s: %v", text, err)
-		}
 	}
 }

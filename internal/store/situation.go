@@ -1,10 +1,11 @@
-package gpu
+package store
 
 import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // Situation is something that can be true of one second of a GPU's time. The
@@ -125,29 +126,29 @@ func (g *GPU) openSecond() second {
 	return s
 }
 
-func quantityOf(key Key) (Quantity, bool) {
+func quantityOf(key gpu.Key) (Quantity, bool) {
 	switch key.Reading {
-	case MemoryTemperature:
+	case gpu.MemoryTemperature:
 		return MemoryCelsius, true
-	case ThermalMargin:
+	case gpu.ThermalMargin:
 		return MarginCelsius, true
-	case PowerLimit:
+	case gpu.PowerLimit:
 		return LimitWatts, true
-	case PowerDefaultLimit:
+	case gpu.PowerDefaultLimit:
 		return DefaultLimitWatts, true
-	case MemoryClock:
+	case gpu.MemoryClock:
 		return MemoryHertz, true
-	case MemoryMaxClock:
+	case gpu.MemoryMaxClock:
 		return MaxMemoryHertz, true
-	case PCIeWidth:
+	case gpu.PCIeWidth:
 		return Lanes, true
-	case PCIeMaxWidth:
+	case gpu.PCIeMaxWidth:
 		return MaxLanes, true
-	case PCIeGeneration:
+	case gpu.PCIeGeneration:
 		return Generation, true
-	case PCIeMaxGeneration:
+	case gpu.PCIeMaxGeneration:
 		return MaxGeneration, true
-	case NVLinks:
+	case gpu.NVLinks:
 		if key.Label == "up" {
 			return LinksUp, true
 		}
@@ -158,7 +159,7 @@ func quantityOf(key Key) (Quantity, bool) {
 }
 
 func (g *GPU) addGauges(p *Period) {
-	for group := range NumGroups {
+	for group := range gpu.NumGroups {
 		if !g.fresh(group) {
 			continue
 		}
@@ -172,7 +173,7 @@ func (g *GPU) addGauges(p *Period) {
 
 func (g *GPU) addFailures(s *second, before *tally) {
 	for reading, failing := range g.failing() {
-		if info := Reading(reading).Info(); info.Kind == Sampled {
+		if info := gpu.Reading(reading).Info(); info.Kind == gpu.Sampled {
 			// The previous value stays valid for a while after a failed read, so
 			// the failures are counted as well as the time without a value.
 			if count := s.after.failures[info.Signal] - before.failures[info.Signal]; failing || count > 0 {
@@ -214,8 +215,8 @@ func (g *GPU) classify(s *second, before *tally) {
 	s.is[CappedFarUnderLimit] = utilization >= 100*c.FullUtilization && s.Capped.Seconds() >= c.FullUtilization*s.Time.Seconds() &&
 		watts > 0 && watts <= c.CappedBelowLimitRatio*limit && value(Watts) < nearLimit*limit
 
-	readUnderLoad := func(group Group) bool { return s.is[Loaded] && g.groups[group].load == loaded }
-	s.is[PCIeShort] = readUnderLoad(GroupLinks) && (below(Lanes, MaxLanes, 1) || below(Generation, MaxGeneration, 1))
-	s.is[MemoryClockLow] = readUnderLoad(GroupDevice) && value(MemoryHertz) > 0 && below(MemoryHertz, MaxMemoryHertz, c.LowMemoryClockRatio)
+	readUnderLoad := func(group gpu.Group) bool { return s.is[Loaded] && g.groups[group].load == loaded }
+	s.is[PCIeShort] = readUnderLoad(gpu.GroupLinks) && (below(Lanes, MaxLanes, 1) || below(Generation, MaxGeneration, 1))
+	s.is[MemoryClockLow] = readUnderLoad(gpu.GroupDevice) && value(MemoryHertz) > 0 && below(MemoryHertz, MaxMemoryHertz, c.LowMemoryClockRatio)
 	s.is[NVLinksDown] = value(LinksDown) > 0
 }

@@ -1,4 +1,4 @@
-package gpu
+package store
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // Loop describes how a GPU's samples were taken.
@@ -24,7 +25,7 @@ type Loop struct {
 
 // period returns the present time between two readings of a group. A log can be
 // slower than the group's own period, and so can a slow driver.
-func (l *Loop) period(group Group) time.Duration {
+func (l *Loop) period(group gpu.Group) time.Duration {
 	return max(group.Period(), l.Interval, l.CollectorPeriod)
 }
 
@@ -52,7 +53,7 @@ func withRoom(outages []Outage) []Outage {
 	}
 	drop, shortest := 0, time.Duration(math.MaxInt64)
 	for i, outage := range outages {
-		if length := outage.End - outage.Start; errors.Is(outage.Cause, ErrSilent) && length < shortest {
+		if length := outage.End - outage.Start; errors.Is(outage.Cause, gpu.ErrSilent) && length < shortest {
 			drop, shortest = i, length
 		}
 	}
@@ -70,7 +71,7 @@ type GPU struct {
 	writing sync.Mutex
 
 	mu          sync.Mutex
-	identity    Identity
+	identity    gpu.Identity
 	assumeBusy  bool
 	aggregator  *aggregate.Aggregator
 	shown       bool
@@ -78,36 +79,36 @@ type GPU struct {
 	faultAt     time.Duration
 	outages     []Outage
 	loop        Loop
-	groups      [NumGroups]groupReading
-	totals      map[Key]float64
+	groups      [gpu.NumGroups]groupReading
+	totals      map[gpu.Key]float64
 	counters    map[counterID]counterValue
 	xids        map[uint64]Xid
 	xidsFailing bool
-	fastest     time.Duration     // the shortest Loop.Interval so far
-	seen        [NumReadings]bool // those that the GPU has ever given
-	expected    [NumGroups]bool
+	fastest     time.Duration         // the shortest Loop.Interval so far
+	seen        [gpu.NumReadings]bool // those that the GPU has ever given
+	expected    [gpu.NumGroups]bool
 	history     history
 }
 
 type groupReading struct {
-	Telemetry // gauges only
-	read, ok  bool
+	gpu.Telemetry // gauges only
+	read, ok      bool
 	// described is set once a reading has shown which of the group's stats this GPU has.
 	described bool
 	// given has the readings that came with the latest read, including counters.
-	given [NumReadings]bool
+	given [gpu.NumReadings]bool
 	// observed is the GPU's observed time when the reading was taken.
 	observed time.Duration
 	// load is the GPU's load when the reading was taken.
 	load load
 }
 
-func newGPU(options *Options, identity Identity) *GPU {
+func newGPU(options *Options, identity gpu.Identity) *GPU {
 	g := &GPU{
 		options:    options,
 		identity:   identity,
 		aggregator: aggregate.New(options.kept()),
-		totals:     map[Key]float64{},
+		totals:     map[gpu.Key]float64{},
 		counters:   map[counterID]counterValue{},
 		xids:       map[uint64]Xid{},
 	}
@@ -116,14 +117,14 @@ func newGPU(options *Options, identity Identity) *GPU {
 }
 
 // SetIdentity replaces the identity, except that a GPU keeps its first index.
-func (g *GPU) SetIdentity(identity Identity) {
+func (g *GPU) SetIdentity(identity gpu.Identity) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	identity.Index = g.identity.Index
 	if !aggregate.SMClock.Plausible(aggregate.Reading{Value: identity.MaxSMClockMHz}) {
 		identity.MaxSMClockMHz = 0
 	}
-	g.identity = identity.printable()
+	g.identity = identity.Printable()
 	g.configure()
 }
 
@@ -205,7 +206,7 @@ func (g *GPU) SetFault(err error) {
 		// Readings from before the fault must not be served once the GPU is back.
 		for group := range g.groups {
 			reading := &g.groups[group]
-			reading.Telemetry, reading.ok, reading.given = Telemetry{}, false, [NumReadings]bool{}
+			reading.Telemetry, reading.ok, reading.given = gpu.Telemetry{}, false, [gpu.NumReadings]bool{}
 		}
 	}
 	g.fault = err
@@ -214,7 +215,7 @@ func (g *GPU) SetFault(err error) {
 
 // Expect says which groups will be read. Their stats count as failing until
 // then, so that a first read that hangs does not look like a card that lacks them.
-func (g *GPU) Expect(groups []Group) {
+func (g *GPU) Expect(groups []gpu.Group) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, group := range groups {
@@ -223,7 +224,7 @@ func (g *GPU) Expect(groups []Group) {
 }
 
 // Record stores a reading of a group. A non-nil err means that it is incomplete.
-func (g *GPU) Record(group Group, telemetry Telemetry, err error) {
+func (g *GPU) Record(group gpu.Group, telemetry gpu.Telemetry, err error) {
 	now := g.options.Clock.Now()
 	g.writing.Lock()
 	defer g.writing.Unlock()
@@ -231,7 +232,7 @@ func (g *GPU) Record(group Group, telemetry Telemetry, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	reading := groupReading{
-		Telemetry: Telemetry{Instances: telemetry.Instances, Workloads: telemetry.Workloads},
+		Telemetry: gpu.Telemetry{Instances: telemetry.Instances, Workloads: telemetry.Workloads},
 		read:      true, ok: err == nil, described: err == nil || g.groups[group].described,
 		observed: g.history.before.observed, load: g.presentLoad(),
 	}
@@ -242,9 +243,9 @@ func (g *GPU) Record(group Group, telemetry Telemetry, err error) {
 			reading.described = true
 		case !info.Plausible(m.Value):
 			continue
-		case info.Kind == Counter:
+		case info.Kind == gpu.Counter:
 			g.totals[m.Key] += g.counterGain(m, now)
-		case info.Kind == Share:
+		case info.Kind == gpu.Share:
 			g.totals[m.Key] += min(m.Value, 1) * m.Over.Seconds()
 		default:
 			reading.Measures = append(reading.Measures, m)
@@ -259,7 +260,7 @@ func (g *GPU) Record(group Group, telemetry Telemetry, err error) {
 
 // fresh tells whether a group's reading is recent. Its age counts only observed
 // time, so that a pause of this process does not make it stale.
-func (g *GPU) fresh(group Group) bool {
+func (g *GPU) fresh(group gpu.Group) bool {
 	return g.history.before.observed-g.groups[group].observed <= 3*g.loop.period(group)
 }
 
@@ -286,11 +287,11 @@ func (g *GPU) SetXidError(err error) {
 	defer g.options.Journal.XidError(g, g.options.Clock.Now(), err)
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.xidsFailing = err != nil && !errors.Is(err, ErrUnsupported)
+	g.xidsFailing = err != nil && !errors.Is(err, gpu.ErrUnsupported)
 }
 
 // Identity returns the GPU's identity.
-func (g *GPU) Identity() Identity {
+func (g *GPU) Identity() gpu.Identity {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.identity
@@ -304,7 +305,7 @@ func (g *GPU) AssumesBusy() bool {
 }
 
 // Expected tells which groups were given to Expect.
-func (g *GPU) Expected() [NumGroups]bool {
+func (g *GPU) Expected() [gpu.NumGroups]bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.expected
@@ -328,7 +329,7 @@ func (g *GPU) Interval() time.Duration {
 func (g *GPU) ReferenceMHz() float64 { return g.options.References.For(g.Identity()) }
 
 // Latest returns the last recorded value of a stat, however old it is.
-func (g *GPU) Latest(key Key) (float64, bool) {
+func (g *GPU) Latest(key gpu.Key) (float64, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for group := range g.groups {

@@ -1,9 +1,10 @@
-package gpu
+package store
 
 import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // The lengths of State.LastMinutes and State.LastSeconds.
@@ -65,7 +66,7 @@ type Period struct {
 	failed failures
 }
 
-type failures [NumReadings]time.Duration
+type failures [gpu.NumReadings]time.Duration
 
 type sums struct {
 	// Time is observed time. Longest is its longest unbroken part.

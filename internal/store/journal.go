@@ -1,9 +1,10 @@
-package gpu
+package store
 
 import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // Journal is told everything that is written to a GPU, after it is written, so
@@ -13,7 +14,7 @@ import (
 type Journal interface {
 	Sample(g *GPU, sample *aggregate.Sample)
 	Power(g *GPU, entries []aggregate.PowerEntry)
-	Group(g *GPU, at time.Duration, group Group, telemetry Telemetry, err error)
+	Group(g *GPU, at time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error)
 	// Fault has a nil error when the GPU answers again.
 	Fault(g *GPU, at time.Duration, err error)
 	Xid(g *GPU, at time.Duration, code uint64)
@@ -33,7 +34,7 @@ func (NoJournal) Sample(*GPU, *aggregate.Sample) {}
 func (NoJournal) Power(*GPU, []aggregate.PowerEntry) {}
 
 // Group implements Journal.
-func (NoJournal) Group(*GPU, time.Duration, Group, Telemetry, error) {}
+func (NoJournal) Group(*GPU, time.Duration, gpu.Group, gpu.Telemetry, error) {}
 
 // Fault implements Journal.
 func (NoJournal) Fault(*GPU, time.Duration, error) {}

@@ -1,9 +1,13 @@
-package gpu
+package store
 
-import "time"
+import (
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+)
 
 type counterID struct {
-	Key
+	gpu.Key
 	part uint32
 }
 
@@ -14,7 +18,7 @@ type counterValue struct {
 }
 
 // counterGain returns what a counter has gained since its last value, which is never negative.
-func (g *GPU) counterGain(m Measure, now time.Duration) float64 {
+func (g *GPU) counterGain(m gpu.Measure, now time.Duration) float64 {
 	id := counterID{m.Key, m.Part}
 	last, known := g.counters[id]
 	g.counters[id] = counterValue{m.Value, now}

@@ -1,4 +1,4 @@
-package gpu_test
+package store_test
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 func limits(watts float64) gpu.Telemetry {
@@ -20,13 +21,13 @@ func limits(watts float64) gpu.Telemetry {
 // watched is a live store with one GPU that is sampled ten times a second.
 type watched struct {
 	clock manualClock
-	store *gpu.Store
-	gpu   *gpu.GPU
+	store *store.Store
+	gpu   *store.GPU
 }
 
 func newWatched() *watched {
 	w := &watched{}
-	w.store = gpu.NewStore(gpu.Options{Source: gpu.SourceNVML, Clock: &w.clock})
+	w.store = store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: &w.clock})
 	w.gpu = w.store.Add(gpu.Identity{MaxSMClockMHz: 2000})
 	return w
 }
@@ -35,14 +36,14 @@ func newWatched() *watched {
 func (w *watched) run(length time.Duration, limit float64) {
 	const interval = 100 * time.Millisecond
 	for start := w.clock.now; w.clock.now < start+length; w.clock.now += interval {
-		w.gpu.Add(throttled(w.clock.now), gpu.Loop{Interval: interval, Samples: 1})
+		w.gpu.Add(throttled(w.clock.now), store.Loop{Interval: interval, Samples: 1})
 		if w.clock.now == start {
 			w.gpu.Record(gpu.GroupDevice, limits(limit), nil)
 		}
 	}
 }
 
-func (w *watched) state() *gpu.State { return &w.store.Snapshot(0, gpu.NoTimeline).GPUs[0] }
+func (w *watched) state() *store.State { return &w.store.Snapshot(0, store.NoTimeline).GPUs[0] }
 
 func TestHistoryKeepsTheRunAndForgetsWhatLeftAWindow(t *testing.T) {
 	w := newWatched()
@@ -53,12 +54,12 @@ func TestHistoryKeepsTheRunAndForgetsWhatLeftAWindow(t *testing.T) {
 		}
 	}
 	s := w.state()
-	for span, want := range map[*gpu.Span]time.Duration{&s.WholeRun: 300 * time.Second, &s.LastMinutes: 50 * time.Second, &s.LastSeconds: 0} {
-		p := span.In(gpu.LimitLowered)
-		if p.Time != want || want > 0 && (p.Longest != 10*time.Second || p.Ranges[gpu.LimitWatts].Max != 200) {
+	for span, want := range map[*store.Span]time.Duration{&s.WholeRun: 300 * time.Second, &s.LastMinutes: 50 * time.Second, &s.LastSeconds: 0} {
+		p := span.In(store.LimitLowered)
+		if p.Time != want || want > 0 && (p.Longest != 10*time.Second || p.Ranges[store.LimitWatts].Max != 200) {
 			t.Errorf("from %s: lowered for %s, want %s: %+v", span.Start, p.Time, want, p)
 		}
-		if all := span.In(gpu.Always).Time; all != span.Totals.Observed {
+		if all := span.In(store.Always).Time; all != span.Totals.Observed {
 			t.Errorf("from %s: the history has %s, and the totals %s", span.Start, all, span.Totals.Observed)
 		}
 	}
@@ -71,8 +72,8 @@ func TestEachWindowHasTheLimitsOfItsOwnTime(t *testing.T) {
 		w.run(10*time.Second, 300+float64(i/2))
 	}
 	s := w.state()
-	for span, lowest := range map[*gpu.Span]float64{&s.WholeRun: 300, &s.LastMinutes: 345, &s.LastSeconds: 358} {
-		if got := span.In(gpu.Always).Ranges[gpu.LimitWatts]; got.Min != lowest || got.Max != 359 {
+	for span, lowest := range map[*store.Span]float64{&s.WholeRun: 300, &s.LastMinutes: 345, &s.LastSeconds: 358} {
+		if got := span.In(store.Always).Ranges[store.LimitWatts]; got.Min != lowest || got.Max != 359 {
 			t.Errorf("from %s: limits of %+v, want %v to 359", span.Start, got, lowest)
 		}
 	}
@@ -85,7 +86,7 @@ func TestHistoryStopsGrowing(t *testing.T) {
 	allocations := testing.AllocsPerRun(1, func() {
 		for range 3600 {
 			sample.At, w.clock.now = w.clock.now, w.clock.now+time.Second
-			w.gpu.Add(sample, gpu.Loop{Interval: time.Second, Samples: 1})
+			w.gpu.Add(sample, store.Loop{Interval: time.Second, Samples: 1})
 		}
 	})
 	if allocations > 0 {
@@ -107,7 +108,7 @@ func TestAPauseOfTheProcessIsNoFault(t *testing.T) {
 	want("before the next sample")
 	onlyClock := &aggregate.Sample{At: w.clock.now}
 	onlyClock.Set(aggregate.SMClock, aggregate.Reading{Value: 500})
-	w.gpu.Add(onlyClock, gpu.Loop{Interval: 100 * time.Millisecond, Samples: 1})
+	w.gpu.Add(onlyClock, store.Loop{Interval: 100 * time.Millisecond, Samples: 1})
 	want("before each signal has had its turn")
 }
 
@@ -135,7 +136,7 @@ func TestWhichStatsCountAsFailing(t *testing.T) {
 	} {
 		w := newWatched()
 		w.gpu.Expect([]gpu.Group{gpu.GroupDevice})
-		w.gpu.Add(throttled(0), gpu.Loop{Samples: 1})
+		w.gpu.Add(throttled(0), store.Loop{Samples: 1})
 		for _, r := range c.readings {
 			w.gpu.Record(gpu.GroupDevice, r.Telemetry, r.err)
 		}
@@ -152,6 +153,6 @@ func BenchmarkSnapshotOfALiveGPU(b *testing.B) {
 	}
 	b.ReportAllocs()
 	for b.Loop() {
-		w.store.Snapshot(time.Minute, gpu.NoTimeline)
+		w.store.Snapshot(time.Minute, store.NoTimeline)
 	}
 }

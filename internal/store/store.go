@@ -1,4 +1,6 @@
-package gpu
+// Package store holds the state and the history of each GPU. Sources write to
+// it, and outputs read snapshots of it.
+package store
 
 import (
 	"cmp"
@@ -9,29 +11,15 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
-
-// Clock is a store's time. Samples count from its origin.
-type Clock interface {
-	// Origin is the wall time of zero. It is the zero Time if that is not known.
-	Origin() time.Time
-	Now() time.Duration
-}
-
-type liveClock struct{ origin time.Time }
-
-func (c liveClock) Origin() time.Time  { return c.origin }
-func (c liveClock) Now() time.Duration { return time.Since(c.origin) }
-
-// NewLiveClock returns the monotonic clock, starting at zero.
-func NewLiveClock() Clock { return liveClock{time.Now()} }
 
 // Options configures a Store.
 type Options struct {
-	Source     Source
-	Clock      Clock
-	Devices    Selection
-	References References
+	Source     gpu.Source
+	Clock      gpu.Clock
+	Devices    gpu.Selection
+	References gpu.References
 	// KeepRunTimeline is needed for snapshots with RunTimeline.
 	KeepRunTimeline bool
 	// NoWindow is as in aggregate.Config. Such a store cannot be judged as a live one.
@@ -59,25 +47,25 @@ type Store struct {
 	forbidden map[int]error
 }
 
-// NewStore returns a store with no GPU, whose driver is not up yet.
-func NewStore(options Options) *Store {
+// New returns a store with no GPU, whose driver is not up yet.
+func New(options Options) *Store {
 	if options.Journal == nil {
 		options.Journal = NoJournal{}
 	}
 	return &Store{
 		options: options, ready: make(chan struct{}), power: aggregate.NewNodePower(options.kept()), forbidden: map[int]error{},
-		driverErr: &Fault{What: "the driver has not answered yet", Class: ErrSilent},
+		driverErr: &gpu.Fault{What: "the driver has not answered yet", Class: gpu.ErrSilent},
 	}
 }
 
 // Clock returns the store's time.
-func (s *Store) Clock() Clock { return s.options.Clock }
+func (s *Store) Clock() gpu.Clock { return s.options.Clock }
 
 // Source returns where the samples come from.
-func (s *Store) Source() Source { return s.options.Source }
+func (s *Store) Source() gpu.Source { return s.options.Source }
 
 // Devices returns which GPUs the user asked for.
-func (s *Store) Devices() Selection { return s.options.Devices }
+func (s *Store) Devices() gpu.Selection { return s.options.Devices }
 
 // Ready is closed once the first attempt to find GPUs has ended.
 func (s *Store) Ready() <-chan struct{} { return s.ready }
@@ -101,14 +89,15 @@ func (s *Store) SetDriver(err error) {
 func (s *Store) SetForbidden(index int, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if delete(s.forbidden, index); err != nil {
+	delete(s.forbidden, index)
+	if err != nil {
 		s.forbidden[index] = err
 	}
 }
 
 // Add returns a new GPU, which snapshots show from its first sample or fault
 // on. The caller ensures that no two share both index and UUID.
-func (s *Store) Add(identity Identity) *GPU {
+func (s *Store) Add(identity gpu.Identity) *GPU {
 	g := newGPU(&s.options, identity)
 	s.power.Join(g.aggregator)
 	s.mu.Lock()
@@ -138,7 +127,7 @@ const (
 
 // Node is a snapshot of a store.
 type Node struct {
-	Source Source
+	Source gpu.Source
 	Origin time.Time
 	Now    time.Duration
 	// DriverErr says why the source does not work, and is nil if it does.
@@ -159,8 +148,21 @@ type NodePower struct {
 	Timeline []aggregate.Point
 }
 
+// TimeText gives a time on the store's clock as a reader would look for it in
+// a log. It is empty if the source has no dates.
+func (n *Node) TimeText(at time.Duration) string {
+	switch text := n.Origin.Add(at).UTC().Format(time.DateTime); {
+	case n.Origin.IsZero():
+		return ""
+	case n.Source.KnowsZone:
+		return text + " UTC"
+	default:
+		return text
+	}
+}
+
 // Has reports whether the node has the GPU of that name.
-func (n Node) Has(name Name) bool {
+func (n *Node) Has(name gpu.Name) bool {
 	return slices.ContainsFunc(n.GPUs, func(s State) bool { return name.Matches(s.Identity) })
 }
 

@@ -1,4 +1,4 @@
-package gpu
+package store
 
 import (
 	"time"

@@ -1,4 +1,4 @@
-package gpu
+package store
 
 import (
 	"maps"
@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // State is a snapshot of one GPU. Its times are on the store's clock.
 type State struct {
-	Identity
+	gpu.Identity
 	aggregate.Snapshot
 	Timeline []aggregate.Point
 	Loop     Loop
@@ -29,21 +30,21 @@ type State struct {
 
 	// Collected tells, for each group that has been tried, whether its latest
 	// reading is complete and fresh.
-	Collected map[Group]bool
+	Collected map[gpu.Group]bool
 	// Failing tells which readings the GPU should give, and does not give now.
-	Failing [NumReadings]bool
+	Failing [gpu.NumReadings]bool
 	// ReadAtIdle tells that the GPU was idle when its memory in use was read.
 	ReadAtIdle bool
 	// Values has every counter, and the gauges that are fresh.
-	Values    map[Key]float64
-	Instances []MIGInstance
-	Workloads []Workload
+	Values    map[gpu.Key]float64
+	Instances []gpu.MIGInstance
+	Workloads []gpu.Workload
 	Xids      map[uint64]Xid
 }
 
 // Value looks up a slow reading that has no label.
-func (s *State) Value(reading Reading) (float64, bool) {
-	value, ok := s.Values[Key{Reading: reading}]
+func (s *State) Value(reading gpu.Reading) (float64, bool) {
+	value, ok := s.Values[gpu.Key{Reading: reading}]
 	return value, ok
 }
 
@@ -66,13 +67,10 @@ func (g *GPU) state(now, window time.Duration, timeline Timeline) (State, bool) 
 	s := State{
 		Identity: g.identity, Snapshot: g.aggregator.Snapshot(now, window), Loop: g.loop,
 		Fault: g.fault, Outages: slices.Clone(g.outages),
-		Collected: map[Group]bool{}, Values: make(map[Key]float64, 64), Xids: maps.Clone(g.xids),
+		Collected: map[gpu.Group]bool{}, Values: make(map[gpu.Key]float64, 64), Xids: maps.Clone(g.xids),
 	}
-	// The sampler's watchdog sets a fault on a GPU that stops answering. In a
-	// log, the only sign of that may be that the GPU's rows stop.
-	watched := g.options.Source != SourceReplay && g.loop.Samples > 0
-	s.Up = g.fault == nil && (s.Observing || watched)
-	s.FastestInterval, s.ReadAtIdle = g.fastest, g.groups[GroupDevice].load == idle
+	s.Up = g.fault == nil && (s.Observing || g.options.Source.ReportsOutages && g.loop.Samples > 0)
+	s.FastestInterval, s.ReadAtIdle = g.fastest, g.groups[gpu.GroupDevice].load == idle
 	s.Failing = g.failing()
 	s.WholeRun, s.LastMinutes, s.LastSeconds = g.spans(&s.Run)
 	switch timeline {
@@ -83,13 +81,13 @@ func (g *GPU) state(now, window time.Duration, timeline Timeline) (State, bool) 
 	}
 
 	maps.Copy(s.Values, g.totals)
-	for group := range NumGroups {
+	for group := range gpu.NumGroups {
 		reading := &g.groups[group]
 		if !reading.read {
 			continue
 		}
 		fresh := s.Up && g.fresh(group)
-		s.Collected[group] = fresh && reading.ok && (group != GroupHealth || !g.xidsFailing)
+		s.Collected[group] = fresh && reading.ok && (group != gpu.GroupHealth || !g.xidsFailing)
 		if !fresh {
 			continue
 		}

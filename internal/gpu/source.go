@@ -1,0 +1,42 @@
+package gpu
+
+import "time"
+
+// Source is where readings come from, with what it can promise about them.
+type Source struct {
+	// Name is the value of the label source.
+	Name string
+	// Simulated means that nothing was measured.
+	Simulated bool
+
+	// Present means that the readings are of this host, and are taken as time passes.
+	Present bool
+	// ReportsOutages means that the source itself says when a GPU is down. From
+	// any other source, silence is the only sign of an outage.
+	ReportsOutages bool
+	// KnowsZone means that its times are true instants, and not those of an unknown zone.
+	KnowsZone bool
+	// AsksForAll means that it asks for each reading of the groups that are
+	// switched on. A log has only the columns that somebody chose.
+	AsksForAll bool
+}
+
+// SampledSource is the source of a driver that the sampler reads.
+func SampledSource(name string) Source {
+	return Source{Name: name, Present: true, ReportsOutages: true, KnowsZone: true, AsksForAll: true}
+}
+
+// Clock is a source's time. Samples count from its origin.
+type Clock interface {
+	// Origin is the wall time of zero. It is the zero Time if that is not known.
+	Origin() time.Time
+	Now() time.Duration
+}
+
+type liveClock struct{ origin time.Time }
+
+func (c liveClock) Origin() time.Time  { return c.origin }
+func (c liveClock) Now() time.Duration { return time.Since(c.origin) }
+
+// NewLiveClock returns the monotonic clock, starting at zero.
+func NewLiveClock() Clock { return liveClock{time.Now()} }
