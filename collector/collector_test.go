@@ -119,7 +119,7 @@ func TestAGPUHasAtMost230Series(t *testing.T) {
 
 func TestAGPUThatIsDeadAtStartClaimsNothing(t *testing.T) {
 	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: gpu.NewLiveClock()})
-	st.Add(gpu.Identity{Index: 3}).SetFault(errors.New("lost"))
+	st.Add(gpu.Identity{Index: 3}).SetFault(0, errors.New("lost"))
 	text := encode(t, gather(t, st), expfmt.TypeTextPlain)
 	if !strings.Contains(text, `gpupulse_gpu_up{gpu="3",uuid=""} 0`) || regexp.MustCompile(`hertz|watts|celsius|throttle|busy|signal`).MatchString(text) {
 		t.Error(text)

@@ -3,8 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -165,13 +163,8 @@ func TestAnExporterThatCannotKnowIsNeverHealthy(t *testing.T) {
 	t.Run("replaying a log", func(t *testing.T) {
 		couldNot(t, build.Serve(t, nil, "--replay=../internal/diagnosis/testdata/cases/laptop_at_its_boost.csv", "--replay.speed=0").URL, "replaying a log")
 	})
-	t.Run("too old", func(t *testing.T) {
-		// Release 0.1.0 has /status, where it ignores parameters that it does not know.
-		mux := http.NewServeMux()
-		mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, `{"format": 1, "problem": false}`) })
-		released := httptest.NewServer(mux)
-		defer released.Close()
-		couldNot(t, released.URL, "too old")
+	t.Run("at a wrong address", func(t *testing.T) {
+		couldNot(t, build.Serve(t, nil, "--demo").URL+"/metrics", "no exporter answers checks at this address")
 	})
 }
 
@@ -189,7 +182,7 @@ func TestABadFlagCouldNotBeChecked(t *testing.T) {
 		}
 	}
 	run(t, nil, "check", "--exit-codes=slurm").want(t, 1, "--exit-codes", "npd")
-	run(t, nil, "check", "--demo", "--exit-codes=npd", "--", "true").want(t, 2, "--exit-codes and a command")
+	run(t, nil, "check", "--demo", "--exit-codes=npd", "--", "true").want(t, 2, "--exit-codes cannot be used with a command")
 }
 
 func TestTheGateLogsIn(t *testing.T) {

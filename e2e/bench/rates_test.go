@@ -9,6 +9,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
+	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -57,13 +58,15 @@ func see(log []reading, start, interval time.Duration) (lowestMHz, peakWatts, di
 	return lowestMHz, peakWatts, dips
 }
 
-// rows is a store.Journal that keeps each row of a log.
+// rows is a store.Journal that keeps each row of a log. The log has nothing but samples.
 type rows struct {
-	store.NoJournal
+	store.Journal
 	log []reading
 }
 
-func (r *rows) Sample(_ *store.GPU, sample *aggregate.Sample) {
+func (*rows) Describe(store.Description) {}
+
+func (r *rows) Sample(sample *aggregate.Sample, _ store.Loop) {
 	if clock, read := sample.Get(aggregate.SMClock); read {
 		power, _ := sample.Get(aggregate.Power)
 		utilization, _ := sample.Get(aggregate.Utilization)
@@ -75,8 +78,9 @@ func readLog(b *testing.B, path string) []reading {
 	file, err := os.Open(path)
 	must(b, err)
 	defer file.Close()
-	player, journal := smilog.NewPlayer(smilog.Options{}), &rows{}
-	_, err = player.Play(b.Context(), file, store.New(store.Options{Clock: player, Journal: journal}))
+	journal := &rows{}
+	to := store.NewReplay(store.Options{NewJournal: func(*store.Store) store.Journal { return journal }}, nil, 0)
+	_, err = replay.Play(b.Context(), file, to, smilog.Options{})
 	must(b, err)
 	return journal.log
 }

@@ -2,106 +2,59 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"os"
-	"os/signal"
-	"runtime"
-	"syscall"
-	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gate"
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
-	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/trace"
 )
 
-// driverPatience is how long a driver may take to start. Without persistence
-// mode, each GPU adds about a second.
-const driverPatience = 12 * time.Second
-
-// runLocally watches the GPUs or reads a log in this process. It calls onSignal when the user asks to stop.
-func (c *checkCommand) runLocally(in *invocation, onSignal func()) (int, error) {
-	if c.source.replayPath == "" {
-		runtime.GOMAXPROCS(defaultMaxProcs)
-	}
-	c.source.replay.Speed = 0
-	options := sourceOptions{logger: in.loggerIfAsked(), runTimeline: c.html.path != "", noWindow: true}
-	// It writes nothing unless it is given a sample.
-	trace := smilog.NewTraceWriter(&c.save)
-	if c.save.path != "" {
-		options.journal = trace
-	}
-	source, err := c.source.open(options)
-	if err != nil {
-		return exitError, err
-	}
-	trace.Attach(source.store)
-
-	w := startWatch(source)
-	if in.trailing != nil {
-		return c.watchCommand(w, trace, in.trailing, onSignal), nil
-	}
-	ctx, stop := untilSignal()
-	defer stop()
-	context.AfterFunc(ctx, onSignal)
-	if c.source.replayPath != "" {
-		w.awaitEnd(ctx)
-	} else if w.awaitGPUs(ctx, driverPatience) {
-		if err := c.source.unmatched(w.snapshot()); err != nil {
-			return exitError, err
-		}
-		w.awaitDuration(ctx, c.duration)
-	}
-	outcome, err := c.conclude(w, trace)
-	return c.exitCodes.Status(outcome), err
+// localCheck is what the modes share that read the GPUs or a file in this process.
+type localCheck struct {
+	flags      flagSet
+	source     sourceFlags
+	html, save outputFile
+	trace      *trace.Writer
 }
 
-// watchCommand runs the command even if the check fails, because the job matters more.
-func (c *checkCommand) watchCommand(w *watch, trace *smilog.TraceWriter, args []string, onSignal func()) int {
-	w.awaitGPUs(context.Background(), driverPatience)
-	ctx, stop := signal.NotifyContext(context.Background(), notIgnored(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)...)
-	defer stop()
-	context.AfterFunc(ctx, onSignal)
-
-	status, err := runThrough(args)
-	if err == nil {
-		_, err = c.conclude(w, trace)
-	}
-	if err != nil {
-		printError(&pipeWriter{out: os.Stderr, signalled: ctx.Done()}, err)
-	}
-	return status
+func (l *localCheck) add(cmd *kingpin.CmdClause) {
+	l.flags = flagSet{cmd: cmd, why: "the running exporter does the sampling"}
+	l.html.add(&l.flags, "html", "Also write a self-contained page with charts.")
+	l.save.add(&l.flags, "save", "Also write everything that was read, as a trace that --replay plays back to the same verdict.")
+	l.source.add(&l.flags)
 }
 
-// conclude writes every output, even if another one fails.
-func (c *checkCommand) conclude(w *watch, trace *smilog.TraceWriter) (gate.Outcome, error) {
-	node, notes, err := w.stop()
-	saveErr := c.save.close(trace.Close(node, notes))
-	if err != nil {
-		return gate.Unchecked, err
+func (l *localCheck) open(in *invocation) (*source, error) {
+	options := store.Options{KeepRunTimeline: l.html.path != "", NoWindow: true}
+	l.trace = trace.NewWriter(&l.save)
+	if l.save.path != "" {
+		options.NewJournal = l.trace.NewJournal
 	}
-	result, err := c.judge(node, notes)
-	if err != nil {
-		return gate.Unchecked, err
-	}
-	outputErr := c.output.close(result.Write(&c.output))
-	var htmlErr error
-	if c.html.path != "" {
-		htmlErr = c.html.close(result.Report.WriteHTML(&c.html, 0))
-	}
-	return result.Outcome, cmp.Or(outputErr, htmlErr, saveErr)
+	return l.source.open(options, nvidia.Options{}, in.loggerIfAsked())
 }
 
-func (c *checkCommand) judge(node store.Node, notes []string) (*gate.Result, error) {
-	if len(node.GPUs) == 0 && errors.Is(node.DriverErr, gpu.ErrSilent) && !node.Source.Present {
-		return nil, errors.New("interrupted before the log's first rows were read")
+// conclude reports on a node, unless reading it failed. It writes every output, even if another one fails.
+func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) (int, error) {
+	l := &c.local
+	saveErr := l.save.close(l.trace.Close(node, notes))
+	if readErr != nil {
+		return exitError, readErr
 	}
 	host, _ := os.Hostname()
 	result, err := c.request.Judge(node, report.Options{Host: host, Notes: notes})
 	if err != nil {
-		return nil, cannotCheck{err}
+		return exitError, cannotCheck{err}
 	}
-	return result, c.source.unmatched(node)
+	if err := l.source.unmatched(node); err != nil {
+		return exitError, err
+	}
+	outputErr := c.output.close(result.Write(&c.output))
+	var htmlErr error
+	if l.html.path != "" {
+		htmlErr = l.html.close(result.Report.WriteHTML(&l.html, 0))
+	}
+	return c.exitCodes.Status(result.Outcome), cmp.Or(outputErr, htmlErr, saveErr)
 }

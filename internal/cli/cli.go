@@ -14,7 +14,7 @@ import (
 	logflag "github.com/prometheus/common/promslog/flag"
 	"github.com/prometheus/common/version"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gate"
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 )
 
 const program = "gpupulse_exporter"
@@ -45,7 +45,7 @@ type invocation struct {
 	// trailing is what follows "--", and nil if there is no "--".
 	trailing []string
 	// exitCodes and brief are flags of check that also decide how a failure is reported.
-	exitCodes gate.ExitCodes
+	exitCodes check.ExitCodes
 	brief     bool
 }
 

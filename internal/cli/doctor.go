@@ -4,15 +4,14 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"runtime"
 	"strconv"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/procfs"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/doctor"
-	"github.com/gpupulse/gpupulse_exporter/internal/gate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
@@ -35,6 +34,7 @@ func addDoctor(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		"Exits 0 if every GPU answers, 3 if one does not, and 1 without a driver or a GPU.")
 	cmd.Flag("duration", "How long to measure.").Default("9s").SetValue(durationIn(&c.duration, time.Second, 5*time.Minute))
 	cmd.Flag("json", "Give the report as JSON.").BoolVar(&c.json)
+	c.addDevices(cmd)
 	c.add(cmd)
 	return cmd, c.run
 }
@@ -42,17 +42,15 @@ func addDoctor(app *kingpin.Application) (*kingpin.CmdClause, command) {
 func (c *doctorCommand) run(in *invocation) (int, error) {
 	ctx, stop := untilSignal()
 	defer stop()
-	runtime.GOMAXPROCS(defaultMaxProcs)
 	workloads, err := workload.NewResolver(procfs.DefaultMountPoint)
 	if err != nil {
 		return exitError, err
 	}
 	options := store.Options{Clock: gpu.NewLiveClock(), Devices: c.devices}
 	recorder := doctor.NewRecorder(c.driver(options.Clock, nvidia.Options{Workloads: workloads}), options.Clock)
-	options.Source = recorder.Source()
 
 	node := c.examine(ctx, recorder, options, in.loggerIfAsked())
-	if err := gate.MissingGPU(node, "--devices", c.devices); err != nil && node.DriverErr == nil {
+	if err := check.MissingGPU(node, "--devices", c.devices); err != nil && node.DriverErr == nil {
 		return exitError, err
 	}
 	report := recorder.Report(node)
@@ -77,11 +75,11 @@ func (c *doctorCommand) run(in *invocation) (int, error) {
 func (c *doctorCommand) examine(ctx context.Context, recorder *doctor.Recorder, options store.Options, logger *slog.Logger) store.Node {
 	sample := func(config sampler.Config, duration time.Duration) store.Node {
 		config.Logger = logger
-		w := startWatch(sampledSource(recorder, store.New(options), config))
-		if w.awaitGPUs(ctx, driverPatience) {
-			pause(ctx, duration)
+		s := startSampling(sampledSource(recorder, options, config))
+		if s.awaitGPUs(ctx) {
+			sampler.Sleep(ctx, duration)
 		}
-		node, _, _ := w.stop() // this sampler never asks for a restart, so it cannot fail
+		node, _ := s.stop() // this sampler never asks for a restart, so it cannot fail
 		return node
 	}
 

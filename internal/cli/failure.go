@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gate"
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
@@ -21,13 +21,13 @@ func (c cannotCheck) Unwrap() error { return c.cause }
 // parsed. They must also apply when parsing fails at an earlier flag: to
 // node-problem-detector, the usual status 1 would mean a faulty GPU.
 func (in *invocation) scanFailureFlags(args []string) {
-	in.exitCodes = gate.ExitCodes{Problem: exitProblem, Unchecked: exitError}
+	in.exitCodes = check.ExitCodes{Problem: exitProblem, Unchecked: exitError}
 	for i, arg := range args {
 		flag, value, attached := strings.Cut(arg, "=")
 		if !attached && i+1 < len(args) {
 			value = args[i+1]
 		}
-		if codes, err := gate.ParseExitCodes(value); flag == "--exit-codes" && err == nil {
+		if codes, err := check.ParseExitCodes(value); flag == "--exit-codes" && err == nil {
 			in.exitCodes = codes
 		}
 		in.brief = in.brief || arg == "--brief"

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/config"
 	"github.com/prometheus/common/version"
 )
@@ -12,7 +11,7 @@ import (
 // httpFlags configure the client of a command that asks a server.
 type httpFlags struct{ configFile string }
 
-func (f *httpFlags) add(cmd *kingpin.CmdClause) {
+func (f *httpFlags) add(cmd flagAdder) {
 	cmd.Flag("http.config.file", "HTTP client configuration for authentication and TLS, as for promtool.").
 		PlaceHolder("FILE").SetValue(nonEmpty(&f.configFile))
 }

@@ -8,10 +8,9 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/alecthomas/kingpin/v2"
 	"golang.org/x/term"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gate"
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 )
 
 // outputFile is opened before a long run, so that a bad path is reported at
@@ -25,7 +24,7 @@ type outputFile struct {
 	created, written  bool
 }
 
-func (f *outputFile) add(cmd *kingpin.CmdClause, flag, help string) {
+func (f *outputFile) add(cmd flagAdder, flag, help string) {
 	f.flag = "--" + flag
 	cmd.Flag(flag, help).PlaceHolder("FILE").SetValue(nonEmpty(&f.path))
 }
@@ -97,12 +96,12 @@ func (f *outputFile) Write(p []byte) (int, error) {
 // width returns the number of columns to which text is wrapped.
 func (f *outputFile) width() int {
 	if !f.standard {
-		return gate.DefaultWidth
+		return check.DefaultWidth
 	}
-	if width, _, err := term.GetSize(int(f.file.Fd())); err == nil && width >= gate.MinWidth {
-		return min(width, gate.MaxWidth)
+	if width, _, err := term.GetSize(int(f.file.Fd())); err == nil && width >= check.MinWidth {
+		return min(width, check.MaxWidth)
 	}
-	return gate.DefaultWidth
+	return check.DefaultWidth
 }
 
 // close returns the error in writing the file, or else in closing it.

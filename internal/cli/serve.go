@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
+	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/server"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -45,6 +46,8 @@ func addServe(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		Default("60s").SetValue(parsed(&c.server.Window, server.ParseWindow))
 	cmd.Flag("runtime.gomaxprocs", "Maximum number of CPUs that run Go code at once. Blocked driver calls do not count.").
 		Envar("GOMAXPROCS").Default(strconv.Itoa(defaultMaxProcs)).SetValue(intIn(&c.maxProcs, 1, 4096))
+	c.source.addDevices(cmd)
+	c.source.addReplay(cmd)
 	c.source.add(cmd)
 	return cmd, c.run
 }
@@ -60,7 +63,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	if err := web.Validate(*c.web.WebConfigFile); err != nil {
 		return exitError, fmt.Errorf("--web.config.file: %w", err)
 	}
-	source, err := c.source.open(sourceOptions{logger: logger, freshProcessWorks: freshProcessWorks})
+	source, err := c.source.open(store.Options{}, nvidia.Options{FreshProcessWorks: freshProcessWorks}, logger)
 	if err != nil {
 		return exitError, err
 	}
@@ -98,13 +101,14 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 }
 
 func (c *serveCommand) fill(ctx context.Context, source *source, logger *slog.Logger, replayEnded chan<- struct{}) error {
-	notes, err := source.run(ctx)
-	for _, note := range notes {
+	result, err := source.run(ctx)
+	if err != nil || ctx.Err() != nil {
+		return err
+	}
+	for _, note := range result.Notes {
 		logger.Warn(note)
 	}
-	if err == nil && ctx.Err() == nil {
-		close(replayEnded)
-		logger.Info("The log has ended; its last state is still being served")
-	}
-	return err
+	close(replayEnded)
+	logger.Info("The log has ended; its last state is still being served")
+	return nil
 }

@@ -7,14 +7,14 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"time"
 
-	"github.com/alecthomas/kingpin/v2"
-
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
-	"github.com/gpupulse/gpupulse_exporter/internal/gate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
+	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -29,15 +29,18 @@ type driverFlags struct {
 	devices gpu.Selection
 }
 
-func (f *driverFlags) add(cmd *kingpin.CmdClause) {
+func (f *driverFlags) add(cmd flagAdder) {
 	cmd.Flag("demo", "Use a simulated node of eight GPUs instead of the driver.").BoolVar(&f.demo)
 	cmd.Flag("demo.seed", "Seed of the simulation's noise and UUIDs.").Default("1").Uint64Var(&f.seed)
-	cmd.Flag("devices", "Use only these GPUs. Give their indexes or UUIDs, separated by commas.").
-		PlaceHolder("INDEX,UUID,...").SetValue(repeatable{f.devices.Set})
 	cmd.Flag("sampler.interval", "Time between samples.").
 		Default("10ms").SetValue(durationIn(&f.sampler.Interval, time.Millisecond, time.Minute))
 	cmd.Flag("sampler.driver-budget", "Share of wall time that driver calls may take. If they take more, the interval gets longer.").
 		Default("0.25").SetValue(floatIn(&f.sampler.Budget, 0.001, 1))
+}
+
+func (f *driverFlags) addDevices(cmd flagAdder) {
+	cmd.Flag("devices", "Use only these GPUs. Give their indexes or UUIDs, separated by commas.").
+		PlaceHolder("INDEX,UUID,...").SetValue(repeatable{f.devices.Set})
 }
 
 func (f *driverFlags) driver(clock gpu.Clock, options nvidia.Options) gpu.Driver {
@@ -50,24 +53,29 @@ func (f *driverFlags) driver(clock gpu.Clock, options nvidia.Options) gpu.Driver
 // sourceFlags are those of the commands that fill a store.
 type sourceFlags struct {
 	driverFlags
-	references gpu.References
-	replayPath string
-	replay     smilog.Options
-	procfs     string
+	references  gpu.References
+	replayPath  string
+	replaySpeed float64
+	replay      smilog.Options
+	procfs      string
 
 	disableDefaults bool
 	collectors      [gpu.NumGroups]struct{ on, set bool }
 }
 
-func (f *sourceFlags) add(cmd *kingpin.CmdClause) {
+func (f *sourceFlags) addReplay(cmd flagAdder) {
+	cmd.Flag("replay", "Read a saved trace or the output of nvidia-smi (--query-gpu CSV, dmon, -q or -q -x) instead of the driver. Use - for standard input.").
+		PlaceHolder("FILE").SetValue(nonEmpty(&f.replayPath))
+}
+
+// add adds all but --devices and --replay.
+func (f *sourceFlags) add(cmd flagAdder) {
 	f.driverFlags.add(cmd)
 	cmd.Flag("reference-clock-mhz", "SM clock against which loss is counted, for all GPUs or for one. Repeatable. The default is each GPU's maximum.").
 		PlaceHolder("[GPU=]MHZ").SetValue(repeatable{f.references.Set})
 
-	cmd.Flag("replay", "Read a saved trace or the output of nvidia-smi (--query-gpu CSV, dmon, -q or -q -x) instead of the driver. Use - for standard input.").
-		PlaceHolder("FILE").SetValue(nonEmpty(&f.replayPath))
 	cmd.Flag("replay.speed", "How many times faster than real time to play the log. 0 reads it at once, as check always does.").
-		Default("1").SetValue(floatIn(&f.replay.Speed, 0, 100000))
+		Default("1").SetValue(floatIn(&f.replaySpeed, 0, 100000))
 	cmd.Flag("replay.columns", "For a log without a header: the list that was given to --query-gpu.").
 		PlaceHolder("LIST").StringVar(&f.replay.Columns)
 	cmd.Flag("replay.interval", "For a log without timestamps: the time between its rows. A single snapshot counts for this long.").
@@ -95,58 +103,43 @@ func (f *sourceFlags) enabled(group gpu.Group) bool {
 // source is a store and the function that fills it.
 type source struct {
 	store *store.Store
-	// run fills the store until ctx ends or a log does. It returns what the
-	// user should know about how the log was read.
-	run func(ctx context.Context) (notes []string, err error)
+	// run fills the store until ctx ends or a file does. Only a file gives a result.
+	run func(ctx context.Context) (replay.Result, error)
 }
 
-// sourceOptions has the settings that differ between the commands that open a source.
-type sourceOptions struct {
-	logger            *slog.Logger
-	journal           store.Journal
-	freshProcessWorks func() bool
-	runTimeline       bool
-	noWindow          bool
-}
-
-func (f *sourceFlags) open(options sourceOptions) (*source, error) {
-	var groups []gpu.Group
-	for group := range gpu.NumGroups {
-		if f.enabled(group) {
-			groups = append(groups, group)
-		}
-	}
-	storeOptions := store.Options{Devices: f.devices, References: f.references, Journal: options.journal, KeepRunTimeline: options.runTimeline, NoWindow: options.noWindow}
+// open adds what the flags say to the options.
+func (f *sourceFlags) open(options store.Options, nvml nvidia.Options, logger *slog.Logger) (*source, error) {
+	groups := slices.DeleteFunc(gpu.AllGroups(), func(group gpu.Group) bool { return !f.enabled(group) })
+	options.Devices, options.References = f.devices, f.references
 	switch {
 	case f.replayPath != "" && f.demo:
 		return nil, errors.New("--demo and --replay cannot be used together")
 	case f.replayPath != "":
-		f.replay.Groups = groups
-		return f.openReplay(storeOptions)
+		return f.openReplay(store.NewReplay(options, groups, f.replaySpeed))
 	case f.replay.Columns != "":
 		return nil, errors.New("--replay.columns needs --replay")
 	}
 
-	nvml := nvidia.Options{FreshProcessWorks: options.freshProcessWorks}
 	if f.enabled(gpu.GroupWorkloads) {
 		var err error
 		if nvml.Workloads, err = workload.NewResolver(f.procfs); err != nil {
 			return nil, fmt.Errorf("--path.procfs: %w", err)
 		}
 	}
-	storeOptions.Clock = gpu.NewLiveClock()
-	driver := f.driver(storeOptions.Clock, nvml)
-	storeOptions.Source = driver.Source()
-	f.sampler.Groups, f.sampler.Logger = groups, options.logger
-	return sampledSource(driver, store.New(storeOptions), f.sampler), nil
+	options.Clock = gpu.NewLiveClock()
+	f.sampler.Groups, f.sampler.Logger = groups, logger
+	return sampledSource(f.driver(options.Clock, nvml), options, f.sampler), nil
 }
 
-func sampledSource(driver gpu.Driver, st *store.Store, config sampler.Config) *source {
-	s := sampler.New(driver, st, config)
-	return &source{store: st, run: func(ctx context.Context) ([]string, error) { return nil, s.Run(ctx) }}
+func sampledSource(driver gpu.Driver, options store.Options, config sampler.Config) *source {
+	options.Source = driver.Source()
+	st := store.New(options)
+	return &source{store: st, run: func(ctx context.Context) (replay.Result, error) {
+		return replay.Result{}, sampler.New(driver, st, config).Run(ctx)
+	}}
 }
 
-func (f *sourceFlags) openReplay(storeOptions store.Options) (*source, error) {
+func (f *sourceFlags) openReplay(to *store.Replay) (*source, error) {
 	file, name := os.Stdin, "standard input"
 	if f.replayPath != "-" {
 		var err error
@@ -155,20 +148,17 @@ func (f *sourceFlags) openReplay(storeOptions store.Options) (*source, error) {
 		}
 		name = f.replayPath
 	}
-	player := smilog.NewPlayer(f.replay)
-	storeOptions.Source, storeOptions.Clock = gpu.Source{Name: "replay"}, player
-	st := store.New(storeOptions)
-	return &source{store: st, run: func(ctx context.Context) ([]string, error) {
+	return &source{store: to.Store, run: func(ctx context.Context) (replay.Result, error) {
 		defer func() { _ = file.Close() }() // it was only read
-		notes, err := player.Play(ctx, file, st)
+		result, err := replay.Play(ctx, file, to, f.replay)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
+			err = fmt.Errorf("%s: %w", name, err)
 		}
-		return notes, nil
+		return result, err
 	}}, nil
 }
 
 // unmatched returns an error if a flag names a GPU that the node does not have.
 func (f *sourceFlags) unmatched(node store.Node) error {
-	return cmp.Or(gate.MissingGPU(node, "--devices", f.devices), gate.MissingGPU(node, "--reference-clock-mhz", f.references.Names()))
+	return cmp.Or(check.MissingGPU(node, "--devices", f.devices), check.MissingGPU(node, "--reference-clock-mhz", f.references.Names()))
 }

@@ -9,6 +9,27 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 )
 
+// flagAdder is a command, or a flagSet of one.
+type flagAdder interface {
+	Flag(name, help string) *kingpin.FlagClause
+}
+
+// flagSet is some flags that work only in some modes of their command.
+type flagSet struct {
+	cmd *kingpin.CmdClause
+	// why explains to the user why another mode refuses them.
+	why string
+	// given names one of them that is on the command line, if any is.
+	given string
+}
+
+func (s *flagSet) Flag(name, help string) *kingpin.FlagClause {
+	return s.cmd.Flag(name, help).Action(func(*kingpin.ParseContext) error {
+		s.given = name
+		return nil
+	})
+}
+
 // setter makes a function a flag's value.
 type setter func(string) error
 
@@ -23,7 +44,8 @@ func (repeatable) IsCumulative() bool { return true }
 // nonEmpty refuses an empty value, which usually comes from an unset shell variable.
 func nonEmpty(target *string) kingpin.Value {
 	return setter(func(text string) error {
-		if *target = text; text == "" {
+		*target = text
+		if text == "" {
 			return errors.New("the value is empty")
 		}
 		return nil

@@ -11,11 +11,12 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-func replay(t *testing.T, path, columns string) *store.Node {
+func replayed(t *testing.T, path, columns string) *store.Node {
 	t.Helper()
 	file, err := os.Open(path)
 	if err != nil {
@@ -28,13 +29,12 @@ func replay(t *testing.T, path, columns string) *store.Node {
 			t.Fatal(err)
 		}
 	}
-	groups := []gpu.Group{gpu.GroupDevice, gpu.GroupHealth, gpu.GroupLinks, gpu.GroupMIG, gpu.GroupActivity}
-	player := smilog.NewPlayer(smilog.Options{Columns: columns, Interval: second, Groups: groups})
-	st := store.New(store.Options{Source: gpu.Source{}, Clock: player})
-	if _, err := player.Play(t.Context(), input, st); err != nil {
+	to := store.NewReplay(store.Options{}, gpu.AllGroups(), 0)
+	result, err := replay.Play(t.Context(), input, to, smilog.Options{Columns: columns, Interval: second})
+	if err != nil {
 		t.Fatal(err)
 	}
-	node := st.Snapshot(0, store.NoTimeline)
+	node := to.SnapshotAt(result.End, 0, store.NoTimeline)
 	if len(node.GPUs) == 0 {
 		t.Fatal("the log has no GPU")
 	}
@@ -70,7 +70,7 @@ func TestMadeUpLogs(t *testing.T) {
 		"same_bus_byte.csv":               {[]string{fine, "thermal check_cooling thermal"}, "88 °C"},
 		"smi_q_power_brake.txt":           {[]string{"hardware check_power power_brake"}, "only reading"},
 	} {
-		results := diagnosis.Judge(replay(t, "testdata/cases/"+file, ""), diagnosis.Options{})
+		results := diagnosis.Judge(replayed(t, "testdata/cases/"+file, ""), diagnosis.Options{})
 		if len(results) != len(c.gpus) {
 			t.Errorf("%s has %d GPUs", file, len(results))
 			continue
@@ -105,7 +105,7 @@ func TestASingleRow(t *testing.T) {
 		if err := os.WriteFile(path, []byte(header+row+"\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		expect(t, row, diagnosis.Judge(replay(t, path, ""), diagnosis.Options{})[0], want, "")
+		expect(t, row, diagnosis.Judge(replayed(t, path, ""), diagnosis.Options{})[0], want, "")
 	}
 }
 
@@ -123,7 +123,7 @@ func wantNoProblem(t *testing.T, node *store.Node) {
 func TestTheRecordedH100IsHealthy(t *testing.T) {
 	t.Parallel()
 	for _, file := range []string{"exporter_trace.csv.gz", "nvidia-smi-q.txt"} {
-		node := replay(t, rig.Recording(file), "")
+		node := replayed(t, rig.Recording(file), "")
 		wantNoProblem(t, node)
 		expect(t, file, diagnosis.Judge(node, diagnosis.Options{})[0], capped, "normal under heavy load")
 	}
@@ -140,14 +140,14 @@ func TestRealLogsRaiseNoFalseAlarm(t *testing.T) {
 			if file == "logs/no_header.csv" {
 				columns = "timestamp,utilization.gpu,utilization.memory,memory.used,memory.total,temperature.gpu,power.draw"
 			}
-			wantNoProblem(t, replay(t, rig.Data(t, file), columns))
+			wantNoProblem(t, replayed(t, rig.Data(t, file), columns))
 		})
 	}
 }
 
 func TestARealPowerBrake(t *testing.T) {
 	t.Parallel()
-	for _, r := range diagnosis.Judge(replay(t, rig.Data(t, "captures/h100_power_brake.txt"), ""), diagnosis.Options{}) {
+	for _, r := range diagnosis.Judge(replayed(t, rig.Data(t, "captures/h100_power_brake.txt"), ""), diagnosis.Options{}) {
 		expect(t, "h100_power_brake.txt", r, "hardware check_power power_brake", "")
 	}
 }

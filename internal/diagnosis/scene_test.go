@@ -145,12 +145,12 @@ func (p *player) tick(now, step time.Duration) {
 		return
 	}
 	if m.xid != 0 && !m.failing[gpu.Xids] {
-		p.gpu.CountXid(m.xid)
+		p.gpu.CountXid(now, m.xid)
 	}
-	if p.gpu.SetXidError(nil); m.failing[gpu.Xids] {
-		p.gpu.SetXidError(errRead)
+	if p.gpu.SetXidError(now, nil); m.failing[gpu.Xids] {
+		p.gpu.SetXidError(now, errRead)
 	}
-	if p.gpu.SetFault(m.fault); m.fault != nil {
+	if p.gpu.SetFault(now, m.fault); m.fault != nil {
 		p.gpu.Advance(now)
 		p.nextGroups = 0
 		return
@@ -198,6 +198,6 @@ func (p *player) record(m *moment) {
 		}
 	}
 	for _, group := range []gpu.Group{gpu.GroupDevice, gpu.GroupHealth, gpu.GroupLinks, gpu.GroupMIG} {
-		p.gpu.Record(group, groups[group], errs[group])
+		p.gpu.Record(m.at, group, groups[group], errs[group])
 	}
 }

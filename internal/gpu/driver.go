@@ -109,6 +109,14 @@ type Identity struct {
 	PartialReasons bool
 }
 
+// SaveReference keeps the reference clock that a trace states, if the user chose it.
+func (id *Identity) SaveReference(mhz float64) {
+	id.SavedReferenceMHz = 0
+	if mhz != id.MaxSMClockMHz && aggregate.SMClock.Plausible(aggregate.Reading{Value: mhz}) {
+		id.SavedReferenceMHz = mhz
+	}
+}
+
 // Printable makes text from a driver or a file safe for a label or a terminal:
 // valid UTF-8 without control characters.
 func Printable(text string) string {

@@ -173,7 +173,7 @@ func TestTheReleasedJSONKeysRemain(t *testing.T) {
 
 func TestTheOutcomeInOneLine(t *testing.T) {
 	well, hot := running(2000, 0), running(500, 0x20)
-	fallen := well.then(func(g *store.GPU) { g.CountXid(79) })
+	fallen := well.then(func(g *store.GPU) { g.CountXid(10*time.Second, 79) })
 	var second gpu.Selection
 	if err := second.Set("1"); err != nil {
 		t.Fatal(err)
@@ -207,7 +207,7 @@ func TestTheOutcomeInOneLine(t *testing.T) {
 func TestWhatTheTextSaysOfTheNode(t *testing.T) {
 	forbidden, driverless := nodeOf(running(2000, 0)), nodeOf()
 	forbidden.Forbidden, driverless.DriverErr = []int{1, 2}, &gpu.Fault{What: "no library"}
-	lost := nodeOf(running(2000, 0).then(func(g *store.GPU) { g.SetFault(gpu.ErrLost) }))
+	lost := nodeOf(running(2000, 0).then(func(g *store.GPU) { g.SetFault(10*time.Second, gpu.ErrLost) }))
 	for want, r := range map[string]*Report{
 		"Note: This process has no permission to use GPUs 1, 2":      New(forbidden, Options{}),
 		"No GPU to watch on node1\n\nThe driver is down: no library": New(driverless, Options{Host: "node1"}),
@@ -239,7 +239,7 @@ func TestWhatWasNotMeasurableIsLeftOutOfTheJSON(t *testing.T) {
 
 func TestNamesStayText(t *testing.T) {
 	const name = "H100\x1b]0;x\a\nGPU 1"
-	m := running(500, 0x20).then(func(g *store.GPU) { g.SetFault(&gpu.Fault{What: name, Remedy: name}) })
+	m := running(500, 0x20).then(func(g *store.GPU) { g.SetFault(10*time.Second, &gpu.Fault{What: name, Remedy: name}) })
 	m.Identity = gpu.Identity{Model: name, Serial: name, UUID: name, PCIBusID: name, DriverVersion: name}
 	r := New(nodeOf(m), Options{Host: name})
 	if text := textOf(t, r, 100); strings.ContainsAny(text, "\x1b\a") || strings.ContainsAny(r.Brief(), "\x1b\a\n") {

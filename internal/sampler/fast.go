@@ -113,8 +113,8 @@ func (f *fastLoop) identify() {
 	}
 	if !f.identified {
 		f.identified = true
-		identity = f.gpu.Identity()
-		f.log.Info("Found GPU", "uuid", identity.UUID, "model", identity.Model, "reference_mhz", f.gpu.ReferenceMHz())
+		identity = f.gpu.Description().Identity
+		f.log.Info("Found GPU", "uuid", identity.UUID, "model", identity.Model, "reference_mhz", f.gpu.Description().ReferenceMHz)
 	}
 }
 

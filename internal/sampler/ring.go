@@ -36,7 +36,7 @@ func (w *worker) ringLoop(ctx context.Context, device gpu.Device, state *store.G
 	}
 	var cursor ringCursor
 	var notBefore time.Duration
-	running := sleep(ctx, firstRingDelay)
+	running := Sleep(ctx, firstRingDelay)
 	for {
 		// After the end there is one more read, for the entries of the last second.
 		if now := w.clock.Now(); !w.down.Load() && (now >= notBefore || !running) {

@@ -172,8 +172,8 @@ func (s *Sampler) checkReady() {
 	}
 }
 
-// sleep returns false if ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
+// Sleep returns false if ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
 	timer := time.NewTimer(d)
 	defer timer.Stop()
 	select {
@@ -187,7 +187,7 @@ func sleep(ctx context.Context, d time.Duration) bool {
 // sleepToNext sleeps until the clock is a multiple of period. The sampling loops
 // wake at such times too, so it needs no wake-up of its own.
 func (s *Sampler) sleepToNext(ctx context.Context, period time.Duration) bool {
-	return sleep(ctx, period-s.clock.Now()%period)
+	return Sleep(ctx, period-s.clock.Now()%period)
 }
 
 // stopwatch lets the watchdog see how long a call has been in flight.

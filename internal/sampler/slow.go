@@ -69,7 +69,7 @@ func (w *worker) collect(device gpu.Device, state *store.GPU, group gpu.Group) {
 	end := w.clock.Now()
 	w.chargeSlow(slowJob(group), start+telemetry.Waited, end)
 
-	state.Record(group, telemetry, err)
+	state.Record(w.clock.Now(), group, telemetry, err)
 	if percent, ok := smActivity(telemetry); ok {
 		w.activity.Store(&percent)
 	}
@@ -103,12 +103,12 @@ func (w *worker) xidLoop(ctx context.Context, device gpu.Device, state *store.GP
 		w.xidCall.stop()
 		now := w.clock.Now()
 		for _, code := range codes {
-			state.CountXid(code)
+			state.CountXid(w.clock.Now(), code)
 			if w.logLimiter.allow(topic{topicXid, code}, now, time.Minute) {
 				w.log.Warn("Xid error", "xid", code, "remedy", "dmesg has the details, and NVIDIA's Xid catalog the meaning.")
 			}
 		}
-		state.SetXidError(err)
+		state.SetXidError(w.clock.Now(), err)
 		w.xidsRead.Store(true)
 		w.settleIfRead()
 		if err != nil && !w.down.Load() && w.logLimiter.allow(topic{kind: topicXidError}, now, forever) {

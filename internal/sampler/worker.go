@@ -66,7 +66,7 @@ func (w *worker) run(ctx context.Context) {
 	w.loops.Go(func() { w.slowLoop(ctx, device, state, firstSample) })
 	w.loops.Go(func() { w.ringLoop(ctx, device, state, firstSample) })
 	if slices.Contains(w.config.Groups, gpu.GroupHealth) {
-		state.SetXidError(errors.New("not read yet"))
+		state.SetXidError(w.clock.Now(), errors.New("not read yet"))
 		w.loops.Go(func() { w.xidLoop(ctx, device, state) })
 	} else {
 		w.xidsRead.Store(true)
@@ -76,7 +76,7 @@ func (w *worker) run(ctx context.Context) {
 		err := fast.run()
 		for err != nil {
 			w.markDown(err)
-			if !sleep(ctx, retryPeriod) {
+			if !Sleep(ctx, retryPeriod) {
 				return
 			}
 			_, err = w.attach()
@@ -106,7 +106,7 @@ func (w *worker) find(ctx context.Context) gpu.Device {
 		default:
 			w.markDown(err)
 		}
-		if !sleep(ctx, retryPeriod) {
+		if !Sleep(ctx, retryPeriod) {
 			return nil
 		}
 	}
@@ -140,8 +140,8 @@ func (w *worker) markDown(err error) {
 		w.state = w.store.Add(nameless)
 	}
 	if !w.down.Swap(true) {
-		w.state.SetFault(err)
-		w.log.Error("GPU is down; will keep trying", "uuid", w.state.Identity().UUID, "err", err, "remedy", gpu.Remedy(err))
+		w.state.SetFault(w.clock.Now(), err)
+		w.log.Error("GPU is down; will keep trying", "uuid", w.state.Description().Identity.UUID, "err", err, "remedy", gpu.Remedy(err))
 	}
 }
 
@@ -162,8 +162,8 @@ func (w *worker) markUp() {
 	w.stateMu.Lock()
 	defer w.stateMu.Unlock()
 	if w.down.Swap(false) {
-		w.state.SetFault(nil)
-		w.log.Info("GPU answers again", "uuid", w.state.Identity().UUID)
+		w.state.SetFault(w.clock.Now(), nil)
+		w.log.Info("GPU answers again", "uuid", w.state.Description().Identity.UUID)
 	}
 }
 
@@ -195,14 +195,14 @@ func (w *worker) watch(now time.Duration) {
 		return
 	}
 	if w.heartbeat.waited(&w.xidCall, now) >= slowHangAfter {
-		w.state.SetXidError(w.stuck(now))
+		w.state.SetXidError(w.clock.Now(), w.stuck(now))
 	}
 	if w.down.Load() {
 		w.state.Advance(now)
 	} else if w.heartbeat.waited(&w.slowCall, now) >= slowHangAfter {
 		err := w.stuck(now)
 		for _, group := range w.config.Groups {
-			w.state.Record(group, gpu.Telemetry{}, err)
+			w.state.Record(w.clock.Now(), group, gpu.Telemetry{}, err)
 		}
 	}
 }

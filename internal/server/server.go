@@ -18,7 +18,7 @@ import (
 	"github.com/prometheus/common/version"
 	"github.com/prometheus/exporter-toolkit/web"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gate"
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -65,7 +65,7 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 	// --web.telemetry-path was free to name these paths before they were routes, so it wins.
 	for path, handler := range map[string]http.Handler{
 		"/status/": http.HandlerFunc(redirectToStatus),
-		gate.Path:  answers.deliver(limitRequests(config.MaxRequests, gate.Handler(st, config.Host))),
+		check.Path: answers.deliver(limitRequests(config.MaxRequests, check.Handler(st, config.Host))),
 	} {
 		if path != config.MetricsPath {
 			handleExactly(path, handler)

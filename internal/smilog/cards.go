@@ -13,7 +13,8 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-const maxGPUs = 256
+// MaxGPUs is the limit for one file.
+const MaxGPUs = 256
 
 // card is one GPU of a log.
 type card struct {
@@ -30,8 +31,8 @@ type card struct {
 	lastRow *row
 	// lastPlace is the number of that row among the rows of all GPUs.
 	lastPlace int
-	// mendedTime is the timestamp of the last row that has left the queue.
-	mendedTime     time.Time
+	// takenAt is when the last row that has left the queue was taken.
+	takenAt        time.Time
 	at, recordedAt time.Duration
 	recorded       [gpu.NumGroups]bool
 	answers        answers
@@ -101,8 +102,8 @@ func (c *cards) of(r *row) (*card, error) {
 		if len(c.all) > 0 && (t == tags{} || !t.identify() && (r.has(colUUID) || r.has(colBusID) || r.has(colIndex)) && c.all[0].tags.identify()) {
 			return nil, nil
 		}
-		if len(c.all) == maxGPUs {
-			return nil, fmt.Errorf("line %d: the log has more than %d GPUs", r.line, maxGPUs)
+		if len(c.all) == MaxGPUs {
+			return nil, fmt.Errorf("line %d: the log has more than %d GPUs", r.line, MaxGPUs)
 		}
 		found = c.add(t)
 	}
@@ -133,7 +134,7 @@ func (c *cards) find(t tags) *card {
 }
 
 func (c *cards) remember(t tags, known *card) {
-	if c.byTags == nil || len(c.byTags) > 16*maxGPUs {
+	if c.byTags == nil || len(c.byTags) > 16*MaxGPUs {
 		c.byTags = map[tags]*card{}
 	}
 	c.byTags[t] = known
@@ -166,7 +167,7 @@ func (c *card) describe(r *row) {
 	id.PCIBusID = cmp.Or(id.PCIBusID, r.text(colBusID))
 	id.DriverVersion = cmp.Or(id.DriverVersion, r.text(colDriver))
 	id.MaxSMClockMHz = cmp.Or(r.number(colMaxClock, colMaxGraphicsClock), id.MaxSMClockMHz)
-	id.SavedReferenceMHz = savedReference(r.number(colReference), id.MaxSMClockMHz)
+	id.SaveReference(r.number(colReference))
 	if c.played == 0 || r.states[aggregate.Reasons] == present {
 		id.PartialReasons = r.partialReasons()
 	}
@@ -176,14 +177,6 @@ func (c *card) describe(r *row) {
 			id.PowerSource = gpu.PowerInstant
 		}
 	}
-}
-
-// savedReference returns the reference clock in a trace if the user chose it, and else zero.
-func savedReference(referenceMHz, maxMHz float64) float64 {
-	if referenceMHz == maxMHz || !aggregate.SMClock.Plausible(aggregate.Reading{Value: referenceMHz}) {
-		return 0
-	}
-	return referenceMHz
 }
 
 // checkAlone looks, in a row that identifies no GPU, for signs of a second one.

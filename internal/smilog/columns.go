@@ -1,5 +1,4 @@
-// Package smilog plays the logs and reports of nvidia-smi into a store, and
-// writes and plays the traces of check --save.
+// Package smilog reads what nvidia-smi writes, and plays it into a store.
 package smilog
 
 import (

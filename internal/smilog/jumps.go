@@ -30,14 +30,14 @@ type timeline struct {
 
 func (t *timeline) hold() time.Duration { return aggregate.Reading{Interval: t.interval}.Hold() }
 
-// mend returns when the row was taken. That is its timestamp, unless the GPU's
+// takenAt returns when the row was taken. That is its timestamp, unless the GPU's
 // rows around it show the timestamp to be wrong.
-func (t *timeline) mend(e entry) time.Time {
-	mended := t.betweenNeighbours(e)
-	if !mended.Equal(e.time) {
+func (t *timeline) takenAt(e entry) time.Time {
+	taken := t.betweenNeighbours(e)
+	if !taken.Equal(e.time) {
 		t.strays.add(e.line)
 	}
-	return mended
+	return taken
 }
 
 func (t *timeline) betweenNeighbours(e entry) time.Time {
@@ -49,7 +49,7 @@ func (t *timeline) betweenNeighbours(e entry) time.Time {
 		return e.time
 	}
 
-	last := e.card.mendedTime
+	last := e.card.takenAt
 	if t.follows(last, e.time, 1) {
 		return e.time
 	}

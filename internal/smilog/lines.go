@@ -13,7 +13,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxLineBytes = 64 << 10
+// MaxLineBytes is the limit for one line.
+const MaxLineBytes = 64 << 10
 
 // lines yields the lines of a file that are not empty, and counts those that
 // its user could not read.
@@ -37,7 +38,7 @@ type lines struct {
 
 func newLines(input io.Reader) *lines {
 	l := &lines{scanner: bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))}
-	l.scanner.Buffer(make([]byte, maxLineBytes+2), maxLineBytes+2)
+	l.scanner.Buffer(make([]byte, MaxLineBytes+2), MaxLineBytes+2)
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		advance, line, err := bufio.ScanLines(data, atEOF)
 		// Spreadsheets on a Mac can end lines with a carriage return alone.
@@ -59,7 +60,8 @@ func (l *lines) next() bool {
 		return true
 	}
 	for !l.tooLong && l.scanner.Scan() {
-		if l.tooLong = len(l.scanner.Bytes()) > maxLineBytes; l.tooLong {
+		l.tooLong = len(l.scanner.Bytes()) > MaxLineBytes
+		if l.tooLong {
 			break
 		}
 		l.number++
@@ -83,13 +85,15 @@ func (l *lines) unread() { l.repeat = true }
 // err returns nil at the end of the file.
 func (l *lines) err() error {
 	if l.tooLong || errors.Is(l.scanner.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is longer than %d KiB, so this is not an nvidia-smi log", l.number+1, maxLineBytes>>10)
+		return fmt.Errorf("line %d is longer than %d KiB, so this is not an nvidia-smi log", l.number+1, MaxLineBytes>>10)
 	}
 	return l.scanner.Err()
 }
 
-func (l *lines) skip(line int, why error) {
-	if l.skipped++; l.firstSkipped == nil {
+// Skip counts a line as unreadable.
+func (l *lines) Skip(line int, why error) {
+	l.skipped++
+	if l.firstSkipped == nil {
 		l.firstSkipped = fmt.Errorf("line %d: %w", line, why)
 	}
 }
@@ -99,8 +103,4 @@ func (l *lines) takeLosses() (taken []loss) {
 	return taken
 }
 
-type constError string
-
-func (e constError) Error() string { return string(e) }
-
-const errCut = constError("the file ends in the middle of it")
+var errCut = errors.New("the file ends in the middle of it")

@@ -41,7 +41,7 @@ func parseLoss(text string, line int) (loss, bool) {
 // addLoss keeps one message for each GPU.
 func addLoss(losses []loss, message loss) []loss {
 	repeats := func(l loss) bool { return l.index == message.index && l.busID == message.busID }
-	if len(losses) == maxGPUs || slices.ContainsFunc(losses, repeats) {
+	if len(losses) == MaxGPUs || slices.ContainsFunc(losses, repeats) {
 		return losses
 	}
 	return append(losses, message)
@@ -125,10 +125,6 @@ func (a *answers) giveUp() {
 	}
 }
 
-func (p *playback) setFault(c *card, at time.Duration) {
-	p.during(at, func() { c.state.SetFault(c.answers.fault) })
-}
-
 // playLosses marks as down the GPUs that nvidia-smi could not reach. If the log
 // does not show which GPU a message is about, the fault is the node's.
 func (p *playback) playLosses(losses []loss) {
@@ -136,17 +132,17 @@ func (p *playback) playLosses(losses []loss) {
 		p.hasEvidence = true
 		cards := &p.queue.cards
 		c := cards.find(message.tags())
-		if c == nil && message.index != "" && p.first.has(colIndex) && !p.isReport() && len(cards.all) < maxGPUs {
+		if c == nil && message.index != "" && p.first.has(colIndex) && !p.isReport() && len(cards.all) < MaxGPUs {
 			c = cards.add(message.tags())
 		}
 		switch {
 		case c == nil && !p.unplacedLoss:
 			p.unplacedLoss = true
-			p.store.SetDriver(lostFault(fmt.Sprintf("in line %d of the log, %s", message.line, message.what())))
+			p.to.SetDriver(lostFault(fmt.Sprintf("in line %d of the log, %s", message.line, message.what())))
 		case c != nil && c.answers.fault == nil:
 			c.answers.fault = lostFault(message.what())
 			if p.show(c) {
-				p.setFault(c, p.Now())
+				c.state.SetFault(p.to.Now(), c.answers.fault)
 			}
 		}
 	}
@@ -161,5 +157,5 @@ func (p *playback) playAbsence(c *card) {
 		return
 	}
 	c.answers.fault = &gpu.Fault{What: "it had no rows in the log, while other GPUs had", Class: gpu.ErrSilent}
-	p.setFault(c, c.answers.deadline)
+	c.state.SetFault(c.answers.deadline, c.answers.fault)
 }

@@ -19,29 +19,17 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 const ms = time.Millisecond
 
-func newPlayer(options smilog.Options) *smilog.Player {
-	options.Interval = time.Second
-	for group := range gpu.NumGroups {
-		options.Groups = append(options.Groups, group)
-	}
-	return smilog.NewPlayer(options)
-}
-
-func open(options smilog.Options) (*smilog.Player, *store.Store) {
-	player := newPlayer(options)
-	return player, store.New(store.Options{Source: gpu.Source{}, Clock: player})
-}
-
 func play(input io.Reader, columns string) (node store.Node, notes string, err error) {
-	player, st := open(smilog.Options{Columns: columns})
-	list, err := player.Play(context.Background(), input, st)
-	return st.Snapshot(time.Minute, store.NoTimeline), strings.Join(list, "\n"), err
+	to := store.NewReplay(store.Options{}, gpu.AllGroups(), 0)
+	result, err := replay.Play(context.Background(), input, to, smilog.Options{Columns: columns, Interval: time.Second})
+	return to.SnapshotAt(result.End, time.Minute, store.NoTimeline), strings.Join(result.Notes, "\n"), err
 }
 
 func mustPlay(t *testing.T, log string) (store.Node, string) {
@@ -213,14 +201,14 @@ func TestAPipeHasNoReferenceAndSaysSo(t *testing.T) {
 
 func TestReplayKeepsItsSpeedAndThenStandsStill(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		player, st := open(smilog.Options{Speed: 2})
-		go func() { _, _ = player.Play(t.Context(), strings.NewReader(clean(t)), st) }()
+		to := store.NewReplay(store.Options{}, nil, 2)
+		go func() { _, _ = replay.Play(t.Context(), strings.NewReader(clean(t)), to, smilog.Options{}) }()
 		time.Sleep(310 * ms)
-		if now := player.Now(); now != 602*ms {
+		if now := to.Now(); now != 602*ms {
 			t.Errorf("after 310 ms at twice the speed it is at %s", now)
 		}
 		time.Sleep(time.Hour)
-		if s := st.Snapshot(time.Minute, store.NoTimeline).GPUs[1]; !s.Up || s.Window.Extremes.SMClock.Min != 495 {
+		if s := to.Snapshot(time.Minute, store.NoTimeline).GPUs[1]; !s.Up || s.Window.Extremes.SMClock.Min != 495 {
 			t.Errorf("an hour after the end: up %t, window %v", s.Up, s.Window.Extremes.SMClock)
 		}
 	})
@@ -276,7 +264,7 @@ func FuzzPlay(f *testing.F) {
 	f.Add(readFile(f, "testdata/report.xml"))
 	f.Add(testCase(f, "smi_q_power_brake.txt"))
 	f.Add("index, power.draw\nUnable to determine the device handle for GPU1: 0000:28:00.0: Unknown Error\n0, 100\n")
-	f.Add(readFile(f, "testdata/trace_format2.csv")[:4000])
+	f.Add(readFile(f, "../trace/testdata/trace_format2.csv")[:4000])
 	f.Fuzz(func(t *testing.T, log string) {
 		node, notes, err := play(strings.NewReader(log), "")
 		if err != nil {

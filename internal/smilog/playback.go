@@ -15,10 +15,10 @@ import (
 
 // playback is the state of one pass over a log of nvidia-smi.
 type playback struct {
-	*stage
+	file     *File
+	to       *store.Replay
 	queue    *queue
 	timeline timeline
-	highest  map[string]float64 // clock by model, if the log was read for it
 
 	first       *row
 	start       time.Time
@@ -28,7 +28,9 @@ type playback struct {
 	unplacedLoss bool
 }
 
-func (p *playback) play(ctx context.Context) error {
+// Play streams a file that is no trace into the store, until it or ctx ends.
+func (f *File) Play(ctx context.Context, to *store.Replay) error {
+	p := &playback{file: f, to: to, queue: &queue{file: f}}
 	if err := p.begin(); err != nil {
 		return err
 	}
@@ -66,7 +68,7 @@ func (p *playback) errNoReading() error {
 }
 
 func (p *playback) isReport() bool {
-	_, isTable := p.queue.reader.format.(*table)
+	_, isTable := p.file.format.(*table)
 	return !isTable
 }
 
@@ -89,12 +91,12 @@ func (p *playback) begin() error {
 			return err
 		}
 	}
-	interval, err := expectedInterval(first, p.options.Interval)
+	interval, err := expectedInterval(first, p.file.options.Interval)
 	if err != nil {
 		return err
 	}
 	p.timeline = timeline{queue: p.queue, interval: interval}
-	p.store.SetDriver(nil)
+	p.to.SetDriver(nil)
 	return nil
 }
 
@@ -103,12 +105,12 @@ func (p *playback) playRow(ctx context.Context, e entry) error {
 	if err := p.place(e); err != nil {
 		return err
 	}
-	if err := p.pacer.await(ctx, c.at); err != nil {
+	if err := p.to.Await(ctx, c.at); err != nil {
 		return err
 	}
 	p.playLosses(e.lossesAbove)
 	p.playAbsence(c)
-	p.advance(c.at)
+	p.to.Advance(c.at)
 
 	previous := c.lastRow
 	due := previous == nil || c.at-c.recordedAt >= recordEvery || slowCellsDiffer(previous, e.row)
@@ -139,21 +141,21 @@ func (p *playback) playRow(ctx context.Context, e entry) error {
 	c.state.Add(&sample, cost)
 	changed := (before == nil) != (c.answers.fault == nil)
 	if changed {
-		p.setFault(c, c.at)
+		c.state.SetFault(c.at, c.answers.fault)
 	}
 	if due || changed {
 		p.record(c)
 	}
-	if p.options.Speed > 0 && previous != nil {
-		p.store.SetReady()
+	if p.to.Speed > 0 && previous != nil {
+		p.to.SetReady()
 	}
 	return nil
 }
 
 // show adds the GPU to the store, and reports whether the user selected it.
 func (p *playback) show(c *card) bool {
-	if c.state == nil && p.store.Devices().Includes(c.identity) {
-		c.state = p.store.Add(c.identity)
+	if c.state == nil && p.to.Devices().Includes(c.identity) {
+		c.state = p.to.Add(c.identity)
 	}
 	return c.state != nil
 }
@@ -164,11 +166,11 @@ func (p *playback) place(e entry) error {
 	c := e.card
 	var taken time.Time
 	if e.has(colTimestamp) {
-		taken = p.timeline.mend(e)
+		taken = p.timeline.takenAt(e)
 	}
 	if p.first == nil {
 		p.first, p.start = e.row, taken
-		p.setOrigin(taken)
+		p.to.SetOrigin(taken)
 	}
 
 	elapsed := p.timeline.interval
@@ -178,19 +180,19 @@ func (p *playback) place(e entry) error {
 	case c.lastRow == nil:
 		elapsed = 0
 	case e.has(colTimestamp) && c.lastRow.has(colTimestamp):
-		elapsed = p.timeline.elapsed(taken.Sub(c.mendedTime), e.line)
+		elapsed = p.timeline.elapsed(taken.Sub(c.takenAt), e.line)
 	}
-	if elapsed > maxSpan-c.at {
-		return errTooLate(e.line)
+	if elapsed > store.MaxReplayTime-c.at {
+		return fmt.Errorf("line %d: %w", e.line, store.ErrTooLate)
 	}
-	c.at, c.mendedTime = c.at+elapsed, taken
+	c.at, c.takenAt = c.at+elapsed, taken
 	return nil
 }
 
 func (p *playback) identify(c *card) {
 	identity := c.identity
 	if identity.MaxSMClockMHz == 0 && identity.SavedReferenceMHz == 0 {
-		identity.MaxSMClockMHz, identity.MaxClockSeen = p.highest[identity.Model], true
+		identity.MaxSMClockMHz, identity.MaxClockSeen = p.file.highestClocks[identity.Model], true
 	}
 	if identity != c.stored {
 		c.stored = identity
@@ -205,14 +207,12 @@ func (p *playback) record(c *card) {
 		return
 	}
 	groups := c.lastRow.groups()
-	p.during(c.at, func() {
-		for _, group := range p.options.Groups {
-			if reading := &groups[group]; len(reading.Measures) > 0 || reading.err != nil || c.recorded[group] {
-				c.recorded[group] = true
-				c.state.Record(group, reading.Telemetry, reading.err)
-			}
+	for _, group := range p.to.Groups {
+		if reading := &groups[group]; len(reading.Measures) > 0 || reading.err != nil || c.recorded[group] {
+			c.recorded[group] = true
+			c.state.Record(c.at, group, reading.Telemetry, reading.err)
 		}
-	})
+	}
 }
 
 // isSnapshot tells whether the log has only one row for each GPU.
@@ -225,45 +225,46 @@ func (p *playback) isSnapshot() bool {
 // by that, so their last rows count for one interval.
 func (p *playback) end() {
 	if p.isSnapshot() && !p.first.has(colNextReading) || p.isReport() {
-		p.advance(p.Now() + min(p.options.Interval, p.timeline.interval))
+		p.to.Advance(p.to.Now() + min(p.file.options.Interval, p.timeline.interval))
 	}
 	for _, c := range p.queue.cards.all {
 		if c.state == nil || c.lastRow == nil {
 			continue
 		}
 		if !c.answers.ever && c.answers.fault == nil {
-			if c.answers.giveUp(); c.answers.fault != nil {
-				p.setFault(c, c.at)
+			c.answers.giveUp()
+			if c.answers.fault != nil {
+				c.state.SetFault(c.at, c.answers.fault)
 			}
 		}
 		c.describe(c.lastRow)
 		p.identify(c)
 		// The run that saved a trace of format 1 credited a GPU that was up only as far as its last sample.
-		if !c.lastRow.has(colNextReading) || p.Now()-c.at > c.lastRow.readings[aggregate.SMClock].Hold() {
-			c.state.Advance(p.Now())
+		if !c.lastRow.has(colNextReading) || p.to.Now()-c.at > c.lastRow.readings[aggregate.SMClock].Hold() {
+			c.state.Advance(p.to.Now())
 		}
 	}
 }
 
 func (p *playback) addNotes() {
 	if nameless := p.queue.nameless; nameless > 0 {
-		p.note(fmt.Sprintf("Skipped %d of %d rows, because they do not say which GPU they belong to.", nameless, p.queue.reader.count))
+		p.file.Note(fmt.Sprintf("Skipped %d of %d rows, because they do not say which GPU they belong to.", nameless, p.file.count))
 	}
 	if strays := p.timeline.strays; strays.count > 0 {
-		p.note(fmt.Sprintf("The timestamp in line %d does not fit the rows around it (%d in all); the row was given the time of its neighbours.", strays.firstLine, strays.count))
+		p.file.Note(fmt.Sprintf("The timestamp in line %d does not fit the rows around it (%d in all); the row was given the time of its neighbours.", strays.firstLine, strays.count))
 	}
 	if jumps := p.timeline.jumps; jumps.count > 0 {
-		p.note(fmt.Sprintf("The timestamps jump, as when a clock is changed, first at line %d (%d in all); the rows on both sides were joined.", jumps.firstLine, jumps.count))
+		p.file.Note(fmt.Sprintf("The timestamps jump, as when a clock is changed, first at line %d (%d in all); the rows on both sides were joined.", jumps.firstLine, jumps.count))
 	}
 	switch {
 	case p.isSnapshot() && !p.first.has(colNextReading):
-		p.note(fmt.Sprintf("This is a single snapshot, which was taken to hold for %s. A log of a minute under load gives a surer verdict.", p.timeline.interval))
+		p.file.Note(fmt.Sprintf("This is a single snapshot, which was taken to hold for %s. A log of a minute under load gives a surer verdict.", p.timeline.interval))
 	case !p.first.has(colTimestamp):
-		p.note(fmt.Sprintf("The log has no timestamps, so its rows were taken to be %s apart; --replay.interval changes that.", p.timeline.interval))
+		p.file.Note(fmt.Sprintf("The log has no timestamps, so its rows were taken to be %s apart; --replay.interval changes that.", p.timeline.interval))
 	}
 	if slices.ContainsFunc(p.queue.cards.all, func(c *card) bool {
-		return c.state != nil && c.lastRow != nil && c.lastRow.states[aggregate.SMClock] == present && c.state.ReferenceMHz() == 0
+		return c.state != nil && c.lastRow != nil && c.lastRow.states[aggregate.SMClock] == present && c.state.Description().ReferenceMHz == 0
 	}) {
-		p.note("The log states no maximum clock and a pipe cannot be read twice, so clock lost was not counted; give --reference-clock-mhz, or a file.")
+		p.file.Note("The log states no maximum clock and a pipe cannot be read twice, so clock lost was not counted; give --reference-clock-mhz, or a file.")
 	}
 }

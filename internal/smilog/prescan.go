@@ -12,7 +12,7 @@ import (
 // rewinds it. It returns each model's highest clock, which stands in for a
 // maximum that the log does not state. GPUs of one model share theirs, so that
 // one that was throttled throughout is measured against the others.
-func highestClocks(ctx context.Context, input io.Reader, columns string) (map[string]float64, error) {
+func highestClocks(ctx context.Context, input io.Reader, options Options) (map[string]float64, error) {
 	seeker, ok := input.(io.Seeker)
 	if !ok {
 		return nil, nil
@@ -21,15 +21,16 @@ func highestClocks(ctx context.Context, input io.Reader, columns string) (map[st
 	if err != nil {
 		return nil, nil //nolint:nilerr // A pipe is read once, without a reference.
 	}
-	r, err := newReader(input, columns)
+	file, err := findFormat(&File{lines: newLines(input), options: options})
 	if err != nil {
 		return nil, err
 	}
 
 	highest := map[string]float64{}
-	q := &queue{reader: r}
+	q := &queue{file: file}
 	lacksMaximum := func(c *card) bool { return c.identity.MaxSMClockMHz == 0 && c.identity.SavedReferenceMHz == 0 }
-	for rows := 0; ctx.Err() == nil && !r.isTrace(); rows++ {
+	isLog := !file.IsTrace()
+	for rows := 0; isLog && ctx.Err() == nil; rows++ {
 		e, ok := q.pop()
 		if !ok {
 			break
@@ -37,7 +38,7 @@ func highestClocks(ctx context.Context, input io.Reader, columns string) (map[st
 		if clock := e.readings[aggregate.SMClock]; e.states[aggregate.SMClock] == present && aggregate.SMClock.Plausible(clock) {
 			highest[e.card.identity.Model] = max(highest[e.card.identity.Model], clock.Value)
 		}
-		if rows == maxGPUs && (!e.offers(aggregate.SMClock) || !slices.ContainsFunc(q.cards.all, lacksMaximum)) {
+		if rows == MaxGPUs && (!e.offers(aggregate.SMClock) || !slices.ContainsFunc(q.cards.all, lacksMaximum)) {
 			break
 		}
 	}

@@ -15,9 +15,9 @@ type entry struct {
 
 // queue yields a log's rows with their GPUs, and can look ahead.
 type queue struct {
-	reader *reader
-	cards  cards
-	ahead  []entry
+	file  *File
+	cards cards
+	ahead []entry
 	// err is why nothing comes after ahead: io.EOF at the end of the log.
 	err error
 
@@ -54,12 +54,12 @@ func (q *queue) failure() error {
 }
 
 func (q *queue) readRow() error {
-	r, err := q.reader.next()
+	r, err := q.file.next()
 	if err != nil {
-		q.hold(q.reader.takeLosses())
+		q.hold(q.file.takeLosses())
 		return err
 	}
-	if r.has(colEvent) || r.number(colFormat) > 1 {
+	if r.ofTrace() {
 		return fmt.Errorf("line %d: a saved trace begins here, and cannot be joined to a log; give it a file of its own", r.line)
 	}
 	c, err := q.cards.of(r)

@@ -3,6 +3,7 @@ package smilog_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"strings"
@@ -11,8 +12,10 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/trace"
 )
 
 // everySecond makes a log from what cells gives for each second: a row, or several.
@@ -150,17 +153,18 @@ func TestAFailedSlowCellMakesItsGroupIncomplete(t *testing.T) {
 	}
 }
 
-// limitJournal notes each power limit that reaches the store, and when.
+// limitJournal notes each power limit that reaches the store, when it held, and the store's time.
 type limitJournal struct {
-	*smilog.TraceWriter
-	limits []string
+	store.Journal
+	clock  gpu.Clock
+	limits *[]string
 }
 
-func (j *limitJournal) Group(g *store.GPU, at time.Duration, _ gpu.Group, t gpu.Telemetry, _ error) {
-	j.limits = append(j.limits, fmt.Sprint(g.Identity().Index, ": ", t.Measures[0].Value, " at ", at))
+func (j limitJournal) Group(at time.Duration, _ gpu.Group, t gpu.Telemetry, _ error) {
+	*j.limits = append(*j.limits, fmt.Sprint(t.Measures[0].Value, " at ", at, " of ", j.clock.Now()))
 }
 
-func TestASlowReadingArrivesAtTheTimeItHeld(t *testing.T) {
+func TestASlowReadingArrivesAtTheTimeItHeldAndTheClockNeverGoesBack(t *testing.T) {
 	// The log is sorted by GPU, so GPU 1's rows come after the clock has reached the end.
 	log := "timestamp, index, power.draw, power.limit\n"
 	for index := range 2 {
@@ -168,14 +172,16 @@ func TestASlowReadingArrivesAtTheTimeItHeld(t *testing.T) {
 			log += fmt.Sprintf("2026/01/05 10:00:00.%d00, %d, 100, %d\n", tenth, index, limit)
 		}
 	}
-	player, journal := newPlayer(smilog.Options{}), &limitJournal{TraceWriter: smilog.NewTraceWriter(&strings.Builder{})}
-	_ = journal.Close(store.Node{}, nil)
-	if _, err := player.Play(t.Context(), strings.NewReader(log), store.New(store.Options{Clock: player, Journal: journal})); err != nil {
+	var limits []string
+	options := store.Options{NewJournal: func(s *store.Store) store.Journal {
+		return limitJournal{trace.NewWriter(io.Discard).NewJournal(s), s.Clock(), &limits}
+	}}
+	if _, err := replay.Play(t.Context(), strings.NewReader(log), store.NewReplay(options, gpu.AllGroups(), 0), smilog.Options{}); err != nil {
 		t.Fatal(err)
 	}
-	want := []string{"0: 700 at 0s", "0: 200 at 200ms", "0: 700 at 300ms", "1: 700 at 0s", "1: 200 at 200ms", "1: 700 at 300ms"}
-	if !slices.Equal(journal.limits, want) {
-		t.Errorf("got %q", journal.limits)
+	want := []string{"700 at 0s of 0s", "200 at 200ms of 200ms", "700 at 300ms of 300ms", "700 at 0s of 400ms", "200 at 200ms of 400ms", "700 at 300ms of 400ms"}
+	if !slices.Equal(limits, want) {
+		t.Errorf("got %q", limits)
 	}
 }
 

@@ -35,7 +35,7 @@ func (r *report) setTime(text string) {
 	r.restart()
 	var err error
 	if r.time, err = time.Parse("Mon Jan 2 15:04:05 2006", strings.Join(strings.Fields(text), " ")); err != nil {
-		r.skip(r.number, fmt.Errorf("%.40q is not a time such as %s", text, time.ANSIC))
+		r.Skip(r.number, fmt.Errorf("%.40q is not a time such as %s", text, time.ANSIC))
 	}
 }
 
@@ -46,7 +46,7 @@ func (r *report) restart() {
 
 // beginGPU numbers the GPUs in their order, since a report has no index.
 func (r *report) beginGPU(busID string) {
-	if r.seen[busID] || len(r.seen) > maxGPUs {
+	if r.seen[busID] || len(r.seen) > MaxGPUs {
 		r.restart()
 	}
 	r.seen[busID] = true
@@ -95,7 +95,7 @@ func (r *report) endGPU() *row {
 		return nil
 	}
 	if err := ended.parseSignals(); err != nil {
-		r.skip(ended.line, err)
+		r.Skip(ended.line, err)
 		return nil
 	}
 	return ended

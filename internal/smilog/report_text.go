@@ -60,7 +60,7 @@ func (t *textReport) take(line string, indent int) {
 	}
 	t.path, t.indents = append(t.path[:depth], name), append(t.indents[:depth], indent)
 	if c, known := t.byPath[strings.Join(t.path, "/")]; known && !t.terminated && t.isCut(c, value) {
-		t.skip(t.number, errCut)
+		t.Skip(t.number, errCut)
 		return
 	}
 	t.add(t.path, value)

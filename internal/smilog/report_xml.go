@@ -45,14 +45,14 @@ func (x *xmlReport) next() (*row, error) {
 			x.dropGPU(errCut)
 			return nil, io.EOF
 		case err != nil:
-			x.skip(x.number, errors.New("it is not valid XML"))
+			x.Skip(x.number, errors.New("it is not valid XML"))
 			x.startDecoder()
 		}
 		switch token := token.(type) {
 		case xml.StartElement:
 			x.open(token)
 		case xml.CharData:
-			if len(x.value) < maxLineBytes {
+			if len(x.value) < MaxLineBytes {
 				x.value = append(x.value, token...)
 			}
 		case xml.EndElement:
@@ -63,11 +63,11 @@ func (x *xmlReport) next() (*row, error) {
 	}
 }
 
-const errUnfinished = constError("the GPU's element that begins there is not finished")
+var errUnfinished = errors.New("the GPU's element that begins there is not finished")
 
 func (x *xmlReport) dropGPU(why error) {
 	if x.current != nil {
-		x.skip(x.current.line, why)
+		x.Skip(x.current.line, why)
 	}
 	x.current, x.path = nil, x.path[:0]
 }
@@ -122,11 +122,13 @@ type xmlInput struct {
 }
 
 func (in *xmlInput) ReadByte() (byte, error) {
-	if in.inToken++; in.inToken > 2*maxLineBytes {
+	in.inToken++
+	if in.inToken > 2*MaxLineBytes {
 		return 0, errors.New("the token is too long")
 	}
 	if in.rest == "" {
-		if in.ended = !in.lines.next(); in.ended {
+		in.ended = !in.lines.next()
+		if in.ended {
 			return 0, io.EOF
 		}
 		in.rest = in.lines.text + "\n"

@@ -9,7 +9,7 @@ import (
 	"unicode"
 )
 
-const errNoHeader = constError("there is no header above it that names a clock, reason, power, temperature or utilisation column of nvidia-smi")
+var errNoHeader = errors.New("there is no header above it that names a clock, reason, power, temperature or utilisation column of nvidia-smi")
 
 // table reads the formats that have a row on each line: CSV and dmon.
 type table struct {
@@ -50,7 +50,7 @@ func (t *table) take() (*row, error) {
 		if errors.Is(t.firstSkipped, errNoHeader) && t.layout != nil && !t.hasRows {
 			t.firstSkipped = nil
 		}
-		t.skip(t.number, rowErr)
+		t.Skip(t.number, rowErr)
 	}
 	return nil, nil
 }
@@ -66,7 +66,7 @@ func (t *table) rowsAboveHeader(skipped []numberedLine) (found []*row) {
 		if r, err := t.parse(line); err == nil {
 			found = append(found, r)
 		} else {
-			t.skip(line.number, err)
+			t.Skip(line.number, err)
 		}
 	}
 	return found

@@ -41,7 +41,7 @@ func (g *GPU) failing() (failing [gpu.NumReadings]bool) {
 			failing[reading] = g.xidsFailing
 		default:
 			latest := &g.groups[info.Group]
-			mayHave := g.seen[reading] || (latest.read || g.expected[info.Group]) && !latest.described
+			mayHave := g.seen[reading] || (latest.read || g.description.Expected[info.Group]) && !latest.described
 			failing[reading] = mayHave && (!latest.given[reading] || !g.fresh(info.Group))
 		}
 	}

@@ -38,7 +38,7 @@ func (w *watched) run(length time.Duration, limit float64) {
 	for start := w.clock.now; w.clock.now < start+length; w.clock.now += interval {
 		w.gpu.Add(throttled(w.clock.now), store.Loop{Interval: interval, Samples: 1})
 		if w.clock.now == start {
-			w.gpu.Record(gpu.GroupDevice, limits(limit), nil)
+			w.gpu.Record(w.clock.now, gpu.GroupDevice, limits(limit), nil)
 		}
 	}
 }
@@ -138,7 +138,7 @@ func TestWhichStatsCountAsFailing(t *testing.T) {
 		w.gpu.Expect([]gpu.Group{gpu.GroupDevice})
 		w.gpu.Add(throttled(0), store.Loop{Samples: 1})
 		for _, r := range c.readings {
-			w.gpu.Record(gpu.GroupDevice, r.Telemetry, r.err)
+			w.gpu.Record(w.clock.now, gpu.GroupDevice, r.Telemetry, r.err)
 		}
 		if got := w.state().Failing[gpu.PowerLimit]; got != c.want {
 			t.Errorf("%s: failing is %t", name, got)

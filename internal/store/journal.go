@@ -7,43 +7,42 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// Journal is told everything that is written to a GPU, after it is written, so
-// that it can be saved and played again. The calls for one GPU never overlap,
-// and come in the order of the writes. A call may use the GPU's getters. It
-// must not keep its arguments, and it holds up sampling while it runs.
-type Journal interface {
-	Sample(g *GPU, sample *aggregate.Sample)
-	Power(g *GPU, entries []aggregate.PowerEntry)
-	Group(g *GPU, at time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error)
-	// Fault has a nil error when the GPU answers again.
-	Fault(g *GPU, at time.Duration, err error)
-	Xid(g *GPU, at time.Duration, code uint64)
-	// XidError is called about once a second, with nil while Xids can be read.
-	XidError(g *GPU, at time.Duration, err error)
-	// Remove is called when the store forgets the GPU.
-	Remove(g *GPU)
+// Description is all that says what a GPU is, and how it is read.
+type Description struct {
+	gpu.Identity
+	// ReferenceMHz is the clock against which loss is counted, or zero.
+	ReferenceMHz float64
+	// AssumeBusy is for a log that has clocks but nothing that tells busy from idle.
+	AssumeBusy bool
+	// Expected has the groups that will be read. Their readings count as failing until
+	// then, so that a first read that hangs does not look like a card that lacks them.
+	Expected [gpu.NumGroups]bool
 }
 
-// NoJournal ignores everything.
-type NoJournal struct{}
+// Journal is told everything that is written to one GPU, in order, so that it
+// can be saved and played again. It is called with the GPU's lock held, so it
+// holds up sampling, and must not call the GPU or keep its arguments.
+type Journal interface {
+	Describe(Description)
+	Sample(*aggregate.Sample, Loop)
+	Power([]aggregate.PowerEntry)
+	Group(at time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error)
+	// Fault has a nil error when the GPU answers again.
+	Fault(at time.Duration, err error)
+	Xid(at time.Duration, code uint64)
+	// XidError is called about once a second, with nil while Xids can be read.
+	XidError(at time.Duration, err error)
+	// Remove is called when the store forgets the GPU.
+	Remove(at time.Duration)
+}
 
-// Sample implements Journal.
-func (NoJournal) Sample(*GPU, *aggregate.Sample) {}
+type noJournal struct{}
 
-// Power implements Journal.
-func (NoJournal) Power(*GPU, []aggregate.PowerEntry) {}
-
-// Group implements Journal.
-func (NoJournal) Group(*GPU, time.Duration, gpu.Group, gpu.Telemetry, error) {}
-
-// Fault implements Journal.
-func (NoJournal) Fault(*GPU, time.Duration, error) {}
-
-// Xid implements Journal.
-func (NoJournal) Xid(*GPU, time.Duration, uint64) {}
-
-// XidError implements Journal.
-func (NoJournal) XidError(*GPU, time.Duration, error) {}
-
-// Remove implements Journal.
-func (NoJournal) Remove(*GPU) {}
+func (noJournal) Describe(Description)                                 {}
+func (noJournal) Sample(*aggregate.Sample, Loop)                       {}
+func (noJournal) Power([]aggregate.PowerEntry)                         {}
+func (noJournal) Group(time.Duration, gpu.Group, gpu.Telemetry, error) {}
+func (noJournal) Fault(time.Duration, error)                           {}
+func (noJournal) Xid(time.Duration, uint64)                            {}
+func (noJournal) XidError(time.Duration, error)                        {}
+func (noJournal) Remove(time.Duration)                                 {}

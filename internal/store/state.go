@@ -65,7 +65,7 @@ func (g *GPU) state(now, window time.Duration, timeline Timeline) (State, bool) 
 		return State{}, false
 	}
 	s := State{
-		Identity: g.identity, Snapshot: g.aggregator.Snapshot(now, window), Loop: g.loop,
+		Identity: g.description.Identity, Snapshot: g.aggregator.Snapshot(now, window), Loop: g.loop,
 		Fault: g.fault, Outages: slices.Clone(g.outages),
 		Collected: map[gpu.Group]bool{}, Values: make(map[gpu.Key]float64, 64), Xids: maps.Clone(g.xids),
 	}

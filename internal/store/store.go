@@ -24,8 +24,8 @@ type Options struct {
 	KeepRunTimeline bool
 	// NoWindow is as in aggregate.Config. Such a store cannot be judged as a live one.
 	NoWindow bool
-	// Journal is optional.
-	Journal Journal
+	// NewJournal, if set, is called for each GPU.
+	NewJournal func(*Store) Journal
 }
 
 // kept says what the aggregators keep besides the run's totals.
@@ -49,8 +49,8 @@ type Store struct {
 
 // New returns a store with no GPU, whose driver is not up yet.
 func New(options Options) *Store {
-	if options.Journal == nil {
-		options.Journal = NoJournal{}
+	if options.NewJournal == nil {
+		options.NewJournal = func(*Store) Journal { return noJournal{} }
 	}
 	return &Store{
 		options: options, ready: make(chan struct{}), power: aggregate.NewNodePower(options.kept()), forbidden: map[int]error{},
@@ -98,7 +98,7 @@ func (s *Store) SetForbidden(index int, err error) {
 // Add returns a new GPU, which snapshots show from its first sample or fault
 // on. The caller ensures that no two share both index and UUID.
 func (s *Store) Add(identity gpu.Identity) *GPU {
-	g := newGPU(&s.options, identity)
+	g := newGPU(&s.options, s.options.NewJournal(s), identity)
 	s.power.Join(g.aggregator)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -109,7 +109,7 @@ func (s *Store) Add(identity gpu.Identity) *GPU {
 // Remove forgets a GPU.
 func (s *Store) Remove(g *GPU) {
 	s.power.Leave(g.aggregator)
-	s.options.Journal.Remove(g)
+	g.journal.Remove(s.options.Clock.Now())
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.gpus = slices.DeleteFunc(s.gpus, func(other *GPU) bool { return other == g })

@@ -43,9 +43,10 @@ func TestDriverCountersCarryOn(t *testing.T) {
 		g := st.Add(gpu.Identity{})
 		for _, value := range c.readings {
 			clock.now += 5 * time.Second
-			g.Record(gpu.GroupDevice, gpu.Telemetry{Measures: []gpu.Measure{{Key: gpu.Key{Reading: c.stat}, Value: value, Wrap: c.wrap}}}, nil)
+			g.Record(clock.now, gpu.GroupDevice, gpu.Telemetry{Measures: []gpu.Measure{{Key: gpu.Key{Reading: c.stat}, Value: value, Wrap: c.wrap}}}, nil)
 		}
-		if got, _ := g.Latest(gpu.Key{Reading: c.stat}); got != c.want {
+		g.Add(throttled(clock.now), store.Loop{})
+		if got, _ := st.Snapshot(0, store.NoTimeline).GPUs[0].Value(c.stat); got != c.want {
 			t.Errorf("%s: %v, want %v", name, got, c.want)
 		}
 	}
@@ -59,7 +60,7 @@ func TestGaugesGoWithTheGPUAndCountersStay(t *testing.T) {
 	telemetry.Add(gpu.PowerLimit, 350)
 	telemetry.Add(gpu.MemoryTemperature, 4278190080)
 	telemetry.Add(gpu.Energy, 5000)
-	g.Record(gpu.GroupDevice, telemetry, nil)
+	g.Record(0, gpu.GroupDevice, telemetry, nil)
 
 	wantStats := func(when string, want int) {
 		if stats := st.Snapshot(0, store.NoTimeline).GPUs[0].Values; len(stats) != want || stats[gpu.Key{Reading: gpu.Energy}] != 5000 {
@@ -67,9 +68,9 @@ func TestGaugesGoWithTheGPUAndCountersStay(t *testing.T) {
 		}
 	}
 	wantStats("up", 2)
-	g.SetFault(errors.New("lost"))
+	g.SetFault(0, errors.New("lost"))
 	wantStats("down", 1)
-	g.SetFault(nil)
+	g.SetFault(0, nil)
 	wantStats("up again, and not yet read", 1)
 }
 
@@ -101,7 +102,7 @@ func TestSnapshotsAreConsistentWhileSamplesComeIn(t *testing.T) {
 
 func TestNamesFromADriverBecomePrintable(t *testing.T) {
 	g := store.New(store.Options{Clock: &manualClock{}}).Add(gpu.Identity{Model: "H100\xff\x1b[2J\u202e™"})
-	if got, want := g.Identity().Model, "H100\ufffd\ufffd[2J\ufffd™"; got != want {
+	if got, want := g.Description().Model, "H100\ufffd\ufffd[2J\ufffd™"; got != want {
 		t.Errorf("%q, want %q", got, want)
 	}
 }

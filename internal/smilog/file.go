@@ -2,11 +2,13 @@ package smilog
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"time"
 )
 
 // UsableLog is a command that logs all that a verdict needs.
@@ -30,13 +32,26 @@ type rows interface {
 	next() (*row, error)
 }
 
-// reader yields the rows of a file in any format that is known.
-type reader struct {
+// Options has what some files do not say themselves.
+type Options struct {
+	// Columns is the list that was given to --query-gpu, for a log without a header.
+	Columns string
+	// Interval is the time between rows, for a log without timestamps. It is
+	// also how long a single snapshot is taken to hold.
+	Interval time.Duration
+}
+
+// File yields the rows of a file in any format that is known.
+type File struct {
 	*lines
-	format rows
+	options Options
+	format  rows
 	// ready has the rows that were read to find the format.
 	ready []*row
 	count int
+	// highestClocks is by model, if the file was read for it.
+	highestClocks map[string]float64
+	notes         []string
 }
 
 type numberedLine struct {
@@ -44,74 +59,99 @@ type numberedLine struct {
 	text   string
 }
 
-// newReader reads as far as it takes to know the format. columns is the value
-// of --replay.columns.
-func newReader(input io.Reader, columns string) (*reader, error) {
-	r := &reader{lines: newLines(input)}
+// Open reads as far as it takes to know the format.
+func Open(ctx context.Context, input io.Reader, options Options) (*File, error) {
+	if err := checkColumns(options.Columns); err != nil {
+		return nil, err
+	}
+	highest, err := highestClocks(ctx, input, options)
+	if err != nil {
+		return nil, err
+	}
+	return findFormat(&File{lines: newLines(input), options: options, highestClocks: highest})
+}
+
+// Note adds to Notes.
+func (f *File) Note(text string) { f.notes = append(f.notes, text) }
+
+// Notes returns what the user should know about how the file was read.
+func (f *File) Notes() []string {
+	notes := slices.Clone(f.notes)
+	if f.skipped > 0 {
+		notes = append(notes, fmt.Sprintf("Skipped %d of %d lines; the first was %v.", f.skipped, f.number, f.firstSkipped))
+	}
+	if f.ignored > 0 {
+		notes = append(notes, "Only the output of nvidia-smi -q was read, and not the other text in the file.")
+	}
+	return notes
+}
+
+func findFormat(f *File) (*File, error) {
 	names := newVocabulary()
-	table := &table{lines: r.lines, vocabulary: names, columns: columns}
+	table := &table{lines: f.lines, vocabulary: names, columns: f.options.Columns}
 	var preamble []numberedLine
 	var refusal error
-	for size := 0; r.number < maxPreamble && size < maxPreambleBytes && r.lines.next(); size += len(r.text) {
-		if r.format = reportFormat(r.lines, names); r.format != nil {
+	for size := 0; f.number < maxPreamble && size < maxPreambleBytes && f.lines.next(); size += len(f.text) {
+		f.format = reportFormat(f.lines, names)
+		if f.format != nil {
 			// What is above a report is no damage to it.
-			r.skipped, r.firstSkipped = 0, nil
-			r.unread()
-			return r, nil
+			f.skipped, f.firstSkipped = 0, nil
+			f.unread()
+			return f, nil
 		}
-		if err := refuse(r.text, r.number); err != nil {
+		if err := refuse(f.text, f.number); err != nil {
 			// People paste one plain table above the output that is of use.
 			if refusal != nil || !errors.Is(err, errPlainTable) {
 				return nil, cmp.Or(refusal, err)
 			}
 			refusal = err
 		}
-		skipped := r.skipped
+		skipped := f.skipped
 		first, err := table.take()
 		switch {
 		case err != nil:
 			return nil, err
 		case first != nil:
-			r.format, r.ready = table, append(table.rowsAboveHeader(preamble), first)
-			return r, nil
-		case r.skipped > skipped:
-			preamble = append(preamble, numberedLine{r.number, r.text})
+			f.format, f.ready = table, append(table.rowsAboveHeader(preamble), first)
+			return f, nil
+		case f.skipped > skipped:
+			preamble = append(preamble, numberedLine{f.number, f.text})
 		}
 	}
-	return nil, cmp.Or(r.err(), refusal, r.whyNoRows(table))
+	return nil, cmp.Or(f.err(), refusal, f.whyNoRows(table))
 }
 
-func (r *reader) whyNoRows(t *table) error {
+func (f *File) whyNoRows(t *table) error {
 	switch {
-	case len(r.losses) > 0:
-		return r.losses[0].errNoRows()
-	case t.layout == nil && r.skipped > 0:
-		return fmt.Errorf("%w. For a log made with noheader, give --replay.columns the list that was given to --query-gpu. To make a new log, run:\n%s", r.firstSkipped, UsableLog)
-	case r.skipped > 0:
-		return r.errUnreadable()
+	case len(f.losses) > 0:
+		return f.losses[0].errNoRows()
+	case t.layout == nil && f.skipped > 0:
+		return fmt.Errorf("%w. For a log made with noheader, give --replay.columns the list that was given to --query-gpu. To make a new log, run:\n%s", f.firstSkipped, UsableLog)
+	case f.skipped > 0:
+		return f.errUnreadable()
 	default:
 		return errors.New("the log has no rows")
 	}
 }
 
-func (r *reader) errUnreadable() error {
-	return fmt.Errorf("%d of %d lines cannot be read; the first is %w", r.skipped, r.number, r.firstSkipped)
+func (f *File) errUnreadable() error {
+	return fmt.Errorf("%d of %d lines cannot be read; the first is %w", f.skipped, f.number, f.firstSkipped)
 }
 
 // maxStrayLines is how many unreadable lines a log may have if they are more than its rows.
 const maxStrayLines = 100
 
-func (r *reader) next() (next *row, err error) {
-	if len(r.ready) > 0 {
-		next, r.ready = r.ready[0], r.ready[1:]
-	} else if next, err = r.format.next(); err != nil {
-		if errors.Is(err, io.EOF) && r.skipped > r.count && (r.count == 0 || r.skipped > maxStrayLines) {
-			err = r.errUnreadable()
+func (f *File) next() (next *row, err error) {
+	if len(f.ready) > 0 {
+		next, f.ready = f.ready[0], f.ready[1:]
+	} else if next, err = f.format.next(); err != nil {
+		if errors.Is(err, io.EOF) && f.skipped > f.count && (f.count == 0 || f.skipped > maxStrayLines) {
+			err = f.errUnreadable()
 		}
-		return nil, cmp.Or(r.err(), err)
+		return nil, cmp.Or(f.err(), err)
 	}
-	r.count++
-	next.lossesAbove = r.takeLosses()
+	f.count++
+	next.lossesAbove = f.takeLosses()
 	return next, nil
 }
 
@@ -127,7 +167,7 @@ func reportFormat(l *lines, names *vocabulary) rows {
 	}
 }
 
-const errPlainTable = constError("this is the plain table of nvidia-smi, which has no clocks and no throttle reasons")
+var errPlainTable = errors.New("this is the plain table of nvidia-smi, which has no clocks and no throttle reasons")
 
 // refuse knows, by one line, the formats that people have but that cannot be judged.
 func refuse(line string, number int) error {
@@ -145,10 +185,4 @@ func refuse(line string, number int) error {
 		return nil
 	}
 	return fmt.Errorf("line %d: %w. To make a log that can be judged, run this during the job:\n%s", number, what, UsableLog)
-}
-
-// isTrace tells, before the first call of next, whether the file is a trace of
-// format 2 or later. Format 1 is read as a log.
-func (r *reader) isTrace() bool {
-	return r.count == 0 && len(r.ready) > 0 && (r.ready[0].has(colEvent) || r.ready[0].number(colFormat) > 1)
 }

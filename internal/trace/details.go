@@ -1,4 +1,4 @@
-package smilog
+package trace
 
 import (
 	"cmp"
@@ -10,43 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
-
-// traceFormat is the version that TraceWriter writes. docs/logs.md describes it.
-const traceFormat = 2
-
-// The events of a trace. A row without an event is a sample, and a group's name is an event too.
-const (
-	eventStart     = "start"
-	eventGPU       = "gpu"
-	eventPower     = "power"
-	eventFault     = "fault"
-	eventRecovered = "recovered"
-	eventXid       = "xid"
-	eventXidPoll   = "xid_poll"
-	eventDropped   = "dropped"
-	eventRemoved   = "removed"
-	eventForbidden = "forbidden"
-	eventNote      = "note"
-	eventEnd       = "end"
-)
-
-// The keys of a sample's details. A prefix is followed by the name of a signal or a reason.
-const (
-	intervalKey    = "every"
-	collectorsKey  = "every.collector"
-	intervalPrefix = "every."
-	counterPrefix  = "counter."
-)
-
-// carried has the values that a sample's row gives only when they have changed.
-type carried struct {
-	interval, collectorPeriod time.Duration
-	intervals                 [aggregate.NumSignals]time.Duration
-	counters                  aggregate.ThrottleCounters
-}
 
 // details is the cell of a trace's row that has pairs of key=value, with spaces between them.
 type details []byte
@@ -145,7 +111,7 @@ func (d *detailsReader) integer(value string) int64 {
 
 func (d *detailsReader) duration(value string) time.Duration {
 	duration, err := time.ParseDuration(strings.ToLower(value))
-	d.check(value, "an interval", err == nil && duration >= 0 && duration <= maxSpan/100)
+	d.check(value, "an interval", err == nil && duration >= 0 && duration <= store.MaxReplayTime/100)
 	return duration
 }
 
@@ -192,15 +158,7 @@ func (d *detailsReader) fault() error {
 	return fault
 }
 
-// description is all that a trace says about what a GPU is.
-type description struct {
-	gpu.Identity
-	referenceMHz float64
-	assumeBusy   bool
-	expected     [gpu.NumGroups]bool
-}
-
-func (d *details) addDescription(g description) {
+func (d *details) addDescription(g store.Description) {
 	d.addText("uuid", g.UUID)
 	d.addText("model", g.Model)
 	d.addText("serial", g.Serial)
@@ -208,26 +166,26 @@ func (d *details) addDescription(g description) {
 	d.addText("driver", g.DriverVersion)
 	d.addText("power_source", string(g.PowerSource))
 	d.addNumber("max_mhz", g.MaxSMClockMHz)
-	d.addNumber("reference_mhz", g.referenceMHz)
+	d.addNumber("reference_mhz", g.ReferenceMHz)
 	d.addFlag("max_is_highest_seen", g.MaxClockSeen)
 	d.addFlag("partial_reasons", g.PartialReasons)
-	d.addFlag("assume_busy", g.assumeBusy)
+	d.addFlag("assume_busy", g.AssumeBusy)
 	for group := range gpu.NumGroups {
-		d.addFlag("reads."+group.String(), g.expected[group])
+		d.addFlag("reads."+group.String(), g.Expected[group])
 	}
 }
 
-func (d *detailsReader) description(index int) description {
+func (d *detailsReader) description(index int) store.Description {
 	text := func(key string) string { return d.text(d.get(key)) }
-	g := description{
+	g := store.Description{
 		Identity: gpu.Identity{
 			Index: index, UUID: text("uuid"), Model: text("model"), Serial: text("serial"), PCIBusID: text("bus_id"), DriverVersion: text("driver"),
 			MaxSMClockMHz: d.number(d.get("max_mhz")), MaxClockSeen: d.get("max_is_highest_seen") != "", PartialReasons: d.get("partial_reasons") != "",
 		},
-		referenceMHz: d.number(d.get("reference_mhz")), assumeBusy: d.get("assume_busy") != "",
+		ReferenceMHz: d.number(d.get("reference_mhz")), AssumeBusy: d.get("assume_busy") != "",
 	}
 	for group := range gpu.NumGroups {
-		g.expected[group] = d.get("reads."+group.String()) != ""
+		g.Expected[group] = d.get("reads."+group.String()) != ""
 	}
 	for _, source := range [...]gpu.PowerSource{gpu.PowerInstant, gpu.PowerAverage} {
 		if strings.EqualFold(text("power_source"), string(source)) {

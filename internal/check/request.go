@@ -1,4 +1,4 @@
-package gate
+package check
 
 import (
 	"fmt"
@@ -106,7 +106,8 @@ func parseRequest(rawQuery string) (*Request, error) {
 }
 
 func (r *Request) setFormat(text string) error {
-	if r.Format = Format(text); !slices.Contains([]Format{Text, JSON, Brief}, r.Format) {
+	r.Format = Format(text)
+	if !slices.Contains([]Format{Text, JSON, Brief}, r.Format) {
 		return fmt.Errorf("%.40q is not one of text, json and brief", text)
 	}
 	return nil
@@ -114,7 +115,8 @@ func (r *Request) setFormat(text string) error {
 
 func setInt(target *int, low, high int) func(string) error {
 	return func(text string) (err error) {
-		if *target, err = strconv.Atoi(text); err != nil || *target < low || *target > high {
+		*target, err = strconv.Atoi(text)
+		if err != nil || *target < low || *target > high {
 			return fmt.Errorf("%.40q is not a whole number from %d to %d", text, low, high)
 		}
 		return nil

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"os"
@@ -17,6 +18,36 @@ const (
 	exitNotFound  = 127
 	exitSignalled = 128
 )
+
+// wrapMode samples this machine's GPUs while a command runs.
+type wrapMode struct{}
+
+func (*wrapMode) String() string { return "with a command" }
+
+func (*wrapMode) takes(c *checkCommand) []*flagSet { return []*flagSet{&c.local.flags} }
+
+// run runs the command even if the check fails, because the job matters more.
+func (*wrapMode) run(c *checkCommand, in *invocation) (int, error) {
+	source, err := c.local.open(in)
+	if err != nil {
+		return exitError, err
+	}
+	s := startSampling(source)
+	s.awaitGPUs(context.Background())
+	ctx, stop := signal.NotifyContext(context.Background(), notIgnored(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)...)
+	defer stop()
+	context.AfterFunc(ctx, c.onSignal)
+
+	status, err := runThrough(in.trailing)
+	if err == nil {
+		node, readErr := s.stop()
+		_, err = c.conclude(node, nil, readErr)
+	}
+	if err != nil {
+		printError(&pipeWriter{out: os.Stderr, signalled: ctx.Done()}, err)
+	}
+	return status, nil
+}
 
 // runThrough runs a command with this process's input, output and signals, and
 // returns its exit status. The error says why it did not start.

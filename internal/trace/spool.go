@@ -1,6 +1,7 @@
-package smilog
+package trace
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"sync"
@@ -67,9 +68,8 @@ func (s *spool) settle(written int, err error) error {
 	defer notify(s.progress)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.unwritten -= written; s.err == nil {
-		s.err = err
-	}
+	s.unwritten -= written
+	s.err = cmp.Or(s.err, err)
 	return s.err
 }
 

@@ -1,4 +1,4 @@
-package smilog_test
+package trace_test
 
 import (
 	"bytes"
@@ -101,7 +101,7 @@ func (s scribbler) group(g *scribbledGPU) {
 		t.Instances = []gpu.MIGInstance{{ID: "1", UUID: "MIG-1", Profile: "1g.10gb+me", MemoryTotal: 1e10}}
 		t.Workloads = []gpu.Workload{{Owner: gpu.Owner{Command: "a/b @c", SlurmJob: "7"}, Memory: 5}}
 	}
-	g.Record(gpu.Group(s.IntN(int(gpu.NumGroups))), t, s.err())
+	g.Record(s.now, gpu.Group(s.IntN(int(gpu.NumGroups))), t, s.err())
 }
 
 func (s scribbler) step(g *scribbledGPU) {
@@ -112,11 +112,11 @@ func (s scribbler) step(g *scribbledGPU) {
 		for g.down && fault == nil {
 			fault = s.err()
 		}
-		g.SetFault(fault)
+		g.SetFault(s.now, fault)
 	case s.oneIn(300):
-		g.CountXid([]uint64{13, 48, 79, math.MaxUint64}[s.IntN(4)])
+		g.CountXid(s.now, []uint64{13, 48, 79, math.MaxUint64}[s.IntN(4)])
 	case s.oneIn(100):
-		g.SetXidError(s.err())
+		g.SetXidError(s.now, s.err())
 	case g.down:
 		g.Advance(s.now)
 	case s.oneIn(40):
@@ -124,7 +124,7 @@ func (s scribbler) step(g *scribbledGPU) {
 	case s.oneIn(30):
 		s.group(g)
 	case s.oneIn(500):
-		id := g.Identity()
+		id := g.Description().Identity
 		id.MaxSMClockMHz, id.Model = float64(1000+s.IntN(1000)), "=Model, 1"
 		g.SetIdentity(id)
 		s.sample(g)
@@ -136,15 +136,15 @@ func (s scribbler) step(g *scribbledGPU) {
 func TestAnyRunReplaysToTheSameState(t *testing.T) {
 	for seed := range uint64(25) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			var trace bytes.Buffer
+			var saved bytes.Buffer
 			var options store.Options
 			if seed%3 == 0 {
 				_ = options.References.Set("1500")
 			}
-			s := scribbler{newRun(&trace, options), rand.New(rand.NewPCG(seed, 0))}
+			s := scribbler{newRun(&saved, options), rand.New(rand.NewPCG(seed, 0))}
 			// GPU 1 is dead at the start, and in half of the runs answers later.
 			dead := s.Add(gpu.Identity{Index: 1})
-			dead.SetFault(&gpu.Fault{What: "dead", Class: gpu.ErrLost})
+			dead.SetFault(s.now, &gpu.Fault{What: "dead", Class: gpu.ErrLost})
 			s.SetForbidden(5, gpu.ErrForbidden)
 
 			var gpus []*scribbledGPU
@@ -167,7 +167,7 @@ func TestAnyRunReplaysToTheSameState(t *testing.T) {
 				s.step(gpus[s.IntN(len(gpus))])
 			}
 			live, err := s.end()
-			replayed, notes := mustPlay(t, trace.String())
+			replayed, notes := mustPlay(t, saved.String())
 			if err != nil || notes != "" {
 				t.Fatalf("%v; notes %q", err, notes)
 			}

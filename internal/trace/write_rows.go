@@ -1,4 +1,4 @@
-package smilog
+package trace
 
 import (
 	"math"
@@ -7,27 +7,29 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // signalCells has a cell for each signal, by its number.
 type signalCells [aggregate.NumSignals]string
 
-func (w *TraceWriter) start() {
-	v := newVocabulary()
-	names := []string{v.columns[colTimestamp].Name(), v.columns[colIndex].Name()}
-	for signal := range aggregate.NumSignals {
-		for _, c := range v.sources[signal] {
-			switch column := &v.columns[c]; {
-			case !column.InTrace:
-			case column.Unit == "" || column.Unit == "C": // as in nvidia-smi's header
-				names = append(names, column.Name())
-			default:
-				names = append(names, column.Name()+" ["+column.Unit+"]")
+func (w *Writer) start() {
+	var signals signalCells
+	for reading := range gpu.NumReadings {
+		for _, column := range reading.Info().Columns {
+			if !column.InTrace {
+				continue
 			}
+			name := column.Name()
+			if column.Unit != "" && column.Unit != "C" { // as in nvidia-smi's header
+				name += " [" + column.Unit + "]"
+			}
+			signals[reading.Info().Signal] = name
 		}
 	}
-	names = append(names, v.columns[colEvent].Name(), v.columns[colDetails].Name(), v.columns[colFormat].Name())
-	w.spool.add([]byte(strings.Join(names, ",") + "\n"))
+	w.spool.add([]byte("timestamp,index," + strings.Join(signals[:], ",") + ",gpupulse.event,gpupulse.details,gpupulse.format\n"))
 
 	origin := w.store.Clock().Origin().UTC()
 	w.origin = origin.Truncate(time.Millisecond)
@@ -37,14 +39,14 @@ func (w *TraceWriter) start() {
 }
 
 // writeEvent keeps the exact time, of which a timestamp has only the milliseconds.
-func (w *TraceWriter) writeEvent(at time.Duration, key, event string) {
+func (w *Writer) writeEvent(at time.Duration, key, event string) {
 	w.details.addNumber("ns", float64(at-at.Round(time.Millisecond)))
 	w.writeRow(at, key, &signalCells{}, event)
 }
 
 // writeRow takes the details that were added since the previous row.
-func (w *TraceWriter) writeRow(at time.Duration, key string, cells *signalCells, event string) {
-	line := w.origin.Add(at.Round(time.Millisecond)).AppendFormat(w.line[:0], smiTime)
+func (w *Writer) writeRow(at time.Duration, key string, cells *signalCells, event string) {
+	line := w.origin.Add(at.Round(time.Millisecond)).AppendFormat(w.line[:0], smilog.TimeLayout)
 	line = append(append(line, ','), key...)
 	for signal := range aggregate.NumSignals {
 		line = append(append(line, ','), cells[signal]...)
@@ -52,22 +54,22 @@ func (w *TraceWriter) writeRow(at time.Duration, key string, cells *signalCells,
 	line = append(append(line, ','), event...)
 	line = append(append(append(line, ','), w.details...), ',')
 	if event == eventStart {
-		line = strconv.AppendInt(line, traceFormat, 10)
+		line = strconv.AppendInt(line, format, 10)
 	}
 	line = append(line, '\n')
 	w.line, w.details = line, w.details[:0]
 	w.spool.add(w.line)
 }
 
-func (w *TraceWriter) writeSample(traced *tracedGPU, sample *aggregate.Sample) {
+func (w *Writer) writeSample(j *journal, sample *aggregate.Sample, loop store.Loop) {
 	addIfChanged := func(key string, written *time.Duration, interval time.Duration) {
 		if interval != *written {
 			*written = interval
 			w.details.add(key, formatDuration(interval))
 		}
 	}
-	addIfChanged(intervalKey, &traced.interval, traced.gpu.Interval())
-	addIfChanged(collectorsKey, &traced.collectorPeriod, traced.gpu.CollectorPeriod())
+	addIfChanged(intervalKey, &j.carried.interval, loop.Interval)
+	addIfChanged(collectorsKey, &j.carried.collectorPeriod, loop.CollectorPeriod)
 	var cells signalCells
 	for signal := range aggregate.NumSignals {
 		reading, read := sample.Get(signal)
@@ -81,13 +83,13 @@ func (w *TraceWriter) writeSample(traced *tracedGPU, sample *aggregate.Sample) {
 		case sample.Withdrawn(signal):
 			cells[signal] = "[Not Supported]"
 		}
-		if read && reading.Interval != traced.intervals[signal] {
-			addIfChanged(intervalPrefix+signal.String(), &traced.intervals[signal], reading.Interval)
+		if read && reading.Interval != j.carried.intervals[signal] {
+			addIfChanged(intervalPrefix+signal.String(), &j.carried.intervals[signal], reading.Interval)
 		}
 	}
-	w.addCounters(traced, sample)
-	traced.lastDropped = nil
-	w.writeRow(sample.At, traced.key, &cells, "")
+	w.addCounters(j, sample)
+	j.writeLastSample = nil
+	w.writeRow(sample.At, j.key, &cells, "")
 }
 
 // formatReading writes what is no number as -1, which is as far out of range.
@@ -99,7 +101,7 @@ func formatReading(value float64) string {
 }
 
 // addCounters relies on the counters coming with each reading of power, and marks the exceptions.
-func (w *TraceWriter) addCounters(traced *tracedGPU, sample *aggregate.Sample) {
+func (w *Writer) addCounters(j *journal, sample *aggregate.Sample) {
 	if _, withPower := sample.Get(aggregate.Power); !withPower {
 		if sample.Counters == (aggregate.ThrottleCounters{}) {
 			return
@@ -108,20 +110,20 @@ func (w *TraceWriter) addCounters(traced *tracedGPU, sample *aggregate.Sample) {
 	}
 	for reason := range aggregate.NumReasons {
 		total, known := sample.Counters.Get(reason)
-		switch before, knownBefore := traced.counters.Get(reason); {
+		switch before, knownBefore := j.carried.counters.Get(reason); {
 		case known && (!knownBefore || total != before):
 			w.details.add(counterPrefix+reason.String(), strconv.FormatInt(int64(total), 10))
 		case !known && knownBefore:
 			w.details.add(counterPrefix+reason.String(), "")
 		}
 	}
-	traced.counters = sample.Counters
+	j.carried.counters = sample.Counters
 }
 
 // writePower says in the first row how many entries came together.
-func (w *TraceWriter) writePower(traced *tracedGPU, entries []aggregate.PowerEntry) {
+func (w *Writer) writePower(j *journal, entries []aggregate.PowerEntry) {
 	w.details.addNumber("entries", float64(len(entries)))
 	for _, entry := range entries {
-		w.writeRow(entry.At, traced.key, &signalCells{aggregate.Power: formatReading(entry.Watts)}, eventPower)
+		w.writeRow(entry.At, j.key, &signalCells{aggregate.Power: formatReading(entry.Watts)}, eventPower)
 	}
 }

@@ -1,4 +1,4 @@
-package gate
+package check
 
 import (
 	"context"
@@ -59,10 +59,7 @@ func fetch(ctx context.Context, client *http.Client, target *url.URL) ([]byte, e
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
 	switch status := response.StatusCode; {
 	case status == http.StatusNotFound:
-		return nil, &gpu.Fault{
-			What:   "the exporter is too old for check --url, or the address is wrong",
-			Remedy: "Upgrade the exporter and restart it. The address must not end in /metrics or /status.",
-		}
+		return nil, &gpu.Fault{What: "no exporter answers checks at this address", Remedy: "The address must not end in /metrics or /status."}
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		return nil, fmt.Errorf("the exporter refused access (%s); give credentials in --http.config.file", response.Status)
 	case status != http.StatusOK:

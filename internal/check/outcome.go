@@ -1,6 +1,6 @@
-// Package gate turns a report into what a scheduler needs: one outcome, and its
+// Package check turns a report into what a scheduler needs: one outcome, and its
 // exit status. It also carries a check to a running exporter, and the answer back.
-package gate
+package check
 
 import "fmt"
 

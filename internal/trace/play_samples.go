@@ -1,11 +1,11 @@
-package smilog
+package trace
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -15,41 +15,33 @@ const maxEntriesAtOnce = 4096
 // replayedGPU rebuilds the samples of one GPU from the rows of a trace.
 type replayedGPU struct {
 	state       *store.GPU // nil if it is not selected
-	description description
+	description store.Description
 	carried
 	// entries collects power entries until there are as many as came together.
 	entries       []aggregate.PowerEntry
 	entriesWanted int64
 }
 
-func (g *replayedGPU) addSample(r *row, at time.Duration, d *detailsReader) {
-	withCounters := r.states[aggregate.Power] == present
+func (g *replayedGPU) addSample(r *smilog.TraceRow, at time.Duration, d *detailsReader) {
 	if d.cell != "" {
 		g.update(d)
-		withCounters = withCounters || d.get("counters") != ""
 	}
-	sample := aggregate.Sample{At: at}
-	if withCounters {
+	sample := &r.Signals
+	sample.At = at
+	if _, withPower := sample.Get(aggregate.Power); withPower || d.get("counters") != "" {
 		sample.Counters = g.counters
 	}
 	cost := store.Loop{Interval: g.interval, CollectorPeriod: g.collectorPeriod}
 	for signal := range aggregate.NumSignals {
-		reading := r.readings[signal]
-		reading.Interval = g.intervals[signal]
-		switch r.states[signal] {
-		case present:
-			if sample.Set(signal, reading); signal.Info().Source == aggregate.Polled && signal.Plausible(reading) {
+		if reading, read := sample.Get(signal); read {
+			reading.Interval = g.intervals[signal]
+			sample.Set(signal, reading)
+			if signal.Info().Source == aggregate.Polled && signal.Plausible(reading) {
 				cost.Samples = 1
-			}
-		case failed:
-			sample.Fail(signal)
-		case absent:
-			if slices.ContainsFunc(r.sources[signal], func(c column) bool { return r.cell(c) != "" }) {
-				sample.Withdraw(signal)
 			}
 		}
 	}
-	g.state.Add(&sample, cost)
+	g.state.Add(sample, cost)
 }
 
 // update takes the intervals and counters that have changed.
@@ -79,13 +71,13 @@ func (g *replayedGPU) update(d *detailsReader) {
 	g.counters = counters
 }
 
-func (g *replayedGPU) addEntry(r *row, at time.Duration, d *detailsReader) {
+func (g *replayedGPU) addEntry(r *smilog.TraceRow, at time.Duration, d *detailsReader) {
 	if count := d.get("entries"); count != "" {
 		g.flushEntries()
 		g.entriesWanted = min(d.integer(count), maxEntriesAtOnce)
 	}
-	if r.states[aggregate.Power] == present {
-		g.entries = append(g.entries, aggregate.PowerEntry{At: at, Watts: r.readings[aggregate.Power].Value})
+	if power, read := r.Signals.Get(aggregate.Power); read {
+		g.entries = append(g.entries, aggregate.PowerEntry{At: at, Watts: power.Value})
 	}
 	if int64(len(g.entries)) >= g.entriesWanted {
 		g.flushEntries()

@@ -1,4 +1,4 @@
-package gate
+package check
 
 import (
 	"encoding/json"

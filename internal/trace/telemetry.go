@@ -1,14 +1,15 @@
-package smilog
+package trace
 
 import (
 	"strconv"
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 )
 
 // maxDetailsBytes leaves room in a line for one more entry and for the other cells.
-const maxDetailsBytes = maxLineBytes - 16<<10
+const maxDetailsBytes = smilog.MaxLineBytes - 16<<10
 
 // addTelemetry writes each measure as reading[.label][#part]=value[/wrap][@time covered].
 func (d *details) addTelemetry(t gpu.Telemetry) {

@@ -1,4 +1,4 @@
-package gate
+package check
 
 import (
 	"errors"
@@ -20,6 +20,18 @@ const (
 	latestUnixSeconds = 1e11
 )
 
+// ParseTime reads a time in RFC 3339, or Unix seconds.
+func ParseTime(text string) (time.Time, error) {
+	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= earliestUnixSeconds && seconds < latestUnixSeconds {
+		return time.UnixMilli(int64(seconds * 1000)), nil
+	}
+	at, err := time.Parse(time.RFC3339, text)
+	if err != nil {
+		return at, fmt.Errorf("%.40q is neither a time such as 2026-01-05T10:00:00Z nor Unix seconds", text)
+	}
+	return at, nil
+}
+
 // Since is a time, or a duration before the end of what is checked. The zero value means that none was given.
 type Since struct {
 	text string
@@ -31,10 +43,8 @@ type Since struct {
 func (s *Since) Set(text string) error {
 	if ago, err := model.ParseDuration(text); err == nil && text != "0" {
 		*s = Since{text: text, ago: time.Duration(ago)}
-	} else if at, err := time.Parse(time.RFC3339, text); err == nil {
+	} else if at, err := ParseTime(text); err == nil {
 		*s = Since{text: text, at: at}
-	} else if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= earliestUnixSeconds && seconds < latestUnixSeconds {
-		*s = Since{text: text, at: time.UnixMilli(int64(seconds * 1000))}
 	} else {
 		return fmt.Errorf("%.40q is not a duration such as 10m, a time such as 2026-01-05T10:00:00Z, or Unix seconds", text)
 	}

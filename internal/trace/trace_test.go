@@ -1,9 +1,10 @@
-package smilog_test
+package trace_test
 
 import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,28 +16,56 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/demo"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/trace"
 )
+
+const ms = time.Millisecond
+
+func play(input io.Reader, options store.Options) (store.Node, []string, error) {
+	to := store.NewReplay(options, gpu.AllGroups(), 0)
+	result, err := replay.Play(context.Background(), input, to, smilog.Options{Interval: time.Second})
+	return to.SnapshotAt(result.End, time.Minute, store.NoTimeline), result.Notes, err
+}
+
+func mustPlay(t *testing.T, file string) (store.Node, string) {
+	t.Helper()
+	node, notes, err := play(strings.NewReader(file), store.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return node, strings.Join(notes, "\n")
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+const twoGPUs, cases = "../smilog/testdata/two_gpus.csv", "../diagnosis/testdata/cases/"
 
 // run is a store that a test writes to as the sampler would, and its trace.
 type run struct {
 	*store.Store
 	now    time.Duration
-	writer *smilog.TraceWriter
+	writer *trace.Writer
 }
 
 func (r *run) Origin() time.Time  { return time.Date(2026, 5, 1, 12, 0, 0, 123456789, time.UTC) }
 func (r *run) Now() time.Duration { return r.now }
 
 func newRun(out io.Writer, options store.Options) *run {
-	r := &run{writer: smilog.NewTraceWriter(out)}
-	options.Source, options.Clock, options.Journal = cmp.Or(options.Source, gpu.SampledSource("nvml")), r, r.writer
+	r := &run{writer: trace.NewWriter(out)}
+	options.Source, options.Clock, options.NewJournal = cmp.Or(options.Source, gpu.SampledSource("nvml")), r, r.writer.NewJournal
 	r.Store = store.New(options)
-	r.writer.Attach(r.Store)
 	r.SetDriver(nil)
 	r.SetReady()
 	return r
@@ -94,14 +123,13 @@ func difference(a, b reflect.Value) string {
 }
 
 func TestTheDemoReplaysToTheSameStateAndStaysLabelled(t *testing.T) {
-	var trace bytes.Buffer
-	w := smilog.NewTraceWriter(&trace)
-	w.Attach(store.New(store.Options{Source: demo.New(nil, 1).Source(), Clock: &run{}}))
-	live := demotest.Run(t, 6*time.Second, 1, store.Options{Journal: w}).Snapshot(time.Minute, store.NoTimeline)
+	var saved bytes.Buffer
+	w := trace.NewWriter(&saved)
+	live := demotest.Run(t, 6*time.Second, 1, store.Options{NewJournal: w.NewJournal}).Snapshot(time.Minute, store.NoTimeline)
 	if err := w.Close(live, nil); err != nil {
 		t.Fatal(err)
 	}
-	replayed, notes := mustPlay(t, trace.String())
+	replayed, notes := mustPlay(t, saved.String())
 	if !strings.Contains(notes, "simulated") {
 		t.Errorf("notes %q", notes)
 	}
@@ -112,24 +140,20 @@ func TestTheDemoReplaysToTheSameStateAndStaysLabelled(t *testing.T) {
 
 func TestALogSavedAsATraceReplaysAlike(t *testing.T) {
 	for name, log := range map[string]string{
-		"two GPUs":    clean(t),
+		"two GPUs":    readFile(t, twoGPUs),
 		"clocks only": "clocks.sm\n1755\n500\n1755\n",
-		"one row":     testCase(t, "snapshot_thermal.csv"),
-		"an outage":   testCase(t, "lost_and_back.csv"),
+		"one row":     readFile(t, cases+"snapshot_thermal.csv"),
+		"an outage":   readFile(t, cases+"lost_and_back.csv"),
 		"a failure":   "clocks.sm, pstate\n1755, P0\n[Unknown Error], [Unknown Error]\n1755, P2\n",
 	} {
 		t.Run(name, func(t *testing.T) {
-			var trace bytes.Buffer
-			w := smilog.NewTraceWriter(&trace)
-			player := newPlayer(smilog.Options{})
-			st := store.New(store.Options{Source: gpu.Source{Name: "replay"}, Clock: player, Journal: w})
-			w.Attach(st)
-			notes, err := player.Play(t.Context(), strings.NewReader(log), st)
-			first := st.Snapshot(time.Minute, store.NoTimeline)
+			var saved bytes.Buffer
+			w := trace.NewWriter(&saved)
+			first, notes, err := play(strings.NewReader(log), store.Options{NewJournal: w.NewJournal})
 			if err = errors.Join(err, w.Close(first, notes)); err != nil {
 				t.Fatal(err)
 			}
-			second, secondNotes := mustPlay(t, trace.String())
+			second, secondNotes := mustPlay(t, saved.String())
 			if secondNotes != strings.Join(notes, "\n") {
 				t.Errorf("notes %q, want %q", secondNotes, notes)
 			}
@@ -157,12 +181,12 @@ func TestATraceOfFormat1FromAnH100Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = file.Close() }()
-	trace, err := gzip.NewReader(file)
+	saved, err := gzip.NewReader(file)
 	if err != nil {
 		t.Fatal(err)
 	}
-	node, notes, err := play(trace, "")
-	if err != nil || notes != "" {
+	node, notes, err := play(saved, store.Options{})
+	if err != nil || len(notes) > 0 {
 		t.Fatalf("%v; notes %q", err, notes)
 	}
 	s, run := node.GPUs[0], node.GPUs[0].Run
@@ -190,6 +214,21 @@ func TestATraceOfFormat2Opens(t *testing.T) {
 	}
 }
 
+func TestASampleAfterTheReportMovesNeitherTheReportNorTheClockBack(t *testing.T) {
+	var saved bytes.Buffer
+	r := newRun(&saved, store.Options{})
+	g := r.Add(gpu.Identity{})
+	r.sample(g, 100)
+	r.sample(g, 100)
+	if err := r.writer.Close(r.SnapshotAt(30*ms, 0, store.NoTimeline), nil); err != nil {
+		t.Fatal(err)
+	}
+	to := store.NewReplay(store.Options{}, nil, 0)
+	if result, err := replay.Play(t.Context(), &saved, to, smilog.Options{}); err != nil || result.End != 30*ms || to.Now() != 40*ms {
+		t.Errorf("%v; the report is for %s, and the clock is at %s", err, result.End, to.Now())
+	}
+}
+
 func TestADamagedTrace(t *testing.T) {
 	var buffer bytes.Buffer
 	r := newRun(&buffer, store.Options{})
@@ -197,27 +236,27 @@ func TestADamagedTrace(t *testing.T) {
 	for range 5 {
 		r.sample(g, 100)
 	}
-	g.CountXid(79)
+	g.CountXid(r.now, 79)
 	if _, err := r.end(); err != nil {
 		t.Fatal(err)
 	}
-	trace := buffer.String()
-	if regexp.MustCompile(`(?m)(^|,)[=+@]`).MatchString(trace) {
-		t.Errorf("a spreadsheet would run a cell of\n%s", trace)
+	saved := buffer.String()
+	if regexp.MustCompile(`(?m)(^|,)[=+@]`).MatchString(saved) {
+		t.Errorf("a spreadsheet would run a cell of\n%s", saved)
 	}
-	lines := strings.SplitAfter(trace, "\n")
+	lines := strings.SplitAfter(saved, "\n")
 	for want, damaged := range map[string]string{
 		"has no end row":                        strings.Join(lines[:5], ""),
 		"line 6: it has 2 values":               strings.Join(lines[:5], "") + lines[5][:25],
-		`"x" is not an Xid code`:                strings.Replace(trace, "code=79", "code=x", 1),
-		`"quake" is not an event`:               strings.Replace(trace, ",xid,", ",quake,", 1),
+		`"x" is not an Xid code`:                strings.Replace(saved, "code=79", "code=x", 1),
+		`"quake" is not an event`:               strings.Replace(saved, ",xid,", ",quake,", 1),
 		"line 2: the trace does not begin":      lines[0] + strings.Join(lines[2:], ""),
 		"line 3: no row above it describes GPU": lines[0] + lines[1] + strings.Join(lines[3:], ""),
-		"line 12: another trace or log begins":  trace + trace,
-		"line 29: a saved trace begins here":    clean(t) + trace,
-		"line 2: the trace has format 3":        strings.Replace(trace, ",2\n", ",3\n", 1),
+		"line 12: another trace or log begins":  saved + saved,
+		"line 29: a saved trace begins here":    readFile(t, twoGPUs) + saved,
+		"line 2: the trace has format 3":        strings.Replace(saved, ",2\n", ",3\n", 1),
 	} {
-		if _, notes, err := play(strings.NewReader(damaged), ""); !strings.Contains(fmt.Sprint(err, notes), want) {
+		if _, notes, err := play(strings.NewReader(damaged), store.Options{}); !strings.Contains(fmt.Sprint(err, notes), want) {
 			t.Errorf("got %v and notes %q, want %q", err, notes, want)
 		}
 	}
@@ -230,11 +269,11 @@ func TestAStalledDiskHoldsUpNoSampleAndLosesNoFault(t *testing.T) {
 	for range 40_000 {
 		r.sample(g, 100)
 	}
-	g.CountXid(79)
+	g.CountXid(r.now, 79)
 	read := make(chan []byte)
 	go func() {
-		trace, _ := io.ReadAll(stalled)
-		read <- trace
+		saved, _ := io.ReadAll(stalled)
+		read <- saved
 	}()
 	if _, err := r.end(); err == nil || !strings.Contains(err.Error(), "samples are missing") {
 		t.Errorf("Close returned %v", err)
@@ -260,8 +299,8 @@ func TestAFailedWriteIsReportedAndHoldsUpNoReplay(t *testing.T) {
 }
 
 func TestNothingIsWrittenWithoutAGPU(t *testing.T) {
-	var trace bytes.Buffer
-	if _, err := newRun(&trace, store.Options{}).end(); err != nil || trace.Len() > 0 {
-		t.Errorf("%v, %q", err, &trace)
+	var saved bytes.Buffer
+	if _, err := newRun(&saved, store.Options{}).end(); err != nil || saved.Len() > 0 {
+		t.Errorf("%v, %q", err, &saved)
 	}
 }

@@ -1,0 +1,91 @@
+package store
+
+import (
+	"math"
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+)
+
+type counterID struct {
+	gpu.Key
+	part uint32
+}
+
+// counterValue is the latest value of one of the driver's counters.
+type counterValue struct {
+	value float64
+	at    time.Duration
+}
+
+// counterGain returns what a counter has gained since its last value, which is never negative.
+func (g *GPU) counterGain(m gpu.Measure, now time.Duration) float64 {
+	id := counterID{m.Key, m.Part}
+	last, known := g.counters[id]
+	g.counters[id] = counterValue{m.Value, now}
+
+	gain := m.Value // the driver was reset
+	switch {
+	case m.Value >= last.value:
+		gain = m.Value - last.value
+	case m.Wrap > last.value:
+		gain = m.Wrap - last.value + m.Value
+	}
+	// An impossibly large step is a wrong value, or the step back from one.
+	const slack = 20
+	if rate := m.Reading.Info().MaxRate; known && rate > 0 && gain > slack*rate*(now-last.at+time.Second).Seconds() {
+		return 0
+	}
+	return gain
+}
+
+type groupReading struct {
+	gpu.Telemetry // gauges only
+	read, ok      bool
+	// described is set once a reading has shown which of the group's readings this GPU has.
+	described bool
+	// given has the readings that came with the latest read, including counters.
+	given [gpu.NumReadings]bool
+	// observed is the GPU's observed time when the reading was taken.
+	observed time.Duration
+	// load is the GPU's load when the reading was taken.
+	load load
+}
+
+// Record stores a reading of a group. A non-nil err means that it is incomplete.
+func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.journal.Group(now, group, telemetry, err)
+	reading := groupReading{
+		Telemetry: gpu.Telemetry{Instances: telemetry.Instances, Workloads: telemetry.Workloads},
+		read:      true, ok: err == nil, described: err == nil || g.groups[group].described,
+		observed: g.history.before.observed, load: g.presentLoad(),
+	}
+	for _, m := range telemetry.Measures {
+		info, failed := m.Reading.Info(), math.IsNaN(m.Value)
+		switch {
+		case failed:
+			reading.described = true
+		case !info.Plausible(m.Value):
+			continue
+		case info.Kind == gpu.Counter:
+			g.totals[m.Key] += g.counterGain(m, now)
+		case info.Kind == gpu.Share:
+			g.totals[m.Key] += min(m.Value, 1) * m.Over.Seconds()
+		default:
+			reading.Measures = append(reading.Measures, m)
+		}
+		if info.Deciding == "" || m.Label == info.Deciding {
+			g.seen[m.Reading] = true
+			reading.given[m.Reading] = reading.given[m.Reading] || !failed
+		}
+	}
+	g.groups[group] = reading
+}
+
+// fresh tells whether a group's reading is recent. Its age counts only observed
+// time, so that a pause of this process does not make it stale.
+func (g *GPU) fresh(group gpu.Group) bool {
+	return g.history.before.observed-g.groups[group].observed <= 3*g.loop.period(group)
+}

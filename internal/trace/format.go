@@ -1,0 +1,42 @@
+// Package trace writes and plays the files of check --save. docs/logs.md describes their format.
+package trace
+
+import (
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
+)
+
+// format is the version that Writer writes.
+const format = 2
+
+// The events of a trace. A row without an event is a sample, and a group's name is an event too.
+const (
+	eventStart     = "start"
+	eventGPU       = "gpu"
+	eventPower     = "power"
+	eventFault     = "fault"
+	eventRecovered = "recovered"
+	eventXid       = "xid"
+	eventXidPoll   = "xid_poll"
+	eventDropped   = "dropped"
+	eventRemoved   = "removed"
+	eventForbidden = "forbidden"
+	eventNote      = "note"
+	eventEnd       = "end"
+)
+
+// The keys of a sample's details. A prefix is followed by the name of a signal or a reason.
+const (
+	intervalKey    = "every"
+	collectorsKey  = "every.collector"
+	intervalPrefix = "every."
+	counterPrefix  = "counter."
+)
+
+// carried has the values that a sample's row gives only when they have changed.
+type carried struct {
+	interval, collectorPeriod time.Duration
+	intervals                 [aggregate.NumSignals]time.Duration
+	counters                  aggregate.ThrottleCounters
+}
