@@ -79,7 +79,7 @@ func TestABadFlagIsNamed(t *testing.T) {
 	t.Parallel()
 	for _, flag := range []string{
 		"--sampler.interval=0", "--sampler.driver-budget=NaN", "--aggregate.window=10m", "--reference-clock-mhz=fast", "--devices=-1",
-		"--replay=/nonexistent", "--replay=", "--replay.speed=-1", "--replay.columns=index", "--web.telemetry-path=metrics", "--web.max-requests=x",
+		"--replay=/nonexistent", "--replay=", "--replay.speed=-1", "--replay.columns=index", "--web.telemetry-path=metrics", "--web.telemetry-path=/status/check", "--web.max-requests=x",
 		"--web.config.file=/nonexistent", "--log.level=loud", "--no-such-flag",
 	} {
 		name, _, _ := strings.Cut(flag, "=")

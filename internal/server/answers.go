@@ -40,13 +40,13 @@ func limitRequests(limit int, next http.Handler) http.Handler {
 	})
 }
 
-// outbox sends answers after their handlers have returned. A client that does
+// unsentAnswers sends answers after their handlers have returned. A client that does
 // not read then holds only the bytes of its answer, and no place in limitRequests.
-type outbox struct {
+type unsentAnswers struct {
 	limit int
 
-	mu     sync.Mutex
-	unsent []*answer // oldest first
+	mu      sync.Mutex
+	answers []*answer // oldest first
 }
 
 // answer is an http.ResponseWriter that keeps the status and the body.
@@ -60,12 +60,12 @@ func (a *answer) Header() http.Header         { return a.client.Header() }
 func (a *answer) WriteHeader(status int)      { a.status = status }
 func (a *answer) Write(p []byte) (int, error) { return a.body.Write(p) }
 
-func (o *outbox) deliver(next http.Handler) http.Handler {
+func (u *unsentAnswers) deliver(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		a := &answer{client: w, status: http.StatusOK}
 		next.ServeHTTP(a, r)
-		o.add(a)
-		defer o.remove(a)
+		u.add(a)
+		defer u.remove(a)
 		w.Header().Set("Content-Length", strconv.Itoa(a.body.Len()))
 		w.WriteHeader(a.status)
 		_, _ = w.Write(a.body.Bytes()) // an error means that the client has gone
@@ -73,25 +73,25 @@ func (o *outbox) deliver(next http.Handler) http.Handler {
 }
 
 // add cuts off the oldest answers until the new one fits.
-func (o *outbox) add(a *answer) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
+func (u *unsentAnswers) add(a *answer) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
 	size := a.body.Cap()
-	for _, older := range o.unsent {
+	for _, older := range u.answers {
 		size += older.body.Cap()
 	}
-	for size > o.limit && len(o.unsent) > 0 {
-		oldest := o.unsent[0]
+	for size > u.limit && len(u.answers) > 0 {
+		oldest := u.answers[0]
 		// A deadline in the past ends its blocked Write. This fails only if the connection has ended.
 		_ = http.NewResponseController(oldest.client).SetWriteDeadline(time.Unix(1, 0))
 		size -= oldest.body.Cap()
-		o.unsent = slices.Delete(o.unsent, 0, 1)
+		u.answers = slices.Delete(u.answers, 0, 1)
 	}
-	o.unsent = append(o.unsent, a)
+	u.answers = append(u.answers, a)
 }
 
-func (o *outbox) remove(a *answer) {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.unsent = slices.DeleteFunc(o.unsent, func(other *answer) bool { return other == a })
+func (u *unsentAnswers) remove(a *answer) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.answers = slices.DeleteFunc(u.answers, func(other *answer) bool { return other == a })
 }

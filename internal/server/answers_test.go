@@ -55,7 +55,7 @@ func (c deafClient) Write(p []byte) (int, error) {
 func TestOnlyTheOldestUnreadAnswersAreCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 1024
-		handler := (&outbox{limit: 3 * size}).deliver(limitRequests(1, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		handler := (&unsentAnswers{limit: 3 * size}).deliver(limitRequests(1, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			_, _ = w.Write(make([]byte, size))
 		})))
 		reads := make(chan struct{})

@@ -27,7 +27,7 @@ func (c *compressor) wrap(next http.Handler) http.Handler {
 		defer c.writers.Put(writer)
 		writer.Reset(w)
 		next.ServeHTTP(compressing{w, writer}, r)
-		_ = writer.Close() // the outbox keeps the answer in memory, so writing cannot fail
+		_ = writer.Close() // the answer is kept in memory, so writing cannot fail
 		// This comes last, because an error page may remove the header.
 		w.Header().Set("Content-Encoding", "gzip")
 	})

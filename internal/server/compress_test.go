@@ -9,7 +9,7 @@ import (
 )
 
 func TestOnlyClientsThatAcceptGzipGetIt(t *testing.T) {
-	handler := (&outbox{limit: maxUnsentBytes}).deliver(new(compressor).wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	handler := (&unsentAnswers{limit: maxUnsentBytes}).deliver(new(compressor).wrap(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "text", http.StatusBadRequest)
 	})))
 	for accepted, want := range map[string]bool{

@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -27,9 +29,10 @@ type connections struct {
 	limit  int
 	logger *slog.Logger
 
-	mu     sync.Mutex
-	open   map[net.Conn]connection
-	warned time.Time
+	logClosing rate.Sometimes
+
+	mu   sync.Mutex
+	open map[net.Conn]connection
 }
 
 type connection struct {
@@ -39,7 +42,7 @@ type connection struct {
 }
 
 func newConnections(limit int, logger *slog.Logger) *connections {
-	return &connections{limit: limit, logger: logger, open: map[net.Conn]connection{}}
+	return &connections{limit: limit, logger: logger, logClosing: rate.Sometimes{Interval: time.Minute}, open: map[net.Conn]connection{}}
 }
 
 // track is an http.Server's ConnState. The server reports a new connection
@@ -77,10 +80,9 @@ func (c *connections) admit(conn net.Conn) time.Duration {
 		if wait := connectionGrace - time.Since(c.open[victim].changed); wait > 0 {
 			return wait
 		}
-		if time.Since(c.warned) > time.Minute {
-			c.warned = time.Now()
+		c.logClosing.Do(func() {
 			c.logger.Warn("Too many connections are open, so the oldest are being closed", "limit", c.limit, "client", c.open[victim].host)
-		}
+		})
 		_ = victim.Close()
 		delete(c.open, victim)
 	}

@@ -39,7 +39,7 @@ type metricsHandler struct {
 func newMetricsHandler(st *store.Store, config Config, prepare func(http.Handler) http.Handler) http.Handler {
 	own := prometheus.NewRegistry()
 	own.MustRegister(versioncollector.NewCollector("gpupulse_exporter"))
-	handler := prepare(&metricsHandler{
+	handler := &metricsHandler{
 		collector: collector.New(st, config.Window),
 		own:       own,
 		options: promhttp.HandlerOpts{
@@ -48,12 +48,13 @@ func newMetricsHandler(st *store.Store, config Config, prepare func(http.Handler
 			EnableOpenMetrics:  true,
 			DisableCompression: true, // prepare has a faster one
 		},
-	})
+	}
 	if !config.ExporterMetrics {
-		return handler
+		return prepare(handler)
 	}
 	own.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	return promhttp.InstrumentMetricHandler(own, handler)
+	handler.options.Registry = own // for promhttp_metric_handler_errors_total
+	return promhttp.InstrumentMetricHandler(own, prepare(handler))
 }
 
 func (h *metricsHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -41,7 +41,7 @@ func CheckMetricsPath(path string) error {
 	if !regexp.MustCompile(`^/([\w~-][\w.~-]*/?)*$`).MatchString(path) {
 		return fmt.Errorf("%q is not a plain path such as /metrics", path)
 	}
-	if slices.Contains([]string{"/status", "/-/healthy", "/-/ready"}, path) || strings.HasPrefix(path, "/debug/pprof") {
+	if slices.Contains([]string{"/status", "/status/", check.Path, "/-/healthy", "/-/ready"}, path) || strings.HasPrefix(path, "/debug/pprof") {
 		return fmt.Errorf("%s is taken by another route", path)
 	}
 	return nil
@@ -51,7 +51,7 @@ func CheckMetricsPath(path string) error {
 func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 	compressed := new(compressor).wrap
 	prepare := func(handler http.Handler) http.Handler { return limitRequests(config.MaxRequests, compressed(handler)) }
-	answers := &outbox{limit: maxUnsentBytes}
+	answers := &unsentAnswers{limit: maxUnsentBytes}
 
 	mux := http.NewServeMux()
 	handleExactly := func(path string, handler http.Handler) {
@@ -62,15 +62,8 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 	}
 	handleExactly(config.MetricsPath, answers.deliver(newMetricsHandler(st, config, prepare)))
 	mux.Handle("GET /status", answers.deliver(prepare(&statusHandler{store: st, host: config.Host, ended: config.ReplayEnded})))
-	// --web.telemetry-path was free to name these paths before they were routes, so it wins.
-	for path, handler := range map[string]http.Handler{
-		"/status/": http.HandlerFunc(redirectToStatus),
-		check.Path: answers.deliver(limitRequests(config.MaxRequests, check.Handler(st, config.Host))),
-	} {
-		if path != config.MetricsPath {
-			handleExactly(path, handler)
-		}
-	}
+	mux.HandleFunc("GET /status/{$}", redirectToStatus)
+	mux.Handle("GET "+check.Path, answers.deliver(limitRequests(config.MaxRequests, check.Handler(st, config.Host))))
 	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "Healthy\n")
 	})
