@@ -2,9 +2,13 @@ package sampler
 
 import (
 	"cmp"
+	"log/slog"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 )
@@ -28,6 +32,23 @@ const (
 	slowMemory = 0.995
 )
 
+// pace is what a GPU's calls cost, and how often the budget lets it make them.
+type pace struct {
+	costs   costs
+	stretch atomic.Int64 // ticks between samples
+	// These are zero before the first estimate.
+	signalPeriods [aggregate.NumSignals]atomic.Int64
+	slowPeriods   [numSlowJobs]atomic.Int64
+	// collectorPeriod is the longest period of a collector that is slowed, or zero.
+	collectorPeriod atomic.Int64
+	logSlowed       rate.Sometimes
+}
+
+// slowPeriod is the job's period, or a longer one if the budget asks for that.
+func (p *pace) slowPeriod(job slowJob) time.Duration {
+	return max(job.period(), time.Duration(p.slowPeriods[job].Load()))
+}
+
 // demand is a call that is wanted again and again. Both are in seconds.
 type demand struct{ cost, period float64 }
 
@@ -36,17 +57,17 @@ type demand struct{ cost, period float64 }
 // to some cost are left alone, and costlier ones are stretched by their cost.
 func fit(demands []demand, budget float64) (stretches []float64, used float64) {
 	byCost := slices.SortedFunc(slices.Values(demands), func(a, b demand) int { return cmp.Compare(a.cost, b.cost) })
-	rate := 0.0 // of the calls that may yet be stretched
+	perSecond := 0.0 // of the calls that may yet be stretched
 	for _, d := range demands {
-		rate += 1 / d.period
+		perSecond += 1 / d.period
 	}
 	costliest := math.Inf(1)
 	for _, d := range byCost {
-		if used+d.cost*rate > budget {
-			costliest, used = (budget-used)/rate, budget
+		if used+d.cost*perSecond > budget {
+			costliest, used = (budget-used)/perSecond, budget
 			break
 		}
-		used, rate = used+d.cost/d.period, rate-1/d.period
+		used, perSecond = used+d.cost/d.period, perSecond-1/d.period
 	}
 	stretches = make([]float64, len(demands))
 	for i, d := range demands {
@@ -56,13 +77,13 @@ func fit(demands []demand, budget float64) (stretches []float64, used float64) {
 }
 
 // govern sets how often each GPU makes each call.
-func (s *Sampler) govern(workers []*worker) {
-	workers = slices.DeleteFunc(workers, func(w *worker) bool { return w.down.Load() })
-	left := lockHeadroom*s.config.Budget - s.governCollectors(workers)
+func (c *Config) govern(workers []*worker) {
+	workers = slices.DeleteFunc(workers, func(w *worker) bool { return w.status.down() })
+	left := lockHeadroom*c.Budget - c.governCollectors(workers)
 
 	costs := make([][aggregate.NumSignals]meanCost, len(workers))
 	for i, w := range workers {
-		costs[i] = w.costs.takeFast()
+		costs[i] = w.pace.costs.takeFast()
 	}
 	var demands [aggregate.NumSignals]demand
 	exclusive := make([]float64, 0, len(workers))
@@ -73,7 +94,7 @@ func (s *Sampler) govern(workers []*worker) {
 				exclusive = append(exclusive, cost.exclusive)
 			}
 		}
-		demands[signal] = demand{sumOfPeers(exclusive), s.periods[signal].Seconds()}
+		demands[signal] = demand{sumOfPeers(exclusive), c.period(aggregate.Signal(signal)).Seconds()}
 	}
 	forLock, _ := fit(demands[:], left)
 
@@ -81,11 +102,11 @@ func (s *Sampler) govern(workers []*worker) {
 		for signal := range demands {
 			demands[signal].cost = costs[i][signal].total
 		}
-		stretches, _ := fit(demands[:], s.config.Budget)
+		stretches, _ := fit(demands[:], c.Budget)
 		for signal := range stretches {
 			stretches[signal] = max(stretches[signal], forLock[signal])
 		}
-		w.restretch(stretches)
+		c.restretch(&w.pace, stretches, w.log)
 	}
 }
 
@@ -102,20 +123,22 @@ func sumOfPeers(costs []float64) (sum float64) {
 
 // restretch takes the stretch that would just fit each signal. The loop runs as
 // fast as the quicker of the clock and the reasons allows.
-func (w *worker) restretch(stretches []float64) {
+func (c *Config) restretch(p *pace, stretches []float64, log *slog.Logger) {
 	for signal, stretch := range stretches {
-		w.signalPeriods[signal].Store(int64(stretch * float64(w.periods[signal])))
+		p.signalPeriods[signal].Store(int64(stretch * float64(c.period(aggregate.Signal(signal)))))
 	}
 	ticks := min(stretches[aggregate.SMClock], stretches[aggregate.Reasons])
-	was := w.stretch.Load()
+	was := p.stretch.Load()
 	stretch := max(wholeTicks(ticks), min(was, wholeTicks(ticks*shrinkMargin)))
 	if ticks == 1 {
 		stretch = 1
 	}
-	w.stretch.Store(stretch)
-	if slices.Max(stretches) > 1 && w.logLimiter.allow(topic{kind: topicStretch}, w.clock.Now(), forever) {
-		w.log.Info("Some driver calls are slow, so they are made less often to stay within --sampler.driver-budget",
-			"slowest", aggregate.Signal(slices.Index(stretches, slices.Max(stretches))).String(), "interval", w.config.Interval*time.Duration(stretch))
+	p.stretch.Store(stretch)
+	if slices.Max(stretches) > 1 {
+		p.logSlowed.Do(func() {
+			log.Info("Some driver calls are slow, so they are made less often to stay within --sampler.driver-budget",
+				"slowest", aggregate.Signal(slices.Index(stretches, slices.Max(stretches))).String(), "interval", c.Interval*time.Duration(stretch))
+		})
 	}
 }
 
@@ -123,11 +146,11 @@ func wholeTicks(ticks float64) int64 { return max(1, int64(math.Ceil(ticks))) }
 
 // governCollectors sets the periods of the slow loops, and returns the share of
 // time that they take.
-func (s *Sampler) governCollectors(workers []*worker) float64 {
+func (c *Config) governCollectors(workers []*worker) float64 {
 	demands := make([]demand, 0, len(workers)*int(numSlowJobs))
 	var total, inFlight float64
 	for _, w := range workers {
-		for job, cost := range w.costs.takeSlow() {
+		for job, cost := range w.pace.costs.takeSlow() {
 			period := slowJob(job).period().Seconds()
 			demands = append(demands, demand{cost.total.Seconds(), period})
 			total, inFlight = total+cost.total.Seconds()/period, inFlight+cost.exclusive.Seconds()/period
@@ -140,18 +163,18 @@ func (s *Sampler) governCollectors(workers []*worker) float64 {
 			demands[i].cost *= inFlight / total
 		}
 	}
-	stretches, used := fit(demands, collectorShare*s.config.Budget)
+	stretches, used := fit(demands, collectorShare*c.Budget)
 	for i, w := range workers {
 		var longest time.Duration
 		for job := range numSlowJobs {
 			stretch := stretches[i*int(numSlowJobs)+int(job)]
-			period := time.Duration(max(stretch*float64(job.period()), slowMemory*float64(w.slowPeriod(job)))).Truncate(time.Millisecond)
-			w.slowPeriods[job].Store(int64(period))
+			period := time.Duration(max(stretch*float64(job.period()), slowMemory*float64(w.pace.slowPeriod(job)))).Truncate(time.Millisecond)
+			w.pace.slowPeriods[job].Store(int64(period))
 			if period > job.period() && job != ringJob {
 				longest = max(longest, period)
 			}
 		}
-		w.collectorPeriod.Store(int64(longest))
+		w.pace.collectorPeriod.Store(int64(longest))
 	}
 	return used
 }

@@ -40,9 +40,9 @@ func (e *callEnds) swap(start, end time.Duration) (previous time.Duration) {
 }
 
 // measure times a call. ends has the other calls of its kind.
-func (s *Sampler) measure(ends *callEnds, start, end time.Duration) callTime {
+func (t *timing) measure(ends *callEnds, start, end time.Duration) callTime {
 	previous := ends.swap(start, end)
-	if s.heartbeat.awakeSince(end) > start {
+	if t.awakeSince(end) > start {
 		return callTime{} // the process was paused
 	}
 	return callTime{total: end - start, exclusive: max(end-max(start, previous), 0), count: 1}
@@ -102,7 +102,8 @@ func (c *costs) takeSlow() (latest [numSlowJobs]callTime) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for job, runs := range c.slow {
-		if latest[job] = runs[0]; runs[1].count > 0 && runs[0].total > outlier*runs[1].total {
+		latest[job] = runs[0]
+		if runs[1].count > 0 && runs[0].total > outlier*runs[1].total {
 			latest[job] = runs[1]
 		}
 	}

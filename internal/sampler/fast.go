@@ -6,6 +6,8 @@ import (
 	"math"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -21,21 +23,28 @@ const (
 
 // fastLoop reads the signals of one GPU.
 type fastLoop struct {
-	*worker
-	device  gpu.Device
-	gpu     *store.GPU
-	sampled func() // called after each sample with a reading in it
+	worker *worker
+	config *Config
+	timing *timing
+	timer  *sharedTimer
+	device gpu.Device
+	gpu    *store.GPU
+	// sampled is called after each sample with a reading in it.
+	sampled func()
 
-	signals    [aggregate.NumSignals]signalPlan
+	signals    []signalPlan
 	identifyAt time.Duration
-	identified bool
 	sample     aggregate.Sample
 	// answeredUntil is when the GPU counts as down unless a reading comes.
 	answeredUntil time.Duration
 	lastErr       error
+
+	logFound, logIdentity rate.Sometimes
+	logSignals            [aggregate.NumSignals]struct{ unsupported, implausible, failing rate.Sometimes }
 }
 
 type signalPlan struct {
+	signal aggregate.Signal
 	// The signal was last read at the deadline readAt, and is due after period.
 	readAt, period time.Duration
 	notBefore      time.Duration
@@ -43,16 +52,20 @@ type signalPlan struct {
 	failingSince   time.Duration
 }
 
-// run samples until the GPU is down, or until the alarm stops and then returns nil.
+// run samples until the GPU is down, or until the timer stops and then returns nil.
 func (f *fastLoop) run() error {
-	f.signals, f.lastErr = [aggregate.NumSignals]signalPlan{}, nil
+	f.signals, f.lastErr = nil, nil
+	for signal := range aggregate.PolledSignals() {
+		f.signals = append(f.signals, signalPlan{signal: signal})
+		f.logSignals[signal].implausible.Interval, f.logSignals[signal].failing.Interval = time.Hour, time.Hour
+	}
 	f.identify()
-	f.answeredUntil = f.clock.Now() + hangAfter
+	f.answeredUntil = f.timing.Now() + hangAfter
 
 	var plan schedule
 	var slot, missed int64
 	for {
-		stretch := f.stretch.Load()
+		stretch := f.worker.pace.stretch.Load()
 		replanned := stretch != plan.stretch
 		if replanned {
 			plan, slot = f.replan(stretch)
@@ -63,7 +76,7 @@ func (f *fastLoop) run() error {
 		}
 		if end >= f.identifyAt {
 			f.identify()
-			end = f.clock.Now()
+			end = f.timing.Now()
 		}
 
 		next := max(plan.after(end), slot+1)
@@ -71,7 +84,7 @@ func (f *fastLoop) run() error {
 		if hung || replanned {
 			missed = 0 // the GPU was down, or the slot belonged to the old schedule
 		}
-		if !f.alarm.wait(plan.deadline(slot)) {
+		if !f.timer.wait(plan.deadline(slot)) {
 			return nil
 		}
 	}
@@ -80,86 +93,85 @@ func (f *fastLoop) run() error {
 // replan returns the schedule for another stretch, and its slot that is nearest to now.
 func (f *fastLoop) replan(stretch int64) (schedule, int64) {
 	plan := schedule{tick: f.config.Interval, stretch: stretch}
-	for signal := range f.signals {
+	for i := range f.signals {
 		// Readings taken at a much faster pace would expire before their next turn.
-		if p := &f.signals[signal]; p.period < plan.interval() {
+		if p := &f.signals[i]; p.period < plan.interval() {
 			p.period = 0
 		}
 	}
-	return plan, plan.after(f.clock.Now()+plan.interval()/2) - 1
+	return plan, plan.after(f.timing.Now()+plan.interval()/2) - 1
 }
 
 // nextPeriod rounds what the budget allows up to whole samples.
 func (f *fastLoop) nextPeriod(signal aggregate.Signal, interval time.Duration) time.Duration {
-	period := max(f.periods[signal], time.Duration(f.signalPeriods[signal].Load()))
+	period := max(f.config.period(signal), time.Duration(f.worker.pace.signalPeriods[signal].Load()))
 	return (period + interval - 1).Truncate(interval)
 }
 
 // identify reads the GPU's identity, and plans another try if part of it failed.
 func (f *fastLoop) identify() {
-	f.fastCall.start(f.clock.Now())
+	f.worker.fastCall.start(f.timing.Now())
 	identity, err := f.device.Identify()
-	f.fastCall.stop()
+	f.worker.fastCall.stop()
 	f.gpu.SetIdentity(identity)
 
-	now := f.clock.Now()
+	now := f.timing.Now()
 	f.identifyAt = forever
 	if err != nil {
 		// Try again soon after the start, and rarely if it keeps failing.
 		f.identifyAt = now + min(max(now, retryPeriod), 5*time.Minute)
-		if f.logLimiter.allow(topic{kind: topicIdentity}, now, forever) {
-			f.log.Warn("Could not read all of the GPU's identity; will try again", "err", err)
-		}
+		f.logIdentity.Do(func() { f.worker.log.Warn("Could not read all of the GPU's identity; will try again", "err", err) })
 	}
-	if !f.identified {
-		f.identified = true
-		identity = f.gpu.Description().Identity
-		f.log.Info("Found GPU", "uuid", identity.UUID, "model", identity.Model, "reference_mhz", f.gpu.Description().ReferenceMHz)
-	}
+	f.logFound.Do(func() {
+		found := f.gpu.Description()
+		f.worker.log.Info("Found GPU", "uuid", found.UUID, "model", found.Model, "reference_mhz", found.ReferenceMHz)
+	})
 }
 
 // tick takes one sample. It returns when it ended, and whether a call hung.
 func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Duration, hung bool, err error) {
-	now = f.clock.Now()
+	now = f.timing.Now()
 	f.sample = aggregate.Sample{At: now}
-	cost := store.Loop{Interval: plan.interval(), MissedTicks: missed, CollectorPeriod: time.Duration(f.collectorPeriod.Load())}
+	cost := store.Loop{Interval: plan.interval(), MissedTicks: missed, CollectorPeriod: time.Duration(f.worker.pace.collectorPeriod.Load())}
 	var calls [aggregate.NumSignals]callTime
 	answered, deadline := false, plan.deadline(slot)
 	besideCollector := f.collecting(now)
 
-	for _, signal := range f.polled {
-		p := &f.signals[signal]
+	for i := range f.signals {
+		p, signal := &f.signals[i], f.signals[i].signal
 		if p.period > 0 && deadline < p.readAt+p.period || now < p.notBefore {
 			continue
 		}
 		p.readAt, p.period = deadline, f.nextPeriod(signal, cost.Interval)
 
 		start := now
-		f.fastCall.start(start)
+		f.worker.fastCall.start(start)
 		reading, readErr := f.device.Read(signal)
-		now = f.clock.Now()
+		now = f.timing.Now()
 		cost.Calls++
-		calls[signal] = f.measure(&f.callEnds, start, now)
+		calls[signal] = f.timing.measure(&f.timing.allEnds, start, now)
 		cost.CallTime += calls[signal].total
-		if hung = now-start >= hangAfter; hung {
+		hung = now-start >= hangAfter
+		if hung {
 			// Nobody knows when these readings were true.
 			f.sample, calls, answered = aggregate.Sample{At: now}, [aggregate.NumSignals]callTime{}, false
+			f.answeredUntil = now + hangAfter
 			break
 		}
 
 		if readErr == nil {
-			reading.Interval = p.period
-			if signal == aggregate.Power {
-				f.sample.Counters = f.device.ThrottleCounters()
-			}
-			answered = f.accept(signal, reading, now) || answered
-		} else if err = f.reject(signal, readErr, now); err != nil {
+			answered = f.accept(p, reading, now) || answered
+			continue
+		}
+		f.reject(p, readErr, now)
+		if errors.Is(readErr, gpu.ErrLost) {
+			err = readErr
 			break
 		}
 	}
-	f.fastCall.stop()
+	f.worker.fastCall.stop()
 
-	if percent := f.activity.Swap(nil); percent != nil {
+	if percent := f.worker.activity.Swap(nil); percent != nil {
 		f.sample.Set(aggregate.SMActivity, aggregate.Reading{Value: *percent, Interval: aggregate.SMActivity.Info().Period})
 	}
 	if answered {
@@ -167,17 +179,15 @@ func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Dura
 	}
 	f.gpu.Add(&f.sample, cost)
 	if !besideCollector && !f.collecting(now) {
-		f.costs.addFast(&calls)
+		f.worker.pace.costs.addFast(&calls)
 	}
 
 	switch {
 	case err != nil:
 	case answered:
-		if f.down.Load() {
-			f.markUp()
-		}
+		f.worker.status.answered()
 		f.sampled()
-	case !hung && now > max(f.answeredUntil, f.heartbeat.awakeSince(now)+hangAfter):
+	case now > max(f.answeredUntil, f.timing.awakeSince(now)+hangAfter):
 		err = cmp.Or(f.lastErr, errors.New("no signal gives a plausible reading"))
 	}
 	return now, hung, err
@@ -186,54 +196,55 @@ func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Dura
 // collecting reports whether a collector is at work on this GPU. A sample may
 // then wait for it, and that time is already charged to the collector.
 func (f *fastLoop) collecting(now time.Duration) bool {
-	elapsed := f.slowCall.elapsed(now)
+	elapsed := f.worker.slowCall.elapsed(now)
 	return elapsed > 0 && elapsed < slowHangAfter
 }
 
 // accept reports whether the reading can be used.
-func (f *fastLoop) accept(signal aggregate.Signal, reading aggregate.Reading, now time.Duration) bool {
-	f.sample.Set(signal, reading)
-	f.signals[signal].failing = false
-	if signal.Plausible(reading) {
+func (f *fastLoop) accept(p *signalPlan, reading aggregate.Reading, now time.Duration) bool {
+	reading.Interval, p.failing = p.period, false
+	f.sample.Set(p.signal, reading)
+	if p.signal == aggregate.Power {
+		f.sample.Counters = f.device.ThrottleCounters()
+	}
+	if p.signal.Plausible(reading) {
 		f.answeredUntil = max(f.answeredUntil, now+max(reading.Hold(), hangAfter))
 		return true
 	}
-	if f.logLimiter.allow(signalTopic(topicImplausible, signal), now, time.Hour) {
-		f.log.Warn("Dropping readings outside the physical range; gpupulse_implausible_readings_total counts them",
-			"signal", signal.String(), "value", max(reading.Value, float64(reading.Mask)))
-	}
+	f.logSignals[p.signal].implausible.Do(func() {
+		f.worker.log.Warn("Dropping readings outside the physical range; gpupulse_implausible_readings_total counts them",
+			"signal", p.signal.String(), "value", max(reading.Value, float64(reading.Mask)))
+	})
 	return false
 }
 
-// reject deals with a failed read, and returns the error if the GPU is down.
-func (f *fastLoop) reject(signal aggregate.Signal, err error, now time.Duration) error {
-	p := &f.signals[signal]
+// reject deals with a failed read.
+func (f *fastLoop) reject(p *signalPlan, err error, now time.Duration) {
 	switch {
 	case errors.Is(err, gpu.ErrNoData):
-		return nil
+		return
 	case errors.Is(err, gpu.ErrUnsupported):
-		f.sample.Withdraw(signal)
+		f.sample.Withdraw(p.signal)
 		p.notBefore = now + unsupportedRetry
-		if f.logLimiter.allow(signalTopic(topicUnsupported, signal), now, forever) {
-			f.log.Info("This GPU does not report a signal; its metrics are left out", "signal", signal.String(), "err", err)
-		}
-		return nil
+		f.logSignals[p.signal].unsupported.Do(func() {
+			f.worker.log.Info("This GPU does not report a signal; its metrics are left out", "signal", p.signal.String(), "err", err)
+		})
+		return
 	}
 
-	f.sample.Fail(signal)
+	f.sample.Fail(p.signal)
 	f.lastErr = err
-	if errors.Is(err, gpu.ErrLost) {
-		return err
-	}
 	if !p.failing {
 		p.failing, p.failingSince = true, now
 	}
-	if now-p.failingSince >= failingAfter {
-		p.notBefore = now + failingAfter
-		// If no signal answers, the GPU is about to be logged as down instead.
-		if f.answeredUntil > now+hangAfter/2 && f.logLimiter.allow(signalTopic(topicReadError, signal), now, time.Hour) {
-			f.log.Warn("A signal keeps failing; trying it once a second", "signal", signal.String(), "err", err, "remedy", gpu.Remedy(err))
-		}
+	if now-p.failingSince < failingAfter || errors.Is(err, gpu.ErrLost) {
+		return
 	}
-	return nil
+	p.notBefore = now + failingAfter
+	// If no signal answers, the GPU is about to be logged as down instead.
+	if f.answeredUntil > now+hangAfter/2 {
+		f.logSignals[p.signal].failing.Do(func() {
+			f.worker.log.Warn("A signal keeps failing; trying it once a second", "signal", p.signal.String(), "err", err, "remedy", gpu.Remedy(err))
+		})
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -28,53 +30,44 @@ const (
 // ringLoop reads the driver's power ring once a second. The ring holds over
 // two seconds, so one late read loses nothing. The call is too slow for the
 // sampling loop, and must not wait behind a slow collector.
-func (w *worker) ringLoop(ctx context.Context, device gpu.Device, state *store.GPU, firstSample <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-		return
-	case <-firstSample:
-	}
+func (w *worker) ringLoop(ctx context.Context, device gpu.Device, g *store.GPU) {
 	var cursor ringCursor
 	var notBefore time.Duration
-	running := Sleep(ctx, firstRingDelay)
-	for {
+	var logFailure rate.Sometimes
+	for running := Sleep(ctx, firstRingDelay); ; running = w.timing.sleepToNext(ctx, time.Second) {
 		// After the end there is one more read, for the entries of the last second.
-		if now := w.clock.Now(); !w.down.Load() && (now >= notBefore || !running) {
-			notBefore = now.Truncate(time.Second) + w.slowPeriod(ringJob)
-			if err := w.readRing(device, state, &cursor); err != nil && !errors.Is(err, gpu.ErrNoData) {
-				w.logRingError(err, now)
-				if errors.Is(err, gpu.ErrUnsupported) {
-					notBefore = now + unsupportedRetry
-				}
+		if now := w.timing.Now(); !w.status.down() && (now >= notBefore || !running) {
+			notBefore = now.Truncate(time.Second) + w.pace.slowPeriod(ringJob)
+			err := w.readRing(device, g, &cursor)
+			if errors.Is(err, gpu.ErrUnsupported) {
+				notBefore = now + unsupportedRetry
+			}
+			// The sampling loop reports a GPU that is lost.
+			if err != nil && !errors.Is(err, gpu.ErrNoData) && !errors.Is(err, gpu.ErrLost) {
+				logFailure.Do(func() {
+					w.log.Info("Cannot use the driver's power ring, so power is polled and brief peaks can be missed", "err", err)
+				})
 			}
 		}
 		if !running {
 			return
 		}
-		running = w.sleepToNext(ctx, time.Second)
 	}
 }
 
-func (w *worker) readRing(device gpu.Device, state *store.GPU, cursor *ringCursor) error {
-	start := w.clock.Now()
+func (w *worker) readRing(device gpu.Device, g *store.GPU, cursor *ringCursor) error {
+	start := w.timing.Now()
 	ring, err := device.PowerRing()
-	wall, now := time.Duration(time.Now().UnixNano()), w.clock.Now()
+	wall, now := time.Duration(time.Now().UnixNano()), w.timing.Now()
 	w.chargeSlow(ringJob, start, now)
 	if err != nil {
 		return err
 	}
 	entries, err := cursor.next(ring, wall, now)
 	if len(entries) > 0 {
-		state.AddPower(entries)
+		g.AddPower(entries)
 	}
 	return err
-}
-
-func (w *worker) logRingError(err error, now time.Duration) {
-	// The sampling loop reports a GPU that is lost.
-	if !errors.Is(err, gpu.ErrLost) && w.logLimiter.allow(topic{kind: topicRing}, now, forever) {
-		w.log.Info("Cannot use the driver's power ring, so power is polled and brief peaks can be missed", "err", err)
-	}
 }
 
 // ringCursor finds the entries that are new in each read of a ring.

@@ -24,7 +24,7 @@ func (s *Sampler) seek(ctx context.Context, count int, countChanged bool) {
 		for _, w := range s.workers {
 			if w.index == index {
 				sought = sought || w.uuid == ""
-				wanted = wanted || w.down.Load()
+				wanted = wanted || w.status.down()
 			}
 		}
 		if wanted && !sought {

@@ -11,7 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -45,18 +44,12 @@ type Sampler struct {
 	config Config
 	driver gpu.Driver
 	store  *store.Store
-	clock  gpu.Clock
-	alarm  *alarm // set by Run
-	// periods has each signal's period while calls are quick.
-	periods [aggregate.NumSignals]time.Duration
-	polled  []aggregate.Signal
+	timing timing
+	timer  *sharedTimer // set by Run
 
-	loops sync.WaitGroup
-	// These cover all GPUs: their driver calls, and only their slow jobs.
-	callEnds, slowEnds callEnds
-	driverCall         stopwatch
-	heartbeat          heartbeat
-	counted            atomic.Bool // the first Count has returned, and its workers exist
+	loops      sync.WaitGroup
+	driverCall stopwatch
+	counted    atomic.Bool // the first Count has returned, and its workers exist
 
 	mu          sync.Mutex
 	workers     []*worker
@@ -65,18 +58,15 @@ type Sampler struct {
 
 // New returns a Sampler that has not started.
 func New(driver gpu.Driver, st *store.Store, config Config) *Sampler {
-	return &Sampler{
-		config: config, driver: driver, store: st, clock: st.Clock(),
-		periods: config.periods(), polled: slices.Collect(aggregate.PolledSignals()),
-	}
+	return &Sampler{config: config, driver: driver, store: st, timing: timing{Clock: st.Clock()}}
 }
 
 // Run samples until ctx ends. Its only error is one of class gpu.ErrRestart.
 func (s *Sampler) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	s.heartbeat.last.Store(int64(s.clock.Now()))
-	s.alarm = newAlarm(ctx, s.clock)
+	s.timing.lastBeat.Store(int64(s.timing.Now()))
+	s.timer = newSharedTimer(ctx, s.store.Clock())
 	s.loops.Go(func() { stop(s.superviseDriver(ctx)) })
 	s.watch(ctx)
 
@@ -98,7 +88,7 @@ func (s *Sampler) Run(ctx context.Context) error {
 func (s *Sampler) superviseDriver(ctx context.Context) error {
 	known := 0
 	for {
-		s.driverCall.start(s.clock.Now())
+		s.driverCall.start(s.timing.Now())
 		count, err := s.driver.Count()
 		s.driverCall.stop()
 		if errors.Is(err, gpu.ErrRestart) {
@@ -109,10 +99,9 @@ func (s *Sampler) superviseDriver(ctx context.Context) error {
 			s.seek(ctx, count, count != known)
 			known = count
 		}
-		if !s.counted.Swap(true) {
-			s.checkReady()
-		}
-		if !s.sleepToNext(ctx, retryPeriod) {
+		s.counted.Store(true)
+		s.checkReady()
+		if !s.timing.sleepToNext(ctx, retryPeriod) {
 			return nil
 		}
 	}
@@ -138,11 +127,11 @@ func (s *Sampler) setDriver(err error) {
 
 // watch is the watchdog. A loop that is stuck in a call cannot report that itself.
 func (s *Sampler) watch(ctx context.Context) {
-	started := s.clock.Now()
-	for s.sleepToNext(ctx, watchPeriod) {
-		now := s.clock.Now()
-		s.heartbeat.beat(now)
-		if s.heartbeat.waited(&s.driverCall, now) >= slowHangAfter {
+	started := s.timing.Now()
+	for s.timing.sleepToNext(ctx, watchPeriod) {
+		now := s.timing.Now()
+		s.timing.beat(now)
+		if s.timing.waited(&s.driverCall, now) >= slowHangAfter {
 			s.setDriver(&gpu.Fault{
 				What:   "the driver has not answered for " + slowHangAfter.String(),
 				Remedy: "Starting many GPUs is slow without nvidia-persistenced. If nvidia-smi hangs too, look for Xid errors in dmesg and reboot.",
@@ -156,7 +145,7 @@ func (s *Sampler) watch(ctx context.Context) {
 		for _, w := range workers {
 			w.watch(now)
 		}
-		s.govern(workers)
+		s.config.govern(workers)
 	}
 }
 
@@ -167,39 +156,7 @@ func (s *Sampler) roster() []*worker {
 }
 
 func (s *Sampler) checkReady() {
-	if s.counted.Load() && !slices.ContainsFunc(s.roster(), func(w *worker) bool { return !w.settled.Load() }) {
+	if s.counted.Load() && !slices.ContainsFunc(s.roster(), func(w *worker) bool { return !w.status.settled() }) {
 		s.store.SetReady()
 	}
-}
-
-// Sleep returns false if ctx ended.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-		return false
-	case <-timer.C:
-		return true
-	}
-}
-
-// sleepToNext sleeps until the clock is a multiple of period. The sampling loops
-// wake at such times too, so it needs no wake-up of its own.
-func (s *Sampler) sleepToNext(ctx context.Context, period time.Duration) bool {
-	return Sleep(ctx, period-s.clock.Now()%period)
-}
-
-// stopwatch lets the watchdog see how long a call has been in flight.
-type stopwatch struct{ since atomic.Int64 } // start+1, or 0 at rest
-
-func (s *stopwatch) start(now time.Duration) { s.since.Store(int64(now) + 1) }
-func (s *stopwatch) stop()                   { s.since.Store(0) }
-
-func (s *stopwatch) elapsed(now time.Duration) time.Duration {
-	since := s.since.Load()
-	if since == 0 {
-		return 0
-	}
-	return now - time.Duration(since-1)
 }

@@ -59,6 +59,47 @@ func TestOneSickGPUDisturbsNoOtherAndComesBack(t *testing.T) {
 	}
 }
 
+func TestTheWorseFaultOfAnOutageStays(t *testing.T) {
+	hung, fallen := behaviour{hung: true}, behaviour{err: gpu.ErrLost}
+	for name, faults := range map[string][2]behaviour{"it hangs, and falls off the bus": {hung, fallen}, "it falls off the bus, and hangs": {fallen, hung}} {
+		for _, healthyFor := range []time.Duration{0, 5 * time.Second} {
+			withNode(t, 1, func(n *node) {
+				if healthyFor == 0 {
+					n.set(0, faults[0])
+				}
+				n.start()
+				n.after(healthyFor)
+				n.set(0, faults[0])
+				n.after(1500 * ms)
+				n.set(0, faults[1])
+				if fault := n.after(3 * time.Second).GPUs[0].Fault; !errors.Is(fault, gpu.ErrLost) {
+					t.Errorf("after %s %s: the fault is %q", healthyFor, name, fault)
+				}
+				n.set(0, behaviour{})
+				s := n.after(3 * time.Second).GPUs[0]
+				if !s.Up || healthyFor > 0 && (len(s.Outages) != 1 || !errors.Is(s.Outages[0].Cause, gpu.ErrLost)) {
+					t.Errorf("after %s %s, and comes back: up %t, outages %v", healthyFor, name, s.Up, s.Outages)
+				}
+			})
+		}
+	}
+}
+
+func TestFailedReadsJustAfterAHangAreNoLoss(t *testing.T) {
+	withNode(t, 1, func(n *node) {
+		n.start()
+		n.after(time.Second)
+		n.set(0, behaviour{hung: true})
+		n.after(2 * time.Second)
+		n.set(0, behaviour{err: gpu.ErrNoData})
+		n.after(100 * ms)
+		n.set(0, behaviour{})
+		if s := n.after(100 * ms).GPUs[0]; !s.Up || len(s.Outages) != 1 || !errors.Is(s.Outages[0].Cause, gpu.ErrSilent) {
+			t.Errorf("up %t, outages %v", s.Up, s.Outages)
+		}
+	})
+}
+
 func TestAGPUThatIsDeadAtStartHasNoUUIDUntilItAnswers(t *testing.T) {
 	for _, death := range []behaviour{{err: gpu.ErrLost}, {hung: true}} {
 		withNode(t, 2, func(n *node) {

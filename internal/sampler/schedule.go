@@ -7,16 +7,13 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 )
 
-// periods returns how often each signal is read while calls are quick: a whole
+// period returns how often a signal is read while calls are quick: a whole
 // number of ticks, and not much faster than any driver refreshes it.
-func (c Config) periods() (periods [aggregate.NumSignals]time.Duration) {
-	for signal := range aggregate.NumSignals {
-		periods[signal] = c.Interval
-		if !c.AllSignalsEachTick {
-			periods[signal] = max(c.Interval, signal.Info().Period.Truncate(c.Interval))
-		}
+func (c *Config) period(signal aggregate.Signal) time.Duration {
+	if c.AllSignalsEachTick {
+		return c.Interval
 	}
-	return periods
+	return max(c.Interval, signal.Info().Period.Truncate(c.Interval))
 }
 
 // schedule numbers the deadlines of a loop. It depends only on the

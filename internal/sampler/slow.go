@@ -3,7 +3,10 @@ package sampler
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -24,59 +27,54 @@ func (job slowJob) period() time.Duration {
 	return gpu.Group(job).Period()
 }
 
-// slowPeriod is the job's period, or a longer one if the budget asks for that.
-func (w *worker) slowPeriod(job slowJob) time.Duration {
-	return max(job.period(), time.Duration(w.slowPeriods[job].Load()))
-}
-
 func (w *worker) chargeSlow(job slowJob, start, end time.Duration) {
-	w.callEnds.swap(start, end)
-	w.costs.addSlow(job, w.measure(&w.slowEnds, start, end))
+	w.timing.allEnds.swap(start, end)
+	w.pace.costs.addSlow(job, w.timing.measure(&w.timing.slowEnds, start, end))
 }
 
 // slowLoop reads each enabled group at its period while the GPU is up.
-func (w *worker) slowLoop(ctx context.Context, device gpu.Device, state *store.GPU, firstSample <-chan struct{}) {
-	select {
-	case <-ctx.Done():
-		return
-	case <-firstSample:
+func (w *worker) slowLoop(ctx context.Context, device gpu.Device, g *store.GPU) {
+	var groups [gpu.NumGroups]struct {
+		read       bool
+		readAt     time.Duration
+		logFailure rate.Sometimes
 	}
-	var read [gpu.NumGroups]bool
-	var readAt [gpu.NumGroups]time.Duration
-	for {
-		for _, group := range w.config.Groups {
-			now := w.clock.Now()
-			if w.down.Load() {
-				read[group] = false
-			} else if !read[group] || now >= readAt[group]+w.slowPeriod(slowJob(group)) {
-				read[group], readAt[group] = true, now.Truncate(time.Second)
-				w.collect(device, state, group)
+	firstRoundDone := sync.OnceFunc(w.status.firstRoundDone)
+	for running := true; running; running = w.timing.sleepToNext(ctx, time.Second) {
+		for _, group := range w.sampler.config.Groups {
+			last, now := &groups[group], w.timing.Now()
+			if w.status.down() {
+				last.read = false
+				continue
+			}
+			if last.read && now < last.readAt+w.pace.slowPeriod(slowJob(group)) {
+				continue
+			}
+			last.read, last.readAt, last.logFailure.Interval = true, now.Truncate(time.Second), time.Hour
+			// The sampling loop reports a GPU that is lost.
+			if err := w.collect(device, g, group); err != nil && !errors.Is(err, gpu.ErrLost) {
+				last.logFailure.Do(func() {
+					w.log.Warn("Collector failed; serving what it could read", "collector", group.String(), "err", err, "remedy", gpu.Remedy(err))
+				})
 			}
 		}
-		w.collected.Store(true)
-		w.settleIfRead()
-		if !w.sleepToNext(ctx, time.Second) {
-			return
-		}
+		firstRoundDone()
 	}
 }
 
-func (w *worker) collect(device gpu.Device, state *store.GPU, group gpu.Group) {
-	start := w.clock.Now()
+func (w *worker) collect(device gpu.Device, g *store.GPU, group gpu.Group) error {
+	start := w.timing.Now()
 	w.slowCall.start(start)
 	telemetry, err := device.Collect(group)
 	w.slowCall.stop()
-	end := w.clock.Now()
+	end := w.timing.Now()
 	w.chargeSlow(slowJob(group), start+telemetry.Waited, end)
 
-	state.Record(w.clock.Now(), group, telemetry, err)
+	g.Record(end, group, telemetry, err)
 	if percent, ok := smActivity(telemetry); ok {
 		w.activity.Store(&percent)
 	}
-	// The sampling loop reports a GPU that is lost.
-	if err != nil && !errors.Is(err, gpu.ErrLost) && w.logLimiter.allow(topic{topicGroup, uint64(group)}, end, time.Hour) {
-		w.log.Warn("Collector failed; serving what it could read", "collector", group.String(), "err", err, "remedy", gpu.Remedy(err))
-	}
+	return err
 }
 
 // smActivity returns the value for the whole GPU, or else the mean of its MIG instances.
@@ -96,26 +94,32 @@ func smActivity(telemetry gpu.Telemetry) (percent float64, ok bool) {
 
 // xidLoop is separate from the slow loop, and goes on while the GPU is down,
 // because the Xids that matter most come when other calls fail or hang.
-func (w *worker) xidLoop(ctx context.Context, device gpu.Device, state *store.GPU) {
-	for {
-		w.xidCall.start(w.clock.Now())
+func (w *worker) xidLoop(ctx context.Context, device gpu.Device, g *store.GPU) {
+	// This bounds the memory and the log lines that endless codes can take.
+	const maxCodesLogged = 128
+	logCode := map[uint64]*rate.Sometimes{}
+	var logFailure rate.Sometimes
+	firstRoundDone := sync.OnceFunc(w.status.firstRoundDone)
+	for running := true; running; running = w.timing.sleepToNext(ctx, time.Second) {
+		w.xidCall.start(w.timing.Now())
 		codes, err := device.Xids()
 		w.xidCall.stop()
-		now := w.clock.Now()
+		now := w.timing.Now()
 		for _, code := range codes {
-			state.CountXid(w.clock.Now(), code)
-			if w.logLimiter.allow(topic{topicXid, code}, now, time.Minute) {
-				w.log.Warn("Xid error", "xid", code, "remedy", "dmesg has the details, and NVIDIA's Xid catalog the meaning.")
+			g.CountXid(now, code)
+			if logCode[code] == nil && len(logCode) < maxCodesLogged {
+				logCode[code] = &rate.Sometimes{Interval: time.Minute}
+			}
+			if sometimes := logCode[code]; sometimes != nil {
+				sometimes.Do(func() {
+					w.log.Warn("Xid error", "xid", code, "remedy", "dmesg has the details, and NVIDIA's Xid catalog the meaning.")
+				})
 			}
 		}
-		state.SetXidError(w.clock.Now(), err)
-		w.xidsRead.Store(true)
-		w.settleIfRead()
-		if err != nil && !w.down.Load() && w.logLimiter.allow(topic{kind: topicXidError}, now, forever) {
-			w.log.Warn("Xid errors are not being counted", "err", err, "remedy", gpu.Remedy(err))
-		}
-		if !w.sleepToNext(ctx, time.Second) {
-			return
+		g.SetXidError(now, err)
+		firstRoundDone()
+		if err != nil && !w.status.down() {
+			logFailure.Do(func() { w.log.Warn("Xid errors are not being counted", "err", err, "remedy", gpu.Remedy(err)) })
 		}
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"golang.org/x/time/rate"
+
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -17,72 +18,63 @@ import (
 // worker owns one GPU for the life of the process. It has four goroutines
 // (samples, power ring, collectors, Xids) and never starts another, so hung calls cannot pile up.
 type worker struct {
-	*Sampler
-	index      int
-	uuid       string // empty until claimed; written by run, under Sampler.mu
-	log        *slog.Logger
-	logLimiter logLimiter
+	sampler *Sampler
+	timing  *timing
+	index   int
+	uuid    string // empty until claimed; written by run, under Sampler.mu
+	log     *slog.Logger
 
+	status status
+	pace   pace
+	// The watchdog looks at these.
 	fastCall, slowCall, xidCall stopwatch
-	costs                       costs
-	stretch                     atomic.Int64 // ticks between samples
-	// These are the periods that the budget allows, or zero before its first estimate.
-	signalPeriods [aggregate.NumSignals]atomic.Int64
-	slowPeriods   [numSlowJobs]atomic.Int64
-	// collectorPeriod is the longest period of a collector that is slowed, or zero.
-	collectorPeriod     atomic.Int64
-	activity            atomic.Pointer[float64]
-	down                atomic.Bool
-	settled             atomic.Bool // the first attempt has succeeded or failed
-	collected, xidsRead atomic.Bool // at least once
+	// activity is SM activity on its way from its collector to the next sample.
+	activity atomic.Pointer[float64]
 
-	stateMu sync.Mutex
-	// state is nil until there is something to show. Before the UUID is known
-	// it represents a GPU that is dead at start.
-	state *store.GPU
+	logForbidden, logStuck rate.Sometimes
 }
 
 func newWorker(s *Sampler, index int) *worker {
-	w := &worker{Sampler: s, index: index, log: s.config.Logger.With("gpu", index)}
-	w.stretch.Store(1)
+	w := &worker{sampler: s, timing: &s.timing, index: index, log: s.config.Logger.With("gpu", index)}
+	w.status = status{store: s.store, log: w.log, placeholder: w.placeholder, changed: s.checkReady}
+	w.pace.stretch.Store(1)
+	w.logStuck.Interval = time.Hour
 	return w
 }
 
 func (w *worker) run(ctx context.Context) {
+	s := w.sampler
 	device := w.find(ctx)
 	if ctx.Err() != nil {
 		return // a GPU that never answered stays in the store, so that reports show it
 	}
 	if device == nil {
-		w.replaceState(nil)
-		w.dismiss(w)
+		w.status.show(nil, seeking, 0)
+		s.dismiss(w)
 		return
 	}
-	state := w.store.Add(gpu.Identity{Index: w.index, UUID: w.uuid})
-	state.Expect(w.config.Groups)
-	w.replaceState(state)
-
-	firstSample := make(chan struct{})
-	w.loops.Go(func() { w.slowLoop(ctx, device, state, firstSample) })
-	w.loops.Go(func() { w.ringLoop(ctx, device, state, firstSample) })
-	if slices.Contains(w.config.Groups, gpu.GroupHealth) {
-		state.SetXidError(w.clock.Now(), errors.New("not read yet"))
-		w.loops.Go(func() { w.xidLoop(ctx, device, state) })
+	g := s.store.Add(gpu.Identity{Index: w.index, UUID: w.uuid})
+	g.Expect(s.config.Groups)
+	if slices.Contains(s.config.Groups, gpu.GroupHealth) {
+		w.status.show(g, starting, 2)
+		g.SetXidError(w.timing.Now(), errors.New("not read yet"))
+		s.loops.Go(func() { w.xidLoop(ctx, device, g) })
 	} else {
-		w.xidsRead.Store(true)
+		w.status.show(g, starting, 1)
 	}
-	fast := fastLoop{worker: w, device: device, gpu: state, sampled: sync.OnceFunc(func() { close(firstSample) })}
-	for {
+
+	fast := fastLoop{worker: w, config: &s.config, timing: w.timing, timer: s.timer, device: device, gpu: g, sampled: sync.OnceFunc(func() {
+		s.loops.Go(func() { w.slowLoop(ctx, device, g) })
+		s.loops.Go(func() { w.ringLoop(ctx, device, g) })
+	})}
+	for ctx.Err() == nil {
 		err := fast.run()
 		for err != nil {
-			w.markDown(err)
+			w.status.fail(err)
 			if !Sleep(ctx, retryPeriod) {
 				return
 			}
 			_, err = w.attach()
-		}
-		if ctx.Err() != nil {
-			return
 		}
 	}
 }
@@ -90,21 +82,28 @@ func (w *worker) run(ctx context.Context) {
 // find returns the GPU at the worker's index once that answers, or nil if it
 // is not this worker's to sample.
 func (w *worker) find(ctx context.Context) gpu.Device {
+	s := w.sampler
 	for {
 		device, err := w.attach()
-		forbidden := errors.Is(err, gpu.ErrForbidden)
-		if !forbidden {
-			w.store.SetForbidden(w.index, nil)
+		isForbidden := errors.Is(err, gpu.ErrForbidden)
+		if !isForbidden {
+			s.store.SetForbidden(w.index, nil)
 		}
 		switch {
-		case err == nil && w.claim(w, device.UUID()):
+		case err == nil && s.claim(w, device.UUID()):
 			return device
-		case err == nil || w.indexTaken(w.index):
+		case err == nil || s.indexTaken(w.index):
 			return nil
-		case forbidden:
-			w.markForbidden(err)
+		case isForbidden:
+			if w.indexSelected() {
+				s.store.SetForbidden(w.index, err)
+				w.logForbidden.Do(func() {
+					w.log.Warn("Leaving out a GPU that this process may not use", "err", err, "remedy", gpu.Remedy(err))
+				})
+			}
+			w.status.show(nil, forbidden, 0)
 		default:
-			w.markDown(err)
+			w.status.fail(err)
 		}
 		if !Sleep(ctx, retryPeriod) {
 			return nil
@@ -113,108 +112,53 @@ func (w *worker) find(ctx context.Context) gpu.Device {
 }
 
 func (w *worker) attach() (gpu.Device, error) {
-	w.fastCall.start(w.clock.Now())
+	w.fastCall.start(w.timing.Now())
 	defer w.fastCall.stop()
-	return w.driver.Attach(w.index, w.uuid)
+	return w.sampler.driver.Attach(w.index, w.uuid)
 }
 
-func (w *worker) replaceState(state *store.GPU) {
-	w.stateMu.Lock()
-	defer w.stateMu.Unlock()
-	if w.state != nil {
-		w.store.Remove(w.state)
-	}
-	w.state = state
-	w.down.Store(false)
+func (w *worker) indexSelected() bool {
+	return w.sampler.store.Devices().Includes(gpu.Identity{Index: w.index})
 }
 
-func (w *worker) markDown(err error) {
-	defer w.settle()
-	w.stateMu.Lock()
-	defer w.stateMu.Unlock()
-	if w.state == nil {
-		nameless := gpu.Identity{Index: w.index}
-		if w.indexTaken(w.index) || !w.store.Devices().Includes(nameless) {
-			return
-		}
-		w.state = w.store.Add(nameless)
+func (w *worker) placeholder() *store.GPU {
+	if w.sampler.indexTaken(w.index) || !w.indexSelected() {
+		return nil
 	}
-	if !w.down.Swap(true) {
-		w.state.SetFault(w.clock.Now(), err)
-		w.log.Error("GPU is down; will keep trying", "uuid", w.state.Description().Identity.UUID, "err", err, "remedy", gpu.Remedy(err))
-	}
-}
-
-// markForbidden leaves out a GPU that belongs to someone else. That is no fault.
-func (w *worker) markForbidden(err error) {
-	defer w.settle()
-	w.replaceState(nil)
-	if !w.store.Devices().Includes(gpu.Identity{Index: w.index}) {
-		return
-	}
-	w.store.SetForbidden(w.index, err)
-	if w.logLimiter.allow(topic{kind: topicForbidden}, w.clock.Now(), forever) {
-		w.log.Warn("Leaving out a GPU that this process may not use", "err", err, "remedy", gpu.Remedy(err))
-	}
-}
-
-func (w *worker) markUp() {
-	w.stateMu.Lock()
-	defer w.stateMu.Unlock()
-	if w.down.Swap(false) {
-		w.state.SetFault(w.clock.Now(), nil)
-		w.log.Info("GPU answers again", "uuid", w.state.Description().Identity.UUID)
-	}
-}
-
-func (w *worker) settleIfRead() {
-	if w.collected.Load() && w.xidsRead.Load() {
-		w.settle()
-	}
-}
-
-func (w *worker) settle() {
-	if !w.settled.Swap(true) {
-		w.checkReady()
-	}
+	return w.sampler.store.Add(gpu.Identity{Index: w.index})
 }
 
 // watch runs on the watchdog's goroutine.
 func (w *worker) watch(now time.Duration) {
-	if w.heartbeat.waited(&w.fastCall, now) >= hangAfter {
-		w.markDown(&gpu.Fault{
+	if w.timing.waited(&w.fastCall, now) >= hangAfter {
+		w.status.fail(&gpu.Fault{
 			What:   "a driver call has not returned for " + hangAfter.String(),
 			Remedy: "Look for Xid errors in dmesg. If nvidia-smi hangs too, drain the node and reboot it.",
 			Class:  gpu.ErrSilent,
 		})
 	}
-
-	w.stateMu.Lock()
-	defer w.stateMu.Unlock()
-	if w.state == nil {
-		return
-	}
-	if w.heartbeat.waited(&w.xidCall, now) >= slowHangAfter {
-		w.state.SetXidError(w.clock.Now(), w.stuck(now))
-	}
-	if w.down.Load() {
-		w.state.Advance(now)
-	} else if w.heartbeat.waited(&w.slowCall, now) >= slowHangAfter {
-		err := w.stuck(now)
-		for _, group := range w.config.Groups {
-			w.state.Record(w.clock.Now(), group, gpu.Telemetry{}, err)
+	w.status.withGPU(func(g *store.GPU) {
+		if w.timing.waited(&w.xidCall, now) >= slowHangAfter {
+			g.SetXidError(now, w.stuck())
 		}
-	}
+		if w.status.down() {
+			g.Advance(now)
+		} else if w.timing.waited(&w.slowCall, now) >= slowHangAfter {
+			for _, group := range w.sampler.config.Groups {
+				g.Record(now, group, gpu.Telemetry{}, w.stuck())
+			}
+		}
+	})
 }
 
 // stuck logs that a slow call hangs, and returns that as an error.
-func (w *worker) stuck(now time.Duration) error {
+func (w *worker) stuck() error {
 	err := &gpu.Fault{
 		What:   "a driver call has not returned for " + slowHangAfter.String(),
 		Remedy: "Sampling goes on. If this lasts, look for Xid errors in dmesg.",
 	}
-	if !w.down.Load() && w.logLimiter.allow(topic{kind: topicSlowHang}, now, time.Hour) {
-		w.log.Warn("Collectors are stuck", "err", err, "remedy", err.Remedy)
+	if !w.status.down() {
+		w.logStuck.Do(func() { w.log.Warn("Collectors are stuck", "err", err, "remedy", err.Remedy) })
 	}
 	return err
 }

@@ -10,13 +10,13 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-func TestTheAlarmWakesEachAtItsDeadlineAndAllWhenItStops(t *testing.T) {
+func TestTheSharedTimerWakesEachAtItsDeadlineAndAllWhenItStops(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const stopAt = time.Second
 		clock := gpu.NewLiveClock()
 		ctx, stop := context.WithTimeout(t.Context(), stopAt)
 		defer stop()
-		a := newAlarm(ctx, clock)
+		a := newSharedTimer(ctx, clock)
 		var waiters sync.WaitGroup
 		for _, deadline := range []time.Duration{time.Hour, 30 * ms, 10 * ms, 30 * ms, 0, 20 * ms} {
 			waiters.Go(func() {
