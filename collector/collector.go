@@ -25,30 +25,21 @@ type Collector struct {
 	store  *store.Store
 	window time.Duration
 
-	driverUp, gpus, windowSeconds *prometheus.Desc
-	nodePower                     nodePowerFamilies
-	families                      []family
+	ofNode, ofGPU []family
 }
 
 // New returns a Collector whose extremes and quantiles cover window.
 func New(st *store.Store, window time.Duration) *Collector {
-	return &Collector{
-		store:         st,
-		window:        window,
-		driverUp:      nodeDesc("driver_up", "Whether the driver answers; in a replay, whether the log can be read."),
-		gpus:          nodeDesc("gpus", "Number of GPUs served, those that are down included."),
-		windowSeconds: nodeDesc("window_seconds", "Length of the window of extremes and quantiles, besides the second in progress."),
-		nodePower:     newNodePowerFamilies(),
-		families: slices.Concat(
-			diagnosisFamilies(), samplerFamilies(), throttleFamilies(), loadFamilies(), extremeFamilies(), histogramFamilies(),
-			tableFamilies(), xidFamilies(), migFamilies(), workloadFamilies(),
-		),
-	}
+	ofGPU := slices.Concat(diagnosisFamilies(), samplerFamilies(), throttleFamilies(), loadFamilies(), extremeFamilies(), histogramFamilies(),
+		tableFamilies(), xidFamilies(), migFamilies(), workloadFamilies())
+	return &Collector{store: st, window: window, ofNode: described(nodeFamilies()), ofGPU: described(ofGPU, "gpu", "uuid")}
 }
 
-// nodeDesc describes a metric that has no GPU labels.
-func nodeDesc(name, help string) *prometheus.Desc {
-	return prometheus.NewDesc(prefix+name, help, nil, nil)
+func described(families []family, commonLabels ...string) []family {
+	for i, f := range families {
+		families[i].desc = prometheus.NewDesc(prefix+f.name, f.help, slices.Concat(commonLabels, f.labels), nil)
+	}
+	return families
 }
 
 // WithWindow returns a Collector of the same store with another window.
@@ -60,11 +51,7 @@ func (c *Collector) WithWindow(window time.Duration) *Collector {
 
 // Describe implements prometheus.Collector.
 func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
-	ch <- c.driverUp
-	ch <- c.gpus
-	ch <- c.windowSeconds
-	c.nodePower.describe(ch)
-	for _, f := range c.families {
+	for _, f := range slices.Concat(c.ofNode, c.ofGPU) {
 		ch <- f.desc
 	}
 }
@@ -72,70 +59,67 @@ func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (c *Collector) Collect(ch chan<- prometheus.Metric) {
 	node := c.store.Snapshot(c.window, store.NoTimeline)
-	ch <- prometheus.MustNewConstMetric(c.driverUp, prometheus.GaugeValue, oneIf(node.DriverErr == nil))
-	ch <- prometheus.MustNewConstMetric(c.gpus, prometheus.GaugeValue, float64(len(node.GPUs)))
-	ch <- prometheus.MustNewConstMetric(c.windowSeconds, prometheus.GaugeValue, c.window.Seconds())
-	c.nodePower.collect(ch, &node.Power)
-
-	results := diagnosis.Judge(&node, diagnosis.Options{Live: true})
-	scrapes := make([]scrape, len(node.GPUs))
-	for i := range node.GPUs {
-		state := &node.GPUs[i]
-		scrapes[i] = scrape{State: state, diagnosis: &results[i], node: &node, ch: ch, ofGPU: []*dto.LabelPair{
-			{Name: new("gpu"), Value: new(strconv.Itoa(state.Index))}, {Name: new("uuid"), Value: new(state.UUID)},
-		}}
-	}
-	for f := range c.families {
-		for i := range scrapes {
-			scrapes[i].family = &c.families[f]
-			scrapes[i].collect(&scrapes[i])
-		}
+	s := &scrape{node: &node, window: c.window, ch: ch}
+	s.collectAll(c.ofNode)
+	for i, result := range diagnosis.Judge(&node, diagnosis.Options{Live: true}) {
+		s.State, s.diagnosis = &node.GPUs[i], &result
+		s.common = []*dto.LabelPair{{Name: new("gpu"), Value: new(strconv.Itoa(s.Index))}, {Name: new("uuid"), Value: new(s.UUID)}}
+		s.collectAll(c.ofGPU)
 	}
 }
 
-// family is a metric that each GPU may have.
+// family is a metric of the node, or one that each GPU may have.
 type family struct {
-	desc      *prometheus.Desc
-	valueType prometheus.ValueType
-	labels    []string // besides gpu and uuid
-	// collect emits nothing for what the GPU cannot measure.
+	valueType  prometheus.ValueType
+	name, help string
+	// collect emits nothing for what cannot be measured.
 	collect func(*scrape)
-}
-
-func newFamily(valueType prometheus.ValueType, name, help string, collect func(*scrape), labels []string) family {
-	desc := prometheus.NewDesc(prefix+name, help, append([]string{"gpu", "uuid"}, labels...), nil)
-	return family{desc: desc, valueType: valueType, labels: labels, collect: collect}
+	labels  []string // besides gpu and uuid
+	desc    *prometheus.Desc
 }
 
 func counter(name, help string, collect func(*scrape), labels ...string) family {
-	return newFamily(prometheus.CounterValue, name, help, collect, labels)
+	return family{prometheus.CounterValue, name, help, collect, labels, nil}
 }
 
 func gauge(name, help string, collect func(*scrape), labels ...string) family {
-	return newFamily(prometheus.GaugeValue, name, help, collect, labels)
+	return family{prometheus.GaugeValue, name, help, collect, labels, nil}
 }
 
 // distribution is a histogram or a summary, which makes its own metric.
 func distribution(name, help string, collect func(*scrape), labels ...string) family {
-	return newFamily(prometheus.UntypedValue, name, help, collect, labels)
+	return family{prometheus.UntypedValue, name, help, collect, labels, nil}
 }
 
-// scrape is one GPU's state on its way into one family.
+// scrape is a snapshot on its way into one family.
 type scrape struct {
+	node   *store.Node
+	window time.Duration
+	ch     chan<- prometheus.Metric
+	family *family
+
+	// These are of one GPU, and nil for the families of the node.
 	*store.State
-	*family
 	diagnosis *diagnosis.Result
-	node      *store.Node
-	ch        chan<- prometheus.Metric
-	ofGPU     []*dto.LabelPair // gpu and uuid
+	common    []*dto.LabelPair // gpu and uuid
 }
 
-func (s *scrape) labelValues(more ...string) []string {
-	return append([]string{s.ofGPU[0].GetValue(), s.ofGPU[1].GetValue()}, more...)
+func (s *scrape) collectAll(families []family) {
+	for i := range families {
+		s.family = &families[i]
+		s.family.collect(s)
+	}
+}
+
+func (s *scrape) labelValues(more ...string) (values []string) {
+	for _, label := range s.common {
+		values = append(values, label.GetValue())
+	}
+	return append(values, more...)
 }
 
 func (s *scrape) emit(value float64, labels ...string) {
-	s.ch <- newSample(s.family, value, s.ofGPU, labels)
+	s.ch <- newSample(s.family, value, s.common, labels)
 }
 
 func (s *scrape) emitIf(known bool, value float64, labels ...string) {
@@ -146,7 +130,7 @@ func (s *scrape) emitIf(known bool, value float64, labels ...string) {
 
 func (s *scrape) send(metric prometheus.Metric, err error) {
 	if err != nil {
-		metric = prometheus.NewInvalidMetric(s.desc, err)
+		metric = prometheus.NewInvalidMetric(s.family.desc, err)
 	}
 	s.ch <- metric
 }

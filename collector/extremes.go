@@ -32,16 +32,15 @@ func (s *scrape) emitMin(r aggregate.Range, scale float64) { s.emitIf(s.Up && r.
 func (s *scrape) emitMax(r aggregate.Range, scale float64) { s.emitIf(s.Up && r.Valid, r.Max*scale) }
 
 func powerSummary(s *scrape) {
-	if !s.has(aggregate.Power) {
-		return
+	if s.has(aggregate.Power) {
+		s.emitSummary(s.Power.Count, s.Power.Sum, s.Window.PowerQuantiles, s.Up && s.Window.Extremes.Power.Valid)
 	}
-	var quantiles map[float64]float64
-	if s.Up && s.Window.Extremes.Power.Valid {
-		quantiles = byRank(s.Window.PowerQuantiles)
-	}
-	s.send(prometheus.NewConstSummary(s.desc, s.Power.Count, s.Power.Sum, quantiles, s.labelValues()...))
 }
 
-func byRank(q aggregate.Quantiles) map[float64]float64 {
-	return map[float64]float64{0.5: q.P50, 0.9: q.P90, 0.99: q.P99}
+func (s *scrape) emitSummary(count uint64, sum float64, q aggregate.Quantiles, knowsQuantiles bool) {
+	var quantiles map[float64]float64
+	if knowsQuantiles {
+		quantiles = map[float64]float64{0.5: q.P50, 0.9: q.P90, 0.99: q.P99}
+	}
+	s.send(prometheus.NewConstSummary(s.family.desc, count, sum, quantiles, s.labelValues()...))
 }

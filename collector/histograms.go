@@ -30,7 +30,7 @@ func (s *scrape) emitHistogram(known bool, h *aggregate.Histogram, exemplars []*
 	if !known {
 		return
 	}
-	native, err := prometheus.NewConstNativeHistogram(s.desc, h.Count, h.Sum, h.Native, nil, h.Zero,
+	native, err := prometheus.NewConstNativeHistogram(s.family.desc, h.Count, h.Sum, h.Native, nil, h.Zero,
 		h.Schema, h.ZeroThreshold, time.Time{}, s.labelValues(labels...)...)
 	s.send(dualHistogram{Metric: native, source: h, exemplars: exemplars}, err)
 }

@@ -1,42 +1,27 @@
 package collector
 
-import (
-	"github.com/prometheus/client_golang/prometheus"
-
-	"github.com/gpupulse/gpupulse_exporter/internal/store"
-)
-
-// nodePowerFamilies describe the sum of power over the node's GPUs.
-type nodePowerFamilies struct{ lowest, highest, swing, quantiles *prometheus.Desc }
-
-func newNodePowerFamilies() nodePowerFamilies {
+// nodeFamilies has the metrics of the whole node, which have no GPU's labels.
+func nodeFamilies() []family {
 	const ofSum = " of the GPUs' summed power in the window. Time in which any GPU's power was unknown is left out."
-	return nodePowerFamilies{
-		lowest:  nodeDesc("node_power_window_min_watts", "Lowest value"+ofSum),
-		highest: nodeDesc("node_power_window_max_watts", "Highest value"+ofSum),
-		swing:   nodeDesc("node_power_window_max_swing_watts", "Largest rise or fall, within one second,"+ofSum),
-		quantiles: nodeDesc("node_power_window_watts",
-			"Quantiles, weighted by time,"+ofSum+" Since the start, _count is milliseconds and _sum watts times milliseconds."),
-	}
-}
+	return []family{
+		gauge("driver_up", "Whether the driver answers; in a replay, whether the log can be read.",
+			func(s *scrape) { s.emit(oneIf(s.node.DriverErr == nil)) }),
+		gauge("gpus", "Number of GPUs served, those that are down included.",
+			func(s *scrape) { s.emit(float64(len(s.node.GPUs))) }),
+		gauge("window_seconds", "Length of the window of extremes and quantiles, besides the second in progress.",
+			func(s *scrape) { s.emit(s.window.Seconds()) }),
 
-func (f nodePowerFamilies) describe(ch chan<- *prometheus.Desc) {
-	for _, desc := range [...]*prometheus.Desc{f.lowest, f.highest, f.swing, f.quantiles} {
-		ch <- desc
+		gauge("node_power_window_min_watts", "Lowest value"+ofSum,
+			func(s *scrape) { s.emitIf(s.node.Power.Window.Range.Valid, s.node.Power.Window.Range.Min) }),
+		gauge("node_power_window_max_watts", "Highest value"+ofSum,
+			func(s *scrape) { s.emitIf(s.node.Power.Window.Range.Valid, s.node.Power.Window.Range.Max) }),
+		gauge("node_power_window_max_swing_watts", "Largest rise or fall, within one second,"+ofSum,
+			func(s *scrape) { s.emitIf(s.node.Power.Window.Range.Valid, s.node.Power.Window.MaxSwing) }),
+		distribution("node_power_window_watts", "Quantiles, weighted by time,"+ofSum+" Since the start, _count is milliseconds and _sum watts times milliseconds.",
+			func(s *scrape) {
+				if run, window := &s.node.Power.Run, &s.node.Power.Window; run.Range.Valid {
+					s.emitSummary(uint64(run.Integral.Over.Milliseconds()), run.Integral.Sum*1000, window.Quantiles, window.Range.Valid)
+				}
+			}),
 	}
-}
-
-func (f nodePowerFamilies) collect(ch chan<- prometheus.Metric, power *store.NodePower) {
-	if !power.Run.Range.Valid {
-		return
-	}
-	var quantiles map[float64]float64
-	if window := &power.Window; window.Range.Valid {
-		ch <- prometheus.MustNewConstMetric(f.lowest, prometheus.GaugeValue, window.Range.Min)
-		ch <- prometheus.MustNewConstMetric(f.highest, prometheus.GaugeValue, window.Range.Max)
-		ch <- prometheus.MustNewConstMetric(f.swing, prometheus.GaugeValue, window.MaxSwing)
-		quantiles = byRank(window.Quantiles)
-	}
-	total := power.Run.Integral
-	ch <- prometheus.MustNewConstSummary(f.quantiles, uint64(total.Over.Milliseconds()), total.Sum*1000, quantiles)
 }
