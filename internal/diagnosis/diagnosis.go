@@ -182,7 +182,8 @@ func (e *evidence) condition(row *Row, found *outcome) Condition {
 	if found.notice {
 		c.Severity = Notice
 	}
-	if c.Severity = e.options.severity(c.Name, c.Severity); c.Severity == Notice {
+	c.Severity = e.options.severity(c.Name, c.Severity)
+	if c.Severity == Notice {
 		c.Action = None
 		if c.verdict.Problem() {
 			c.verdict = ""

@@ -150,7 +150,8 @@ func ParseNames(list string) ([]Name, error) {
 	}
 	var names []Name
 	for name := range strings.SplitSeq(list, ",") {
-		switch name = strings.TrimSpace(name); {
+		name = strings.TrimSpace(name)
+		switch {
 		case slices.Contains(valid, name):
 			names = append(names, Name(name))
 		case name != "":

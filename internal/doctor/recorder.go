@@ -152,7 +152,8 @@ func (d *device) PowerRing() ([]aggregate.PowerEntry, error) {
 	defer d.mu.Unlock()
 	// The ring's first entries are older than the readings that it is compared with.
 	counts := d.watching && d.ring.read
-	if d.ring.read = true; !errors.Is(err, gpu.ErrNoData) {
+	d.ring.read = true
+	if !errors.Is(err, gpu.ErrNoData) {
 		d.ring.err = err
 	}
 	// An entry's stamp moves a little from one read to the next.

@@ -22,7 +22,8 @@ type boardState struct {
 func (c *collection) device(state *boardState) {
 	if now := time.Now(); !now.Before(state.costlyDue) {
 		// This comes first in the round, so an error can only be its own.
-		if c.costlyCounters(); c.err == nil {
+		c.costlyCounters()
+		if c.err == nil {
 			state.costlyDue = now.Add(costlyPeriod)
 		}
 	}

@@ -79,7 +79,8 @@ func (d *Driver) Count() (int, error) {
 	count, ret, call := d.count()
 	if ret == nvml.ERROR_LIB_RM_VERSION_MISMATCH && d.restartWouldCure() {
 		// The child may have succeeded only because the module has just changed.
-		if count, ret, call = d.count(); ret == nvml.ERROR_LIB_RM_VERSION_MISMATCH {
+		count, ret, call = d.count()
+		if ret == nvml.ERROR_LIB_RM_VERSION_MISMATCH {
 			return 0, &gpu.Fault{
 				What:  "the driver was upgraded, and this process holds the old " + Library + "; exiting so that a new one loads it",
 				Class: gpu.ErrRestart,

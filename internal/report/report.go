@@ -164,7 +164,8 @@ func (r *Report) power() *aggregate.NodePowerSummary {
 func (r *Report) commonModel() string {
 	model := ""
 	for _, a := range r.gpus {
-		if model = cmp.Or(model, a.Model); a.Model != "" && a.Model != model {
+		model = cmp.Or(model, a.Model)
+		if a.Model != "" && a.Model != model {
 			return ""
 		}
 	}

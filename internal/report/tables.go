@@ -74,7 +74,8 @@ func (r *Report) episodeTable() [][]string {
 			continue // one reading says nothing about an episode's length
 		}
 		for _, e := range a.span.WorstEpisodes[:min(len(a.span.WorstEpisodes), shownEpisodes)] {
-			if all = append(all, entry{a, e}); a.Problem() {
+			all = append(all, entry{a, e})
+			if a.Problem() {
 				faulty = append(faulty, entry{a, e})
 			}
 		}

@@ -30,7 +30,8 @@ func (g *GPU) advanceHistory(now time.Duration) {
 	if g.fault != nil || now-h.latest > (aggregate.Reading{Interval: g.loop.Interval}).Hold() {
 		h.resumed = now
 	}
-	if h.latest = max(h.latest, now); now/time.Second <= h.start/time.Second {
+	h.latest = max(h.latest, now)
+	if now/time.Second <= h.start/time.Second {
 		return
 	}
 	s := g.openSecond()

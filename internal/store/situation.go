@@ -108,7 +108,8 @@ func (g *GPU) openSecond() second {
 	h := &g.history
 	s := second{start: h.start, after: g.tally()}
 	now, before := &s.after, &h.before
-	if s.Time = now.observed - before.observed; s.Time == 0 {
+	s.Time = now.observed - before.observed
+	if s.Time == 0 {
 		return s
 	}
 	s.last = s.start + s.Time
