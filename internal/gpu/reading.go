@@ -80,10 +80,11 @@ type Column struct {
 	Codes  []string
 }
 
-// Name returns the first of the column's names.
+// Name returns the first of the column's names, or else of its paths.
 func (c *Column) Name() string {
 	name, _, _ := strings.Cut(c.Names, " ")
-	return name
+	path, _, _ := strings.Cut(c.Paths, "|")
+	return cmp.Or(name, path)
 }
 
 // Info returns the reading's row, which must not be changed.
