@@ -29,8 +29,8 @@ func TestWhatACardLacksIsAbsent(t *testing.T) {
 		absent, present string
 	}{
 		"T4": {
-			append(lacking("memory_temperature fan nvlink gpm mig remap"), "0 absolute_thresholds 1"),
-			"memory_temperature_celsius fan_speed_ratio mig_enabled" + gpm + nvlink + remap, usually + "ecc_errors_total",
+			append(lacking("memory_temperature fan nvlink gpm mig remap repair"), "0 absolute_thresholds 1"),
+			"memory_temperature_celsius fan_speed_ratio mig_enabled repair_pending" + gpm + nvlink + remap, usually + "ecc_errors_total",
 		},
 		"A100 under MIG": {
 			append(lacking("gpm fan"), "0 mig 2", "0 absolute_thresholds 1"),
@@ -45,7 +45,7 @@ func TestWhatACardLacksIsAbsent(t *testing.T) {
 			"ecc_errors_total" + gpm + nvlink + remap, usually + "fan_speed_ratio",
 		},
 		"vGPU guest": {
-			lacking("reasons power temperature max_clock energy limit fan memory_temperature margin threshold counters ecc remap recovery pcie nvlink mig gpm xid"),
+			lacking("reasons power temperature max_clock energy limit fan memory_temperature margin threshold counters ecc remap repair recovery pcie nvlink mig gpm xid"),
 			"throttled_seconds_total throttle_episodes_total throttle_episode_duration_seconds_count clock_event_seconds_total clock_lost_seconds_total " +
 				"sm_clock_reference_hertz power_watts power_window_watts_count power_sampled_watts_count temperature_celsius temperature_sampled_celsius_count " +
 				"thermal_margin_celsius energy_joules_total power_limit_watts driver_clock_event_seconds_total",

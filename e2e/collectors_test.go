@@ -27,9 +27,11 @@ func TestEveryXidIsCounted(t *testing.T) {
 
 func TestHealthAndLinks(t *testing.T) {
 	t.Parallel()
-	m := build.Serve(t, build.Driver(t, "node gpus 2", "0 ecc_uncorrectable 2", "0 remap_failed 1", "0 recovery 2", "0 nvlinks_down 2", "1 nvlink5 1")).Scrape()
+	m := build.Serve(t, build.Driver(t, "node gpus 2", "0 ecc_uncorrectable 2", "0 remap_failed 1", "0 tpc_repair 1", "0 recovery 2", "0 nvlinks_down 2", "1 nvlink5 1")).Scrape()
 	m.Want(2, 0, "ecc_errors_total", gpu0, `type="uncorrectable"`)
 	m.Want(1, 0, "row_remap_failed", gpu0)
+	m.Want(1, 0, "repair_pending", gpu0)
+	m.Want(0, 0, "repair_pending", gpu1)
 	m.Want(2, 0, "recovery_action", gpu0)
 	m.Want(16, 0, "nvlink_links", gpu0, `state="up"`)
 	m.Want(18, 0, "nvlink_errors_total", gpu0, `type="crc"`)

@@ -102,6 +102,12 @@ nvmlReturn_t nvmlDeviceGetMarginTemperature(nvmlDevice_t device, nvmlMarginTempe
   return g->absolute_thresholds ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetRepairStatus(nvmlDevice_t device, nvmlRepairStatus_t *status) {
+  ENTER(repair);
+  status->bChannelRepairPending = g->channel_repair, status->bTpcRepairPending = g->tpc_repair;
+  return status->version == nvmlRepairStatus_v1 ? NVML_SUCCESS : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+}
+
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
   ENTER(memory);
   memory->total = TOTAL_MEMORY(device, g), memory->used = g->memory_used, memory->reserved = g->memory_reserved;

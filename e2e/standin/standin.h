@@ -13,7 +13,7 @@ enum { MAX_GPUS = 64, MAX_LIST = 64, MAX_DIPS = 8, TEXT = 96 };
   X(init, 0) X(count, 0) X(handle, 0) X(identity, 0) X(max_clock, 0) X(clock, 12) X(reasons, 12) X(power, 12) \
   X(instant_power, 14) X(temperature, 12) X(utilization, 12) X(codecs, 0) X(memory, 150) X(energy, 3400) X(limit, 12) \
   X(pstate, 12) X(fan, 0) X(memory_temperature, 14) X(margin, 1200) X(threshold, 0) X(fields, 0) X(counters, 14) \
-  X(thermal_policy, 1200) X(ecc, 12) X(remap, 12) X(recovery, 150) X(pcie, 12) X(pcie_counters, 400) X(nvlink, 0) \
+  X(thermal_policy, 1200) X(ecc, 12) X(remap, 12) X(repair, 0) X(recovery, 150) X(pcie, 12) X(pcie_counters, 400) X(nvlink, 0) \
   X(mig, 0) X(gpm, 300) X(gpm_pcie, 0) X(xid, 0) X(processes, 150) X(samples, 600)
 #define X(name, microseconds) ON_##name,
 typedef enum { SUBJECTS(X) SUBJECT_COUNT } subject;
@@ -35,7 +35,7 @@ typedef unsigned long long subjects;
   X(pcie_bytes, 1000) X(pcie_transmit, 0) X(pcie_receive, 0) \
   X(pcie_width, 16) X(pcie_max_width, 16) X(pcie_generation, 5) X(pcie_max_generation, 5) \
   X(nvlinks, 18) X(nvlinks_down, 0) X(nvlink5, 0) \
-  X(ecc_uncorrectable, 0) X(remap_pending, 0) X(remap_failed, 0) X(recovery, 0) \
+  X(ecc_uncorrectable, 0) X(remap_pending, 0) X(remap_failed, 0) X(channel_repair, 0) X(tpc_repair, 0) X(recovery, 0) \
   X(sm_active, 90) X(mig, 0) X(mig_layout, 0) X(spike_every, 0) X(spike_length, 0)
 
 typedef struct { unsigned pid, instance, mebibytes; char list; } process;

@@ -50,6 +50,7 @@ const (
 	RemappedRows
 	RowRemapPending
 	RowRemapFailed
+	RepairPending
 	RecoveryAction
 	Xids
 
@@ -205,6 +206,9 @@ var readings = [NumReadings]Info{
 		Metric: "row_remap_failed", Help: "Whether remapping a row has ever failed.",
 		Columns: []Column{{Names: "remapped_rows.failure", Yes: 1,
 			Paths: "Remapped Rows/Remapping Failure Occurred|remapped_rows/remapped_row_failure|Remapped Rows"}}},
+	RepairPending: {Group: GroupHealth, Name: "repair_pending",
+		Metric: "repair_pending", Help: "Whether a memory channel or a group of SMs (TPC) waits for repair.",
+		Columns: []Column{{Paths: "ECC Errors/Channel Repair Pending", Yes: 1}, {Paths: "ECC Errors/TPC Repair Pending", Yes: 1}}},
 	RecoveryAction: {Group: GroupHealth, Name: "recovery_action", Title: "recovery action",
 		Metric: "recovery_action", Help: "Recovery that the driver asks for, as NVML's code: 0 none, 1 GPU reset, 2 node reboot, " +
 			"3 drain P2P, 4 drain and reset, 5 recover the IMEX domain, 6 PCIe bus reset, 7 system reboot.",

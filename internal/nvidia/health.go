@@ -32,6 +32,10 @@ func (c *collection) health() {
 		}
 	}
 
+	if status, ok := get(&c.attempt, "nvmlDeviceGetRepairStatus", c.handle.GetRepairStatus); ok {
+		c.Add(gpu.RepairPending, oneIf(status.BChannelRepairPending != 0 || status.BTpcRepairPending != 0))
+	}
+
 	action := field{id: nvml.FI_DEV_GET_GPU_RECOVERY_ACTION}
 	if code, ok := c.fields(c.handle, action)[action]; ok {
 		c.Add(gpu.RecoveryAction, code.value)

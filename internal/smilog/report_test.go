@@ -59,6 +59,11 @@ func TestFaultsInAReport(t *testing.T) {
 	if s := with("GPU Recovery Action", "Reboot"); s.Values[gpu.Key{Reading: gpu.RecoveryAction}] != 2 {
 		t.Errorf("a recovery action: %v", s.Values)
 	}
+	for name, want := range map[string]float64{"Channel Repair Pending": 1, "TPC Repair Pending": 1, "SRAM Threshold Exceeded": 0} {
+		if pending, known := new(with(name, "Yes")).Value(gpu.RepairPending); !known || pending != want {
+			t.Errorf("%s: a pending repair is %v, and known: %t", name, pending, known)
+		}
+	}
 	if s := with("   SM", "Timeout"); s.Signals[aggregate.SMClock].Errors != 1 || s.Fault != nil {
 		t.Errorf("a failed clock: %+v, %v", s.Signals[aggregate.SMClock], s.Fault)
 	}
