@@ -76,10 +76,10 @@ func (r *run) end() (store.Node, error) {
 	return node, r.writer.Close(node, nil)
 }
 
-func (r *run) sample(g *store.GPU, watts float64) {
+func (r *run) sample(g *store.GPU) {
 	r.now += 20 * ms
 	sample := aggregate.Sample{At: r.now}
-	sample.Set(aggregate.Power, aggregate.Reading{Value: watts, Interval: 20 * ms})
+	sample.Set(aggregate.Power, aggregate.Reading{Value: 100, Interval: 20 * ms})
 	g.Add(&sample, store.Loop{Interval: 20 * ms, Samples: 1})
 }
 
@@ -218,8 +218,8 @@ func TestASampleAfterTheReportMovesNeitherTheReportNorTheClockBack(t *testing.T)
 	var saved bytes.Buffer
 	r := newRun(&saved, store.Options{})
 	g := r.Add(gpu.Identity{})
-	r.sample(g, 100)
-	r.sample(g, 100)
+	r.sample(g)
+	r.sample(g)
 	if err := r.writer.Close(r.SnapshotAt(30*ms, 0, store.NoTimeline), nil); err != nil {
 		t.Fatal(err)
 	}
@@ -234,7 +234,7 @@ func TestADamagedTrace(t *testing.T) {
 	r := newRun(&buffer, store.Options{})
 	g := r.Add(gpu.Identity{Model: "=SUM(A1,B1)"})
 	for range 5 {
-		r.sample(g, 100)
+		r.sample(g)
 	}
 	g.CountXid(r.now, 79)
 	if _, err := r.end(); err != nil {
@@ -267,7 +267,7 @@ func TestAStalledDiskHoldsUpNoSampleAndLosesNoFault(t *testing.T) {
 	r := newRun(out, store.Options{})
 	g := r.Add(gpu.Identity{})
 	for range 40_000 {
-		r.sample(g, 100)
+		r.sample(g)
 	}
 	g.CountXid(r.now, 79)
 	read := make(chan []byte)
@@ -291,7 +291,7 @@ func TestAFailedWriteIsReportedAndHoldsUpNoReplay(t *testing.T) {
 	r := newRun(out, store.Options{Source: gpu.Source{Name: "replay"}})
 	g := r.Add(gpu.Identity{})
 	for range 40_000 {
-		r.sample(g, 100)
+		r.sample(g)
 	}
 	if _, err := r.end(); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("Close returned %v", err)
