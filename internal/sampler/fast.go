@@ -2,6 +2,7 @@ package sampler
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"time"
@@ -26,7 +27,6 @@ type fastLoop struct {
 	worker *worker
 	config *Config
 	timing *timing
-	timer  *sharedTimer
 	device gpu.Device
 	gpu    *store.GPU
 	// sampled is called after each sample with a reading in it.
@@ -45,6 +45,8 @@ type fastLoop struct {
 
 type signalPlan struct {
 	signal aggregate.Signal
+	// shortest is the period while calls are quick.
+	shortest time.Duration
 	// The signal was last read at the deadline readAt, and is due after period.
 	readAt, period time.Duration
 	notBefore      time.Duration
@@ -52,16 +54,19 @@ type signalPlan struct {
 	failingSince   time.Duration
 }
 
-// run samples until the GPU is down, or until the timer stops and then returns nil.
-func (f *fastLoop) run() error {
+// run samples until the GPU is down, or until ctx ends and then returns nil.
+func (f *fastLoop) run(ctx context.Context) error {
 	f.signals, f.lastErr = nil, nil
 	for signal := range aggregate.PolledSignals() {
-		f.signals = append(f.signals, signalPlan{signal: signal})
+		f.signals = append(f.signals, signalPlan{signal: signal, shortest: f.config.period(signal)})
 		f.logSignals[signal].implausible.Interval, f.logSignals[signal].failing.Interval = time.Hour, time.Hour
 	}
 	f.identify()
 	f.answeredUntil = f.timing.Now() + hangAfter
 
+	// All GPUs have the same deadlines, so the runtime wakes up once for all their timers.
+	timer := time.NewTimer(forever)
+	defer timer.Stop()
 	var plan schedule
 	var slot, missed int64
 	for {
@@ -84,7 +89,10 @@ func (f *fastLoop) run() error {
 		if hung || replanned {
 			missed = 0 // the GPU was down, or the slot belonged to the old schedule
 		}
-		if !f.timer.wait(plan.deadline(slot)) {
+		timer.Reset(plan.deadline(slot) - f.timing.Now())
+		select {
+		case <-timer.C:
+		case <-ctx.Done():
 			return nil
 		}
 	}
@@ -103,8 +111,8 @@ func (f *fastLoop) replan(stretch int64) (schedule, int64) {
 }
 
 // nextPeriod rounds what the budget allows up to whole samples.
-func (f *fastLoop) nextPeriod(signal aggregate.Signal, interval time.Duration) time.Duration {
-	period := max(f.config.period(signal), time.Duration(f.worker.pace.signalPeriods[signal].Load()))
+func (f *fastLoop) nextPeriod(p *signalPlan, interval time.Duration) time.Duration {
+	period := max(p.shortest, time.Duration(f.worker.pace.signalPeriods[p.signal].Load()))
 	return (period + interval - 1).Truncate(interval)
 }
 
@@ -142,7 +150,7 @@ func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Dura
 		if p.period > 0 && deadline < p.readAt+p.period || now < p.notBefore {
 			continue
 		}
-		p.readAt, p.period = deadline, f.nextPeriod(signal, cost.Interval)
+		p.readAt, p.period = deadline, f.nextPeriod(p, cost.Interval)
 
 		start := now
 		f.worker.fastCall.start(start)

@@ -45,7 +45,6 @@ type Sampler struct {
 	driver gpu.Driver
 	store  *store.Store
 	timing timing
-	timer  *sharedTimer // set by Run
 
 	loops      sync.WaitGroup
 	driverCall stopwatch
@@ -66,7 +65,6 @@ func (s *Sampler) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	s.timing.lastBeat.Store(int64(s.timing.Now()))
-	s.timer = newSharedTimer(ctx, s.store.Clock())
 	s.loops.Go(func() { stop(s.superviseDriver(ctx)) })
 	s.watch(ctx)
 

@@ -63,12 +63,12 @@ func (w *worker) run(ctx context.Context) {
 		w.status.show(g, starting, 1)
 	}
 
-	fast := fastLoop{worker: w, config: &s.config, timing: w.timing, timer: s.timer, device: device, gpu: g, sampled: sync.OnceFunc(func() {
+	fast := fastLoop{worker: w, config: &s.config, timing: w.timing, device: device, gpu: g, sampled: sync.OnceFunc(func() {
 		s.loops.Go(func() { w.slowLoop(ctx, device, g) })
 		s.loops.Go(func() { w.ringLoop(ctx, device, g) })
 	})}
 	for ctx.Err() == nil {
-		err := fast.run()
+		err := fast.run(ctx)
 		for err != nil {
 			w.status.fail(err)
 			if !Sleep(ctx, retryPeriod) {
