@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 )
 
 const (
@@ -46,6 +48,7 @@ func TestBadAnswersNameTheirCause(t *testing.T) {
 		"gave no vector":                         answer(200, `{"status":"success"}`),
 		"cannot be read: timeout: late":          answer(200, `{"status":"error","errorType":"timeout","error":"late"}`),
 		"gave no vector of samples: {":           answer(200, `{"status":"success","data":{"resultType":"vector","result":[null]}}`),
+		"gave no vector of samples: {\"data":     answer(200, `{"data":{"resultType":"vector","result":[{"metric":{}}]}}`),
 		"larger than the limit of 64 MiB": func(w http.ResponseWriter, _ *http.Request) {
 			for block := make([]byte, 1<<20); ; {
 				if _, err := w.Write(block); err != nil {
@@ -82,7 +85,7 @@ func TestNullSeriesInARange(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := client.matrix(t.Context(), "up", steps{Step: time.Second}); err == nil || !strings.Contains(err.Error(), "no matrix of samples") {
+	if _, err := client.matrix(t.Context(), "up", v1.Range{Step: time.Second}); err == nil || !strings.Contains(err.Error(), "no matrix of samples") {
 		t.Errorf("got %v", err)
 	}
 }

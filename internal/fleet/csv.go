@@ -6,6 +6,8 @@ import (
 	"io"
 	"regexp"
 	"strconv"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // WriteCSV writes a row for each GPU, or if the report is by a job label, for each job.
@@ -92,7 +94,7 @@ func spreadsheetText() func(string) string {
 	numeric := regexp.MustCompile(`^\s*(\d+[-/:]\d+([-/:]\d+)?|\d*\.?\d+([eE][-+]?\d+|%)?)\s*$`)
 	small := regexp.MustCompile(`^(0|[1-9]\d{0,8})$`)
 	return func(label string) string {
-		label = printable(label)
+		label = gpu.Printable(label)
 		if numeric.MatchString(label) && !small.MatchString(label) {
 			return "'" + label
 		}

@@ -99,7 +99,7 @@ func wantKeysRemain(t *testing.T, path string, old, now json.RawMessage) {
 func TestLabelsStayTextInASpreadsheet(t *testing.T) {
 	text := spreadsheetText()
 	for label, want := range map[string]string{
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\t=1": "\ufffd=1", "a;=1": "a;'=1",
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\t=1": "' =1", "a;=1": "a;'=1",
 		"007": "'007", "1e3": "'1e3", "3-12": "'3-12", "535.10": "'535.10", "1320922047651": "'1320922047651",
 		"": "", "0": "0", "12": "12", "GPU-1a": "GPU-1a", "10.0.0.1:10101": "10.0.0.1:10101", "Tesla V100-SXM2": "Tesla V100-SXM2",
 	} {
@@ -137,7 +137,7 @@ func TestHostileLabelsBreakNoOutput(t *testing.T) {
 		t.Fatal(rows, err)
 	}
 	for i, cell := range rows[1][:6] {
-		if cell != "'"+printable(hostile) {
+		if cell != "'=a,\"b\"\ufffd[2J  c" {
 			t.Errorf("%s is %q", rows[0][i], cell)
 		}
 	}

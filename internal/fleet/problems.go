@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // Problems is the drain and replacement list.
@@ -59,7 +60,7 @@ func (p *Problems) Err() error {
 func (p *Problems) Warnings() []string {
 	var warnings []string
 	for _, node := range p.report.NoDriver {
-		warnings = append(warnings, "the exporter cannot use the driver on "+printable(node))
+		warnings = append(warnings, "the exporter cannot use the driver on "+gpu.Printable(node))
 	}
 	return append(warnings, p.report.dataWarnings()...)
 }

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/prometheus/common/model"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -70,7 +70,7 @@ func timeOrEmpty(at time.Time) string {
 	return at.Format(time.RFC3339)
 }
 
-func modelName(name string) string { return cmp.Or(printable(name), "Unknown model") }
+func modelName(name string) string { return cmp.Or(gpu.Printable(name), "Unknown model") }
 
 func (m *Model) headline() string {
 	if m.Judged == 0 {
@@ -171,7 +171,7 @@ func writeRows(out *bytes.Buffer, rows [][]string) {
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = cmp.Or(printable(cell), "-")
+			row[i] = cmp.Or(gpu.Printable(cell), "-")
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
@@ -190,14 +190,4 @@ func percent(share *float64, places int) string {
 		return ""
 	}
 	return fixed(new(*share*100), places) + "%"
-}
-
-// printable replaces the characters with which a label could control the terminal or break a row.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return unicode.ReplacementChar
-	}, text)
 }

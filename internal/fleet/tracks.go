@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 )
 
@@ -55,11 +56,11 @@ func (r Request) columnQueries() [numColumns]string {
 // Step i is the time from point i-1 to point i.
 type points []float64
 
-func newPoints(values []resultPoint, over steps) points {
+func newPoints(values []model.SamplePair, over v1.Range) points {
 	p := slices.Repeat(points{math.NaN()}, int(over.End.Sub(over.Start)/over.Step)+1)
 	for _, value := range values {
-		if i := int(value.time().Time().Sub(over.Start).Round(over.Step) / over.Step); i >= 0 && i < len(p) {
-			p[i] = value.value()
+		if i := int(value.Timestamp.Time().Sub(over.Start).Round(over.Step) / over.Step); i >= 0 && i < len(p) {
+			p[i] = float64(value.Value)
 		}
 	}
 	return p
@@ -88,9 +89,9 @@ type track struct {
 }
 
 // tracks reads the GPUs' series over a range. The tracks of a GPU are always in the same order.
-func (c *Client) tracks(ctx context.Context, request Request, over steps) (map[identity][]*track, error) {
+func (c *Client) tracks(ctx context.Context, request Request, over v1.Range) (map[identity][]*track, error) {
 	queries := request.columnQueries()
-	answers, err := inParallel(ctx, len(queries), func(ctx context.Context, i int) ([]*resultSeries, error) {
+	answers, err := inParallel(ctx, len(queries), func(ctx context.Context, i int) (model.Matrix, error) {
 		return c.matrix(ctx, queries[i], over)
 	})
 	if err != nil {
