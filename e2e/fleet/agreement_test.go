@@ -116,7 +116,8 @@ func waitForValue(t *testing.T, prometheus *rig.Prometheus, query string) float6
 	t.Helper()
 	var answer model.Vector
 	rig.Eventually(t, patience, func() error {
-		if answer = prometheus.Query(query); len(answer) == 0 {
+		answer = prometheus.Query(query)
+		if len(answer) == 0 {
 			time.Sleep(250 * time.Millisecond)
 			return fmt.Errorf("%s has no value", query)
 		}

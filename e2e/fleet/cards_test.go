@@ -17,8 +17,8 @@ const history = 45 * time.Minute
 // staleMarker is the NaN with which Prometheus ends a series.
 const staleMarker = 0x7ff0000000000002
 
-// card is a simulated GPU as one target serves it, by default with the series of
-// the first release. Times are relative to now, and zero leaves them open.
+// card is a simulated GPU as one target serves it. Times are relative to now, and
+// zero leaves them open.
 type card struct {
 	uuid, instance, model, rack string
 	index                       int
@@ -37,20 +37,19 @@ type card struct {
 
 	// target has more target labels.
 	target model.LabelSet
-	// upgraded gives it the series that the first release lacks. They begin at restartAt.
-	upgraded bool
+	// verdictDropped leaves out its verdict, as a relabelling might.
+	verdictDropped bool
 	// clockFailsFrom stops the counters that need a clock reading.
 	clockFailsFrom time.Duration
 	// slowIn, if set, is the only time in which it runs at mhz and not at maxMHz.
-	slowIn    period
-	problem   problem
-	eccErrors float64
-	holders   []holder
+	slowIn  period
+	problem problem
+	holders []holder
 }
 
 type period struct{ from, until time.Duration }
 
-// problem is a condition of an upgraded exporter, and the verdict that it leads to.
+// problem is a condition, and the verdict that it leads to.
 type problem struct {
 	verdict, condition, action model.LabelValue
 	period
@@ -129,6 +128,9 @@ func (c card) store(s *storage) {
 	c.series(s, "gpu_up", nil, period{}, func(at time.Duration) float64 { return oneIf(at < alive.until) })
 	counter("observed_seconds_total", nil, 1, alive)
 	counter("busy_seconds_total", nil, busy, working)
+	counter("sm_clock_observed_busy_seconds_total", nil, busy, clocked)
+	counter("signal_observed_seconds_total", model.LabelSet{"signal": "reasons"}, 1, alive)
+	counter("signal_observed_seconds_total", model.LabelSet{"signal": "utilization"}, 1, alive)
 	c.series(s, "sm_busy_cycles_total", nil, period{}, func(at time.Duration) float64 {
 		return busy * 1e6 * (maxMHz*c.seconds(at, clocked) - (maxMHz-c.mhz)*c.seconds(at, slow))
 	})
@@ -148,27 +150,25 @@ func (c card) store(s *storage) {
 	gauge("power_default_limit_watts", defaultLimitWatts)
 	gauge("memory_total_bytes", 16e9)
 	gauge("memory_used_bytes", 16e9*c.memoryShare)
-	c.gauge(s, "ecc_errors_total", model.LabelSet{"type": "uncorrectable"}, period{}, c.eccErrors)
 	for _, h := range c.holders {
 		c.gauge(s, "workload_memory_bytes", model.LabelSet{"slurm_job": h.slurmJob, "pod_uid": h.podUID}, h.period, 1e9)
 	}
-	if !c.upgraded {
-		return
+	if !c.verdictDropped {
+		c.storeVerdicts(s)
 	}
+}
 
-	since := period{from: c.restartAt}
-	c.series(s, "sm_clock_observed_busy_seconds_total", nil, since, func(at time.Duration) float64 { return busy * c.seconds(at, clocked) })
-	for _, signal := range []model.LabelValue{"reasons", "utilization"} {
-		c.series(s, "signal_observed_seconds_total", model.LabelSet{"signal": signal}, since, func(at time.Duration) float64 { return c.seconds(at, alive) })
-	}
+func (c card) storeVerdicts(s *storage) {
+	var healthy period
 	if p := c.problem; p.verdict != "" {
 		c.gauge(s, "verdict_info", model.LabelSet{"verdict": p.verdict, "action": p.action}, p.period, 1)
 		c.gauge(s, "condition_info", model.LabelSet{"condition": p.condition, "severity": "problem", "action": p.action}, p.period, 1)
-		if since.from = p.until + scrapeInterval; p.until == 0 {
+		if p.until == 0 {
 			return
 		}
+		healthy.from = p.until + scrapeInterval
 	}
-	c.gauge(s, "verdict_info", model.LabelSet{"verdict": "healthy", "action": "none"}, since, 1)
+	c.gauge(s, "verdict_info", model.LabelSet{"verdict": "healthy", "action": "none"}, healthy, 1)
 }
 
 func oneIf(set bool) float64 {

@@ -12,13 +12,6 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
-func upgraded(cards []card) []card {
-	for i := range cards {
-		cards[i].upgraded = true
-	}
-	return cards
-}
-
 func withTarget(target model.LabelSet, cards []card) []card {
 	cards = slices.Clone(cards)
 	for i := range cards {
@@ -29,9 +22,9 @@ func withTarget(target model.LabelSet, cards []card) []card {
 
 // testFailingClock has GPUs at their full clock, of which none may look slow.
 func testFailingClock(t *testing.T, build *rig.Build) {
-	cards := append(upgraded(node("new", "X", "", atMax(6)...)), node("old", "X", "", maxMHz)...)
+	cards := node("a", "X", "", atMax(7)...)
 	cards[0].clockFailsFrom = -15 * time.Minute
-	cards[1].restartAt = -10 * time.Minute // upgraded then
+	cards[1].restartAt = -10 * time.Minute
 	cards[2].restartAt, cards[2].clockFailsFrom = -20*time.Minute, -10*time.Minute
 	for i := range cards {
 		cards[i].holders = []holder{{slurmJob: "1"}}
@@ -43,14 +36,27 @@ func testFailingClock(t *testing.T, build *rig.Build) {
 			rig.Near(t, selector+": the clock of "+c.uuid, gpus[c.uuid].MHz, maxMHz, 10)
 			rig.Near(t, selector+": its score", gpus[c.uuid].Score, 1, 0.01)
 		}
-		if old := gpus["old-0"]; old.Verdict != "" || old.NoVerdict != "not_exported" || gpus["new-3"].Verdict != "healthy" {
-			t.Errorf("%+v\n%+v", old, gpus["new-3"])
+	}
+}
+
+// testDroppedVerdict has a sound GPU whose verdict is not scraped. It is ranked, but never called healthy.
+func testDroppedVerdict(t *testing.T, build *rig.Build) {
+	cards := slices.Concat(node("dropped", "X", "", maxMHz), node("whole", "X", "", maxMHz))
+	cards[0].verdictDropped = true
+	for i := range cards {
+		cards[i].holders = []holder{{slurmJob: "1"}}
+	}
+	fleet := command{t, build, storeCards(t, cards).URL}
+	for _, selector := range []string{`{}`, `slurm_job="1"`} {
+		gpus := fleet.json("--selector=" + selector).gpus()
+		if g := gpus["dropped-0"]; g.Verdict != "" || g.NoVerdict != "not_scraped" || !g.Up || g.Score != 1 || gpus["whole-0"].Verdict != "healthy" {
+			t.Errorf("%+v", gpus)
 		}
 	}
-	if table, stderr, _ := fleet.run(`--selector=instance="old"`); strings.Contains(table, "healthy") || !strings.Contains(stderr, "health not known") {
+	if table, stderr, _ := fleet.run(`--selector=instance="dropped"`); strings.Contains(table, "healthy") || !strings.Contains(stderr, "health not known") {
 		t.Error(table, stderr)
 	}
-	if _, stderr, status := fleet.run(`--selector=instance="old"`, "--problems"); status != 1 || !strings.Contains(stderr, "upgrade the exporters") {
+	if _, stderr, status := fleet.run(`--selector=instance="dropped"`, "--problems"); status != 1 || !strings.Contains(stderr, "no GPU has a gpupulse_verdict_info") {
 		t.Errorf("a drain list without verdicts: status %d, %s", status, stderr)
 	}
 }
@@ -91,7 +97,7 @@ func testDuplicates(t *testing.T, build *rig.Build) {
 }
 
 func testProblems(t *testing.T, build *rig.Build) {
-	cards := upgraded(node("a", "X", "", atMax(4)...))
+	cards := node("a", "X", "", atMax(4)...)
 	cards[1].problem = problem{"hardware", "row_remap_failed", "replace", period{from: -20 * time.Minute}}
 	cards[2].problem = problem{"thermal", "thermal", "check_cooling", period{until: -10 * time.Minute}}
 	cards[3].until = -8 * time.Minute

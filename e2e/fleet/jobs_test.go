@@ -27,7 +27,7 @@ func testJobs(t *testing.T, build *rig.Build) {
 	const minute = time.Minute
 	var cards []card
 	for i := range 8 {
-		cards = append(cards, upgraded(node(fmt.Sprint("n", i), "X", "", atMax(8)...))...)
+		cards = append(cards, node(fmt.Sprint("n", i), "X", "", atMax(8)...)...)
 	}
 	for i := range cards {
 		cards[i].holders = []holder{

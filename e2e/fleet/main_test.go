@@ -25,6 +25,7 @@ func TestFleet(t *testing.T) {
 		"Churn":          testChurn,
 		"Pick":           testPick,
 		"FailingClock":   testFailingClock,
+		"DroppedVerdict": testDroppedVerdict,
 		"Duplicates":     testDuplicates,
 		"Problems":       testProblems,
 		"Jobs":           testJobs,

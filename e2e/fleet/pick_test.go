@@ -24,10 +24,10 @@ func testPick(t *testing.T, build *rig.Build) {
 	taken[3].downFrom = -4 * time.Minute
 	taken[4].until = -2 * time.Minute
 	taken[5].idleFrom = -history
-	taken[6].eccErrors = 1
-	taken[7].upgraded, taken[7].problem = true, problem{verdict: "hardware", condition: "serious_xid", action: "reset"}
+	taken[6].verdictDropped = true
+	taken[7].problem = problem{verdict: "hardware", condition: "serious_xid", action: "reset"}
 	// This problem ended with the load.
-	taken[8].upgraded, taken[8].problem = true, problem{"hardware", "pcie_degraded", "check_link", period{until: -4 * time.Minute}}
+	taken[8].problem = problem{"hardware", "pcie_degraded", "check_link", period{until: -4 * time.Minute}}
 	fleet := command{t, build, storeCards(t, cards).URL}
 
 	for flags, want := range map[string]string{

@@ -66,7 +66,8 @@ func (s *storage) add(labels model.Metric, samples []model.SamplePair) {
 		buffer = protowire.AppendVarint(protowire.AppendTag(buffer, 2, protowire.VarintType), uint64(sample.Timestamp))
 		series = field(series, 2, buffer)
 	}
-	if s.pending = field(s.pending, 1, series); len(s.pending) > 2<<20 {
+	s.pending = field(s.pending, 1, series)
+	if len(s.pending) > 2<<20 {
 		s.flush()
 	}
 }

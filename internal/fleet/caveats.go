@@ -45,8 +45,7 @@ func (r *Report) Warnings() []string {
 func (r *Report) dataWarnings() []string {
 	all := r.gpus()
 	return slices.Concat(r.leftOut,
-		countOf(all, "health not known, because the exporter is too old to give gpupulse_verdict_info or the series is dropped",
-			func(g *GPU) bool { return g.NoVerdict == NotExported }),
+		countOf(all, "health not known, because gpupulse_verdict_info is missing", (*GPU).verdictDropped),
 		countOf(all, "simulated by --demo", func(g *GPU) bool { return g.Labels["source"] == "demo" }),
 		countOf(all, "replayed from a log", func(g *GPU) bool { return g.Labels["source"] == "replay" }),
 		sharedPlaces(all),
@@ -81,7 +80,8 @@ func (r *Report) noneJudged() string {
 	}{
 		{Idle, "idle (try a longer --range, or a lower --peer.min-busy-share)"},
 		{TooLittleData, "with too little data (--range must span several scrapes, and a minute or half of it must be observed)"},
-		{NoClock, "without a busy clock (the clock cannot be read, or gpupulse_busy_seconds_total or gpupulse_sm_busy_cycles_total is missing)"},
+		{NoClock, "without a busy clock (the clock cannot be read, or one of gpupulse_busy_seconds_total, " +
+			"gpupulse_sm_busy_cycles_total and gpupulse_sm_clock_observed_busy_seconds_total is missing)"},
 		{NoInfo, "without gpupulse_gpu_info"},
 	} {
 		if n := len(filter(r.gpus(), func(g *GPU) bool { return g.Unjudged == cause.reason })); n > 0 {

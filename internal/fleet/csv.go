@@ -57,7 +57,7 @@ func writeCSV(w io.Writer, models []*Model) error {
 				row = append(row, cell)
 			}
 			rows = append(rows, append(row,
-				text(g.Verdict), text(g.Action), text(conditionNames(g.Conditions, " ")), string(g.NoVerdict), timeOrEmpty(g.Since),
+				text(g.Verdict), text(g.Action), text(conditionNames(g.Conditions, " ")), g.NoVerdict, timeOrEmpty(g.Since),
 				text(g.Serial), text(g.BusID), text(g.Cluster), number(g.HotForPower)))
 		}
 	}

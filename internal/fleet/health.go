@@ -20,7 +20,7 @@ const (
 
 // Health is what a GPU's exporter says about it at the end of the range.
 type Health struct {
-	// Verdict and Action are empty if the exporter gives none.
+	// Verdict and Action are empty if gpupulse_verdict_info is missing.
 	Verdict string `json:"verdict,omitempty"`
 	Action  string `json:"action,omitempty"`
 	// Conditions has the problems first, and the notices last.
@@ -140,7 +140,8 @@ func (c *Client) dateConditions(ctx context.Context, request Request, gpus roste
 		}
 		for k, fault := range undated {
 			fault.Since = startOfRun(times[k], fault.Since, gap)
-			if fault.OrEarlier = fault.Since.Sub(start) < gap; !fault.OrEarlier {
+			fault.OrEarlier = fault.Since.Sub(start) < gap
+			if !fault.OrEarlier {
 				delete(undated, k)
 			}
 		}

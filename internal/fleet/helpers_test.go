@@ -20,7 +20,7 @@ func busyAt(mhz ...float64) []*Usage {
 				"instance": model.LabelValue(fmt.Sprintf("node%d", i/4)), "gpu": model.LabelValue(strconv.Itoa(i % 4)),
 				"uuid": model.LabelValue(fmt.Sprintf("GPU-%d", i)), "model": "X",
 			},
-			Up: true, Free: true, ObservedSeconds: hour, BusySeconds: new(hour), BusyCycles: new(mhz[i] * 1e6 * hour),
+			Up: true, Free: true, ObservedSeconds: hour, BusySeconds: new(hour), ClockSeconds: hour, BusyCycles: new(mhz[i] * 1e6 * hour),
 			LostSeconds: map[string]float64{}, Scraped: true, Health: Health{Verdict: "healthy", Action: "none"},
 		}
 	}

@@ -73,7 +73,7 @@ func summarizeJob(u *JobUsage, gpus map[*Usage]*GPU) *Job {
 	for _, gpu := range slices.SortedFunc(maps.Keys(u.Held), byPlace) {
 		held, lost := u.Held[gpu], 0.0
 		heldSeconds += held.ObservedSeconds
-		if held.BusySeconds == nil || held.clockSeconds() < *held.BusySeconds/2 || held.BusyCycles == nil {
+		if held.BusySeconds == nil || held.ClockSeconds < *held.BusySeconds/2 || held.BusyCycles == nil {
 			j.NoClock++
 		}
 		if held.busyMHz() == 0 {

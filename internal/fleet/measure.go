@@ -19,13 +19,11 @@ func measure(u *Usage, span time.Duration, rules Rules) *GPU {
 		Celsius:         u.MaxCelsius,
 		usage:           u,
 		node:            u.node(),
+		mhz:             u.busyMHz(),
 	}
 	g.Conditions = append([]*Condition{}, g.Conditions...) // a list in JSON, even if empty
 	if g.Verdict == "" {
-		g.NoVerdict = NotExported
-		if !u.Up && !u.Scraped {
-			g.NoVerdict = NotScraped
-		}
+		g.NoVerdict = notScraped
 	}
 	if u.PowerMilliseconds > 0 {
 		g.Watts = new(round(u.WattMilliseconds/u.PowerMilliseconds, unitPlaces))
@@ -35,7 +33,7 @@ func measure(u *Usage, span time.Duration, rules Rules) *GPU {
 		busy = *u.BusySeconds
 		g.BusyShare = new(round(min(busy/busyKnown, 1), ratioPlaces))
 	}
-	if g.mhz = u.busyMHz(); g.mhz > 0 {
+	if g.mhz > 0 {
 		g.MHz, g.ClockLost = new(round(g.mhz, unitPlaces)), u.lostShares()
 	}
 
@@ -45,7 +43,7 @@ func measure(u *Usage, span time.Duration, rules Rules) *GPU {
 		g.Unjudged = NoInfo
 	case u.ObservedSeconds < enough:
 		g.Unjudged = TooLittleData
-	case u.BusySeconds == nil || u.BusyCycles == nil || busy > 0 && (g.MHz == nil || u.clockSeconds() < min(busy, enough)/2):
+	case u.BusySeconds == nil || u.BusyCycles == nil || busy > 0 && (g.MHz == nil || u.ClockSeconds < min(busy, enough)/2):
 		g.Unjudged = NoClock
 	case busyKnown < enough:
 		g.Unjudged = TooLittleData
@@ -56,13 +54,14 @@ func measure(u *Usage, span time.Duration, rules Rules) *GPU {
 		faults := lost["thermal"] + lost["power_brake"] + lost["hw_slowdown"] + lost["setting"]
 		// No counter has the busy time in which the reasons were known, so it is estimated.
 		withReasons := busy * min(*cmp.Or(u.ReasonsSeconds, &busyKnown)/busyKnown, 1)
-		g.Capped = withReasons > 0 && u.CappedSeconds/withReasons >= rules.CappedShare && faults/u.clockSeconds() < maxFaultLoss && !g.LimitLowered
+		g.Capped = withReasons > 0 && u.CappedSeconds/withReasons >= rules.CappedShare && faults/u.ClockSeconds < maxFaultLoss && !g.LimitLowered
 	}
 	return g
 }
 
 // busyKnownSeconds is the time in which it was known whether the GPU was busy.
-// Either the throttle reasons or the utilisation can tell that.
+// Either the throttle reasons or the utilisation can tell that. A GPU that lacks
+// one of them may tell it by another signal.
 func (u *Usage) busyKnownSeconds() float64 {
 	if u.ReasonsSeconds == nil || u.UtilizationSeconds == nil {
 		return u.ObservedSeconds
@@ -70,21 +69,18 @@ func (u *Usage) busyKnownSeconds() float64 {
 	return max(*u.ReasonsSeconds, *u.UtilizationSeconds)
 }
 
-// clockSeconds is the denominator of cycles and of clock lost.
-func (u *Usage) clockSeconds() float64 { return *cmp.Or(u.ClockSeconds, u.BusySeconds, new(0.0)) }
-
 // busyMHz is the mean clock while busy, or 0 if it is not known.
 func (u *Usage) busyMHz() float64 {
-	if u.BusyCycles == nil || u.clockSeconds() <= 0 {
+	if u.BusyCycles == nil || u.ClockSeconds <= 0 {
 		return 0
 	}
-	return *u.BusyCycles / u.clockSeconds() / 1e6
+	return *u.BusyCycles / u.ClockSeconds / 1e6
 }
 
 func (u *Usage) lostShares() map[string]float64 {
 	shares := map[string]float64{}
 	for cause, seconds := range u.LostSeconds {
-		shares[cause] = round(seconds/u.clockSeconds(), ratioPlaces)
+		shares[cause] = round(seconds/u.ClockSeconds, ratioPlaces)
 	}
 	return shares
 }

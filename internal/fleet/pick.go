@@ -27,27 +27,18 @@ type Pick struct {
 	Instances []string `json:"instances"`
 	// UnjudgedIdle counts the fleet's free GPUs that had no score to be picked by.
 	UnjudgedIdle int `json:"unjudged_idle"`
-	// UnfitIdle counts those that have a problem or cannot be read.
+	// UnfitIdle counts those that have a problem, cannot be read or have no verdict.
 	UnfitIdle int    `json:"unfit_idle"`
 	GPUs      []*GPU `json:"gpus"`
 }
 
 // fit is false for a GPU that must not be given to a job.
-func (g *GPU) fit() bool {
-	return !g.bad() && !g.usage.SickAtWork && (g.Verdict != "" || !g.usage.ReportsErrors)
-}
+func (g *GPU) fit() bool { return g.Verdict != "" && !g.bad() && !g.usage.SickWhenLastBusy }
 
 // Pick returns the n free GPUs of one model that cost least. The survey must
 // have asked which are free, n must be positive and the penalty at least 1.
 func (r *Report) Pick(n int, localityPenalty float64) (*Advice, error) {
-	offered := func(g *GPU) bool { return g.usage.Free && g.fit() && g.judged() }
-	// GPUs without a verdict are used only if there are not enough with one.
-	best, _ := r.cheapest(n, localityPenalty, func(g *GPU) bool { return offered(g) && g.Verdict != "" })
-	most := 0
-	if best == nil {
-		best, most = r.cheapest(n, localityPenalty, offered)
-	}
-
+	best, most := r.cheapest(n, localityPenalty)
 	free := filter(r.gpus(), func(g *GPU) bool { return g.usage.Free })
 	fit := filter(free, (*GPU).fit)
 	unfit, unjudged := len(free)-len(fit), len(fit)-len(filter(fit, (*GPU).judged))
@@ -59,10 +50,10 @@ func (r *Report) Pick(n int, localityPenalty float64) (*Advice, error) {
 	return &Advice{Header: r.Header, Pick: *best}, nil
 }
 
-// cheapest returns the best set of offered GPUs, or nil, and the most that any model offers.
-func (r *Report) cheapest(n int, localityPenalty float64, offered func(*GPU) bool) (best *Pick, most int) {
+// cheapest returns the best set of GPUs, or nil, and the most that any model offers.
+func (r *Report) cheapest(n int, localityPenalty float64) (best *Pick, most int) {
 	for _, m := range r.Models {
-		free := filter(m.GPUs, offered)
+		free := filter(m.GPUs, func(g *GPU) bool { return g.usage.Free && g.fit() && g.judged() })
 		most = max(most, len(free))
 		for _, gpus := range candidates(free, n) {
 			p := newPick(m.Name, gpus, localityPenalty)
@@ -84,7 +75,8 @@ func candidates(free []*GPU, n int) [][]*GPU {
 	sets := [][]*GPU{packed(fastest, n)}
 	nodes := map[model.Fingerprint][]*GPU{}
 	for _, g := range fastest {
-		if nodes[g.node] = append(nodes[g.node], g); len(nodes[g.node]) == n {
+		nodes[g.node] = append(nodes[g.node], g)
+		if len(nodes[g.node]) == n {
 			sets = append(sets, nodes[g.node])
 		}
 	}
@@ -111,7 +103,8 @@ func newPick(name string, gpus []*GPU, localityPenalty float64) *Pick {
 	for _, g := range p.GPUs {
 		p.WorstScore = max(p.WorstScore, *g.Score)
 		if !listed[g.node] {
-			listed[g.node], p.Instances = true, append(p.Instances, g.Instance)
+			listed[g.node] = true
+			p.Instances = append(p.Instances, g.Instance)
 		}
 	}
 	p.Cost = p.WorstScore
@@ -127,9 +120,6 @@ func (a *Advice) Warnings() []string {
 	if n := len(filter(a.Pick.GPUs, func(g *GPU) bool { return g.Outlier })); n > 0 {
 		warnings = append(warnings, "even the best set holds "+words.Count(n, "outlier"))
 	}
-	if n := len(filter(a.Pick.GPUs, func(g *GPU) bool { return g.Verdict == "" })); n > 0 {
-		warnings = append(warnings, "the set holds "+words.Count(n, "GPU")+" without a verdict, so their health is not known")
-	}
 	return warnings
 }
 
@@ -139,7 +129,7 @@ func passedOver(unjudged, unfit int) []string {
 		notes = append(notes, "passed over for lack of a score: "+words.Count(unjudged, "idle GPU")+" (try a longer --range, or a lower --peer.min-busy-share)")
 	}
 	if unfit > 0 {
-		notes = append(notes, "passed over for a problem or a failing read, now or when last busy: "+words.Count(unfit, "idle GPU"))
+		notes = append(notes, "passed over for a missing verdict, a problem or a failing read, now or when last busy: "+words.Count(unfit, "idle GPU"))
 	}
 	return notes
 }

@@ -38,30 +38,19 @@ func TestPickOffersNoSickOrUnreadableGPU(t *testing.T) {
 		change  func(*Usage)
 		offered bool
 	}{
-		"a problem":                  {func(u *Usage) { u.Health = sick("hardware", "uncorrectable_ecc", "reset") }, false},
-		"a problem of a later kind":  {func(u *Usage) { u.Health = sick("newer", "newer", "reset") }, false},
-		"conditions dropped":         {func(u *Usage) { u.Health = Health{Verdict: "hardware"} }, false},
-		"unreadable":                 {func(u *Usage) { u.Health = Health{Verdict: "unknown"} }, false},
-		"a problem only under load":  {func(u *Usage) { u.SickAtWork = true }, false},
-		"no verdict, and errors":     {func(u *Usage) { u.Health, u.ReportsErrors = Health{}, true }, false},
-		"a notice, and its counters": {func(u *Usage) { u.Health, u.ReportsErrors = notice, true }, true},
+		"a problem":                 {func(u *Usage) { u.Health = sick("hardware", "uncorrectable_ecc", "reset") }, false},
+		"a problem of a later kind": {func(u *Usage) { u.Health = sick("newer", "newer", "reset") }, false},
+		"conditions dropped":        {func(u *Usage) { u.Health = Health{Verdict: "hardware"} }, false},
+		"unreadable":                {func(u *Usage) { u.Health = Health{Verdict: "unknown"} }, false},
+		"a problem only under load": {func(u *Usage) { u.SickWhenLastBusy = true }, false},
+		"no verdict":                {func(u *Usage) { u.Health = Health{} }, false},
+		"a notice":                  {func(u *Usage) { u.Health = notice }, true},
 	} {
 		gpus := busyAt(1600, 1500)
 		c.change(gpus[0])
 		if advice, err := rankHour(gpus).Pick(2, 1); (err == nil) != c.offered || err != nil && !strings.Contains(err.Error(), "a problem or a failing read") {
 			t.Errorf("%s: %+v, %v", name, advice, err)
 		}
-	}
-}
-
-func TestPickPrefersGPUsWithAVerdict(t *testing.T) {
-	gpus := busyAt(1600, 1500)
-	gpus[0].Health = Health{}
-	if advice, err := rankHour(gpus).Pick(1, 1); err != nil || uuids(advice.Pick.GPUs) != "[GPU-1]" {
-		t.Errorf("%+v, %v", advice, err)
-	}
-	if advice, err := rankHour(gpus).Pick(2, 1); err != nil || !strings.Contains(strings.Join(advice.Warnings(), ""), "1 GPU without a verdict") {
-		t.Errorf("%+v, %v", advice, err)
 	}
 }
 

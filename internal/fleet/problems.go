@@ -53,7 +53,7 @@ func (p *Problems) Err() error {
 	if slices.ContainsFunc(p.report.gpus(), func(g *GPU) bool { return g.Verdict != "" }) {
 		return nil
 	}
-	return errors.New("the list is not complete, because no GPU has a gpupulse_verdict_info: upgrade the exporters, and check that they are scraped")
+	return errors.New("the list is not complete, because no GPU has a gpupulse_verdict_info: check that the exporters are scraped, and that the series is not dropped")
 }
 
 // Warnings are what a reader must not miss, whatever the format.
@@ -92,7 +92,7 @@ func (p *Problems) WriteTable(w io.Writer) error {
 	rows := [][]string{{"INSTANCE", "GPU", "VERDICT", "ACTION", "CONDITIONS", "SINCE", "SERIAL", "BUS ID", "UUID"}}
 	for _, g := range p.gpus {
 		verdict, since := g.verdictCell(), timeOrEmpty(g.Since)
-		if g.NoVerdict == NotExported && !g.Up {
+		if g.verdictDropped() && !g.Up {
 			verdict += ", DOWN"
 		}
 		if oldest := g.oldestFault(); oldest != nil && oldest.OrEarlier {

@@ -108,16 +108,11 @@ func (r Request) freeQueries() []query {
 	problem := r.series("condition_info", "severity", severityProblem)
 	workedSick := fmt.Sprintf("%[1]s and on (%[2]s) (%[3]s or last_over_time(%[3]s[%[4]s]))", worked, r.gpuLabels(), problem, model.Duration(r.step()))
 
-	anyError := fmt.Sprintf("%s > 0 or %s > 0 or %s > 0 or %s > 0 or time() - %s < 3600 or %s == 0 or increase(%s[5m]) > 0",
-		r.series("ecc_errors_total", "type", "uncorrectable"), r.series("row_remap_pending"), r.series("row_remap_failed"),
-		r.series("recovery_action"), r.series("xid_last_timestamp_seconds"), r.series("collector_success"), r.series("read_errors_total"))
-
 	return []query{
 		{busyNow + " and " + latest("gpu_up"), func(r *record, _ model.Metric, v float64) { combine(&r.busyNow, v, math.Max) }},
 		{latest("memory_used_bytes") + " / " + latest("memory_total_bytes"),
 			func(r *record, _ model.Metric, v float64) { combine(&r.memoryShare, v, math.Max) }},
-		{r.lastTime(workedSick) + " == " + r.lastTime(worked), func(r *record, _ model.Metric, _ float64) { r.SickAtWork = true }},
-		{r.perGPU("count", anyError), func(r *record, _ model.Metric, _ float64) { r.ReportsErrors = true }},
+		{r.lastTime(workedSick) + " == " + r.lastTime(worked), func(r *record, _ model.Metric, _ float64) { r.SickWhenLastBusy = true }},
 	}
 }
 
@@ -129,21 +124,15 @@ func (r Request) usageQueries() []query {
 	overTime := func(which, name string) string {
 		return r.perGPU(which, r.overRange(which+"_over_time", r.series(name)))
 	}
-	signalKnown := func(signal string) string {
-		return r.knownTime(r.series("signal_observed_seconds_total", "signal", signal), r.series("observed_seconds_total"), "")
-	}
-	// An older exporter has the same time in a histogram's count, if the histogram is scraped as a classic one.
-	clockKnown := r.knownTime(r.series("sm_clock_observed_busy_seconds_total"), r.series("busy_seconds_total"),
-		r.overRange("increase", r.series("sm_clock_busy_hertz_count"))+" / 1000")
 	targets := fmt.Sprintf(`count by (%s, uuid) (gpupulse_gpu_up%s == 1)`, r.clusterLabel(), r.Selector.withoutInfo().and("uuid", "!=", ""))
 
 	return []query{
 		{total("observed_seconds_total"), func(r *record, _ model.Metric, v float64) { r.ObservedSeconds += v }},
 		{total("busy_seconds_total"), func(r *record, _ model.Metric, v float64) { combine(&r.BusySeconds, v, sum) }},
 		{total("sm_busy_cycles_total"), func(r *record, _ model.Metric, v float64) { combine(&r.BusyCycles, v, sum) }},
-		{clockKnown, func(r *record, _ model.Metric, v float64) { combine(&r.ClockSeconds, v, sum) }},
-		{signalKnown("reasons"), func(r *record, _ model.Metric, v float64) { combine(&r.ReasonsSeconds, v, sum) }},
-		{signalKnown("utilization"), func(r *record, _ model.Metric, v float64) { combine(&r.UtilizationSeconds, v, sum) }},
+		{total("sm_clock_observed_busy_seconds_total"), func(r *record, _ model.Metric, v float64) { r.ClockSeconds += v }},
+		{total("signal_observed_seconds_total", "signal", "reasons"), func(r *record, _ model.Metric, v float64) { combine(&r.ReasonsSeconds, v, sum) }},
+		{total("signal_observed_seconds_total", "signal", "utilization"), func(r *record, _ model.Metric, v float64) { combine(&r.UtilizationSeconds, v, sum) }},
 		{total("throttled_busy_seconds_total", "cause", "power_cap"), func(r *record, _ model.Metric, v float64) { r.CappedSeconds += v }},
 		{fmt.Sprintf("sum by (%s, cause) (%s)", r.gpuLabels(), r.overRange("increase", r.series("clock_lost_seconds_total"))),
 			func(r *record, labels model.Metric, v float64) { r.LostSeconds[string(labels["cause"])] += v }},
@@ -155,20 +144,4 @@ func (r Request) usageQueries() []query {
 		{overTime("max", "power_default_limit_watts"), func(r *record, _ model.Metric, v float64) { combine(&r.DefaultLimitWatts, v, math.Max) }},
 		{r.overSteps("avg_over_time", targets), func(r *record, _ model.Metric, v float64) { r.Targets = v }},
 	}
-}
-
-// knownTime is the increase of the counter known, which counts the part of the
-// counter whole in which a signal was known.
-//
-// Older exporters lack that counter. After an upgrade within the range it covers
-// only the end of the range, and dividing by it would inflate every ratio. So it
-// is used only if it has as many samples as whole. Otherwise the answer is the
-// substitute, if there is one, or else whole less the time that is known to be missing.
-func (r Request) knownTime(known, whole, substitute string) string {
-	expression := fmt.Sprintf("max without (signal) (%s and %s >= ignoring (signal) group_left () %s)",
-		r.overRange("increase", known), r.overRange("count_over_time", known), r.overRange("count_over_time", whole))
-	if substitute != "" {
-		expression += " or " + substitute
-	}
-	return r.perGPU("sum", fmt.Sprintf("%[1]s or %[2]s - (%[3]s - ignoring (signal) %[4]s) or %[2]s", expression, r.overRange("increase", whole), whole, known))
 }

@@ -50,11 +50,12 @@ func TestOutliersSurviveSlowNeighbours(t *testing.T) {
 func TestRatiosDivideByTheKnownTime(t *testing.T) {
 	gpus := busyAt(1980, 1980, 1980, 1980, 1980, 1500)
 	// The clock could not be read for a third of the time.
-	*gpus[0].BusyCycles, gpus[0].ClockSeconds, gpus[0].LostSeconds["thermal"] = 1980e6*2400, new(2400.0), 24
+	*gpus[0].BusyCycles, gpus[0].ClockSeconds, gpus[0].LostSeconds["thermal"] = 1980e6*2400, 2400, 24
 	// For two thirds of the time, nothing told whether it was busy.
 	*gpus[1].BusySeconds, *gpus[1].BusyCycles, gpus[1].ReasonsSeconds, gpus[1].UtilizationSeconds = 1200, 1980e6*1200, new(1200.0), new(0.0)
+	gpus[1].ClockSeconds = 1200
 	// One reading of the clock is not enough.
-	*gpus[2].BusyCycles, gpus[2].ClockSeconds = 345e6*0.01, new(0.01)
+	*gpus[2].BusyCycles, gpus[2].ClockSeconds = 345e6*0.01, 0.01
 	// It was capped whenever its reasons could be read.
 	gpus[5].CappedSeconds, gpus[5].ReasonsSeconds, gpus[5].UtilizationSeconds = 200, new(200.0), new(hour)
 	report := rankHour(gpus)
@@ -164,6 +165,7 @@ func TestUnjudged(t *testing.T) {
 		{NoClock, func(u *Usage) { u.BusyCycles = nil }},
 		{NoClock, func(u *Usage) { u.BusySeconds = nil }},
 		{NoClock, func(u *Usage) { *u.BusyCycles = 0 }},
+		{NoClock, func(u *Usage) { u.ClockSeconds = 0 }},
 		{NoInfo, func(u *Usage) { u.NoInfo = true }},
 	} {
 		gpus := busyAt(300, 1500, 1600)

@@ -70,15 +70,8 @@ const (
 	Idle          Unjudged = "idle"
 )
 
-// NoVerdict is why a GPU has no verdict.
-type NoVerdict string
-
-// The reasons for a missing verdict.
-const (
-	NotScraped NoVerdict = "not_scraped"
-	// NotExported means that its exporter is too old, or that the series is dropped.
-	NotExported NoVerdict = "not_exported"
-)
+// notScraped is why a GPU has no verdict: the GPU is gone, or the series is dropped.
+const notScraped = "not_scraped"
 
 // Place says which GPU is meant, and where it is.
 type Place struct {
@@ -96,7 +89,7 @@ type GPU struct {
 	Group string `json:"group,omitempty"`
 
 	Health
-	NoVerdict NoVerdict `json:"no_verdict,omitempty"`
+	NoVerdict string `json:"no_verdict,omitempty"`
 	// Since is when it began to need action. Only the drain list has it.
 	Since time.Time `json:"since,omitzero"`
 
@@ -132,3 +125,6 @@ type GPU struct {
 }
 
 func (g *GPU) judged() bool { return g.Unjudged == "" }
+
+// verdictDropped is true if the GPU is scraped, but its verdict is not.
+func (g *GPU) verdictDropped() bool { return g.usage.Scraped && g.Verdict == "" }

@@ -35,28 +35,27 @@ func ParseSelector(text string) (Selector, error) {
 		if err != nil {
 			return nil, err
 		}
-		selector, rest = append(selector, m), rest[len(parts[0]):]
+		selector = append(selector, m)
+		rest = rest[len(parts[0]):]
 	}
 	return selector, nil
 }
 
 func newMatcher(label, operator, literal string) (m matcher, err error) {
-	m = matcher{label: label, operator: operator}
 	if label[0] == '"' {
-		if m.label, err = unquote(label); err != nil {
-			return m, err
-		}
+		label, err = unquote(label)
 	}
-	if m.label == "__name__" {
-		return m, fmt.Errorf("%s cannot be matched: the command chooses the metrics", m.label)
-	}
-	if m.value, err = unquote(literal); err != nil {
+	if err != nil {
 		return m, err
 	}
-	if strings.HasSuffix(operator, "~") {
-		_, err = anchored(m.value)
+	if label == model.MetricNameLabel {
+		return m, fmt.Errorf("%s cannot be matched: the command chooses the metrics", label)
 	}
-	return m, err
+	value, err := unquote(literal)
+	if err == nil && strings.HasSuffix(operator, "~") {
+		_, err = anchored(value)
+	}
+	return matcher{label, operator, value}, err
 }
 
 // unquote is like strconv.Unquote, but single quotes enclose a string, as in PromQL.
@@ -71,7 +70,8 @@ func unquote(literal string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("%s has a bad escape: a backslash is written as two", literal)
 		}
-		if rest = tail; multibyte {
+		rest = tail
+		if multibyte {
 			text = utf8.AppendRune(text, r)
 		} else {
 			text = append(text, byte(r))
@@ -85,11 +85,10 @@ func (s Selector) String() string {
 	if len(s) == 0 {
 		return ""
 	}
-	plainName := regexp.MustCompile(`^[a-zA-Z_]\w*$`)
 	parts := make([]string, len(s))
 	for i, m := range s {
 		// Only Prometheus 3 reads a quoted name.
-		if !plainName.MatchString(m.label) {
+		if !model.LegacyValidation.IsValidLabelName(m.label) {
 			m.label = strconv.Quote(m.label)
 		}
 		parts[i] = m.label + m.operator + strconv.Quote(m.value)

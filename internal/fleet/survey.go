@@ -38,12 +38,8 @@ type Usage struct {
 	Health      Health
 	// Free is true if it is up and has no work. It needs Request.Free.
 	Free bool
-	// SickAtWork is true if it had a problem when it was last busy. Some problems
-	// show only under load. It needs Request.Free.
-	SickAtWork bool
-	// ReportsErrors is true if any error counter or failed read shows. It stands in
-	// for the verdict of an exporter that has none. It needs Request.Free.
-	ReportsErrors bool
+	// SickWhenLastBusy finds problems that show only under load. It needs Request.Free.
+	SickWhenLastBusy bool
 	// LastUp is when it last answered. It needs Request.Since.
 	LastUp time.Time
 
@@ -57,9 +53,11 @@ type Usage struct {
 	CappedSeconds float64
 	// LostSeconds is clock lost, by cause.
 	LostSeconds map[string]float64
-	// ClockSeconds is the busy time in which the clock was known. The other two
-	// are the observed time in which their signal was known. Nil means all of it.
-	ClockSeconds, ReasonsSeconds, UtilizationSeconds *float64
+	// ClockSeconds is the busy time in which the clock was known. It is the
+	// denominator of cycles and of clock lost.
+	ClockSeconds float64
+	// These are the observed time in which their signal was known.
+	ReasonsSeconds, UtilizationSeconds *float64
 
 	WattMilliseconds, PowerMilliseconds float64
 	MaxCelsius, MeanCelsius             *float64

@@ -114,13 +114,10 @@ func gpuRows(gpus []*GPU, by string) [][]string {
 func (p Place) nodeName() string { return qualified(p.Cluster, p.Instance) }
 
 func (g *GPU) verdictCell() string {
-	switch g.NoVerdict {
-	case NotScraped:
-		return "not scraped"
-	case NotExported:
-		return "no verdict"
+	if !g.usage.Scraped {
+		return cmp.Or(g.Verdict, "not scraped")
 	}
-	return g.Verdict
+	return cmp.Or(g.Verdict, "no verdict")
 }
 
 func (g *GPU) amongPeers() string {

@@ -142,11 +142,7 @@ func (t *track) lostShare(step int) float64 {
 // addStep adds one step of the track to a GPU's usage.
 func (t *track) addStep(step int, to *Usage) {
 	observed := t.columns[observedColumn].increase(step)
-	// An older exporter lacks the counters of known time. All of whole counts then.
-	counter := func(into **float64, c, whole column) {
-		if !t.columns[c].spans(step) {
-			c = whole
-		}
+	counter := func(into **float64, c column) {
 		if t.columns[c].spans(step) {
 			combine(into, t.columns[c].increase(step), sum)
 		}
@@ -158,11 +154,11 @@ func (t *track) addStep(step int, to *Usage) {
 	}
 
 	to.ObservedSeconds += observed
-	counter(&to.BusySeconds, busyColumn, busyColumn)
-	counter(&to.BusyCycles, cyclesColumn, cyclesColumn)
-	counter(&to.ClockSeconds, clockKnownColumn, busyColumn)
-	counter(&to.ReasonsSeconds, reasonsKnownColumn, observedColumn)
-	counter(&to.UtilizationSeconds, utilizationKnownColumn, observedColumn)
+	counter(&to.BusySeconds, busyColumn)
+	counter(&to.BusyCycles, cyclesColumn)
+	to.ClockSeconds += t.columns[clockKnownColumn].increase(step)
+	counter(&to.ReasonsSeconds, reasonsKnownColumn)
+	counter(&to.UtilizationSeconds, utilizationKnownColumn)
 	to.CappedSeconds += t.columns[cappedColumn].increase(step)
 	for cause, lost := range t.lost {
 		to.LostSeconds[cause] += lost.increase(step)
