@@ -93,7 +93,10 @@ func testPeers(t *testing.T, build *rig.Build) {
 // testChurn changes the targets and indexes that serve slow GPUs.
 func testChurn(t *testing.T, build *rig.Build) {
 	slow := func(uuid, instance string, index int, from, until time.Duration) card {
-		return card{uuid: uuid, instance: instance, index: index, model: "X", mhz: 1170, watts: 200, cause: "thermal", from: from, until: until}
+		return card{
+			uuid: uuid, instance: instance, index: index, model: "X", mhz: 1170, watts: 200, cause: "thermal", from: from, until: until,
+			holders: []holder{{slurmJob: "1"}},
+		}
 	}
 	restarted, lost := slow("restarted", "a", 0, 0, 0), node("lost", "X", "", 1755)
 	restarted.restartAt, lost[0].downFrom = -2*time.Minute, -20*time.Minute
@@ -124,6 +127,13 @@ func testChurn(t *testing.T, build *rig.Build) {
 	}
 	if _, stderr, _ := fleet.run(); !strings.Contains(stderr, "not answering, or no longer scraped: 2 of 26 GPUs") {
 		t.Error(stderr)
+	}
+
+	// A job loses only the step with the restart, and the minute in which its GPU was not scraped.
+	held := fleet.json(s.endsNow(), `--selector=slurm_job="1"`).gpus()
+	for uuid, missed := range map[string]float64{"restarted": 30, "rolled": 0, "rolling": 0, "renumbered": 60} {
+		rig.Near(t, "seconds for which the job held "+uuid, held[uuid].Observed, history.Seconds()-missed, 15)
+		rig.Near(t, "its clock", held[uuid].MHz, 1170, 0)
 	}
 	wantAlertAgrees(t, s, d)
 }

@@ -92,7 +92,7 @@ func (c *Client) Survey(ctx context.Context, request Request) (Survey, error) {
 // survey covers the whole range, or if jobs is not nil, the time that they held each GPU.
 func (c *Client) survey(ctx context.Context, request Request, jobs *jobFilter) (Survey, error) {
 	info := "gpupulse_gpu_info" + request.Selector.String()
-	known, err := c.vector(ctx, fmt.Sprintf("last_over_time(%s[%s])", info, model.Duration(request.Range)), request.End)
+	known, err := c.vector(ctx, request.lastInRange(info), request.End)
 	if err != nil {
 		return Survey{}, err
 	}
@@ -107,17 +107,16 @@ func (c *Client) survey(ctx context.Context, request Request, jobs *jobFilter) (
 	for _, sample := range known {
 		gpus.add(request, sample.Metric)
 	}
-	queries := request.stateQueries()
-	if jobs == nil {
-		queries = append(queries, request.usageQueries()...)
-	}
-	if err := c.fill(ctx, request, gpus, queries); err != nil {
+	if err := c.readState(ctx, request, gpus); err != nil {
 		return Survey{}, err
 	}
-	if jobs == nil {
-		survey.NoDriver, err = c.nodesWithoutDriver(ctx, request)
-	} else {
+	if jobs != nil {
 		survey.Jobs, survey.Warnings, err = c.surveyJobs(ctx, request, jobs, gpus)
+	} else {
+		if err := c.readUsage(ctx, request, gpus); err != nil {
+			return Survey{}, err
+		}
+		survey.NoDriver, err = c.nodesWithoutDriver(ctx, request)
 	}
 	if err != nil {
 		return Survey{}, err
@@ -144,30 +143,45 @@ func (gpus roster) add(request Request, labels model.Metric) *record {
 	return r
 }
 
-// fill runs the queries, and folds their answers into the records.
-func (c *Client) fill(ctx context.Context, request Request, gpus roster, queries []query) error {
+// find returns the record of a series' GPU, or nil if that GPU is not selected.
+func (gpus roster) find(request Request, labels model.Metric) *record {
+	r := gpus[request.identify(labels)]
+	// If the selector names a model, the answers still hold the series of other models.
+	if r == nil && len(request.Selector.withoutInfo()) == len(request.Selector) {
+		r = gpus.add(request, labels)
+		r.NoInfo = true
+	}
+	return r
+}
+
+// readState fills in how each GPU stands at the end of the range.
+func (c *Client) readState(ctx context.Context, request Request, gpus roster) error {
+	queries := request.stateQueries()
 	answers, err := inParallel(ctx, len(queries), func(ctx context.Context, i int) (model.Vector, error) {
 		return c.vector(ctx, queries[i].text, request.End)
 	})
 	if err != nil {
 		return err
 	}
-	// If the selector names a model, the answers still hold the counters of other models.
-	infoDecides := len(request.Selector.withoutInfo()) < len(request.Selector)
 	for i, answer := range answers {
 		for _, sample := range answer {
-			value, r := float64(sample.Value), gpus[request.identify(sample.Metric)]
-			if !finite(value) || r == nil && infoDecides {
-				continue
+			if r := gpus.find(request, sample.Metric); r != nil && finite(float64(sample.Value)) {
+				queries[i].fold(r, sample.Metric, float64(sample.Value))
 			}
-			if r == nil {
-				r = gpus.add(request, sample.Metric)
-				r.NoInfo = true
-			}
-			queries[i].fold(r, sample.Metric, value)
 		}
 	}
 	return nil
+}
+
+// readUsage fills in what each GPU did in the whole range.
+func (c *Client) readUsage(ctx context.Context, request Request, gpus roster) error {
+	histories, err := c.histories(ctx, request, request.asOneStep())
+	for _, h := range histories {
+		if r := gpus.find(request, h.labels); r != nil {
+			h.addStep(1, &r.Usage)
+		}
+	}
+	return err
 }
 
 func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }

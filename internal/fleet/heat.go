@@ -22,7 +22,7 @@ const (
 // only assumed, so two rules keep a wrong assumption from raising the hint: the
 // peers draw about as much power or more, and the GPU must be hotter than they are.
 func markHot(judged []*GPU, rules Rules) {
-	celsius := func(g *GPU) *float64 { return cmp.Or(g.usage.MeanCelsius, g.Celsius) }
+	celsius := func(g *GPU) *float64 { return g.usage.meanCelsius() }
 	gpus := filter(judged, func(g *GPU) bool { return g.Watts != nil && *g.Watts > 0 && celsius(g) != nil })
 	slices.SortFunc(gpus, func(a, b *GPU) int { return cmp.Compare(*b.Watts, *a.Watts) })
 
@@ -32,7 +32,8 @@ func markHot(judged []*GPU, rules Rules) {
 		for len(peerWatts) < len(gpus) && *gpus[len(peerWatts)].Watts >= similarPower**g.Watts {
 			peer := gpus[len(peerWatts)]
 			at, _ := slices.BinarySearch(peerCelsius, *celsius(peer))
-			peerWatts, peerCelsius = append(peerWatts, *peer.Watts), slices.Insert(peerCelsius, at, *celsius(peer))
+			peerCelsius = slices.Insert(peerCelsius, at, *celsius(peer))
+			peerWatts = append(peerWatts, *peer.Watts)
 		}
 		typical := quantile(peerCelsius, 0.5)
 		expected := roomCelsius + (typical-roomCelsius)**g.Watts/quantile(peerWatts, 0.5)

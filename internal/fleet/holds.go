@@ -38,17 +38,17 @@ type JobUsage struct {
 	SynchronousLostSeconds float64
 }
 
-// pace is the share of time that a GPU lost between its latest two scrapes.
-type pace struct {
+// latestLoss is the share of time that a GPU lost between its latest two scrapes.
+type latestLoss struct {
 	lostShare float64
 	at        time.Time
 }
 
 // ledger charges the counters of GPUs to the jobs that hold them, step by step.
 type ledger struct {
-	gpus  roster
-	jobs  map[jobKey]*JobUsage
-	paces map[identity]pace
+	gpus   roster
+	jobs   map[jobKey]*JobUsage
+	latest map[identity]latestLoss
 }
 
 // holds says in which steps each job held each GPU.
@@ -60,7 +60,7 @@ func (c *Client) surveyJobs(ctx context.Context, request Request, f *jobFilter, 
 	if err != nil {
 		return nil, nil, err
 	}
-	l := &ledger{gpus: gpus, jobs: map[jobKey]*JobUsage{}, paces: map[identity]pace{}}
+	l := &ledger{gpus: gpus, jobs: map[jobKey]*JobUsage{}, latest: map[identity]latestLoss{}}
 	step := min(request.step(), maxJobStep)
 	length := step * time.Duration(min(max(gpuStepsPerSlice/len(gpus), 1), maxSliceSteps))
 	end := request.End
@@ -77,12 +77,12 @@ func (c *Client) surveyJobs(ctx context.Context, request Request, f *jobFilter, 
 		if len(held) == 0 {
 			continue
 		}
-		tracks, err := c.tracks(ctx, request.onNodes(nodes), slice)
+		histories, err := c.histories(ctx, request.onNodes(nodes), slice)
 		if err != nil {
 			return nil, nil, err
 		}
-		for i := 1; i <= int(slice.End.Sub(start)/step); i++ {
-			l.charge(held, tracks, i, start.Add(time.Duration(i)*step))
+		for i := 1; i <= stepsIn(slice); i++ {
+			l.charge(held, histories, i, start.Add(time.Duration(i)*step))
 		}
 	}
 
@@ -121,7 +121,7 @@ func (c *Client) holds(ctx context.Context, request Request, f *jobFilter, gpus 
 			held[id][key] = make([]bool, len(present))
 		}
 		for step := 1; step < len(present); step++ {
-			held[id][key][step] = held[id][key][step] || present.spans(step)
+			held[id][key][step] = held[id][key][step] || present.has(step-1) && present.has(step)
 		}
 	}
 	return held, slices.Sorted(maps.Keys(nodes)), err
@@ -140,20 +140,21 @@ func (r Request) onNodes(instances []string) Request {
 }
 
 // charge adds one step, which ends at the time now, to the GPUs and their jobs.
-func (l *ledger) charge(held holds, tracks map[identity][]*track, step int, now time.Time) {
+func (l *ledger) charge(held holds, histories map[identity]*history, step int, now time.Time) {
 	type share struct{ gpuSeconds, worstLostShare float64 }
 	shares := map[jobKey]share{}
 	for id, jobs := range held {
-		t := covering(tracks[id], step)
-		if t == nil {
+		h, inStep := histories[id], Usage{LostSeconds: map[string]float64{}}
+		if h == nil {
 			continue
 		}
+		h.addStep(step, &inStep)
 		// Nodes are scraped at different times, so a step may have news of only some of them.
-		observed := t.columns[observedColumn].increase(step)
+		observed := inStep.ObservedSeconds
 		if observed > 0 {
-			l.paces[id] = pace{t.lostShare(step), now}
-		} else if now.Sub(l.paces[id].at) > maxScrapeInterval {
-			delete(l.paces, id)
+			l.latest[id] = latestLoss{inStep.lostShareOfTime(), now}
+		} else if now.Sub(l.latest[id].at) > maxScrapeInterval {
+			delete(l.latest, id)
 		}
 
 		gpu, anyJob := &l.gpus[id].Usage, false
@@ -161,14 +162,14 @@ func (l *ledger) charge(held holds, tracks map[identity][]*track, step int, now 
 			if !heldIn[step] {
 				continue
 			}
-			shares[key] = share{shares[key].gpuSeconds + observed, max(shares[key].worstLostShare, l.paces[id].lostShare)}
+			shares[key] = share{shares[key].gpuSeconds + observed, max(shares[key].worstLostShare, l.latest[id].lostShare)}
 			if observed > 0 {
-				t.addStep(step, l.account(key, gpu))
+				h.addStep(step, l.account(key, gpu))
 				anyJob = true
 			}
 		}
 		if anyJob {
-			t.addStep(step, gpu)
+			h.addStep(step, gpu)
 		}
 	}
 	for key, s := range shares {

@@ -7,14 +7,13 @@ import (
 
 // measure gives a GPU the figures that need no peers.
 func measure(u *Usage, span time.Duration, rules Rules) *GPU {
-	targets := max(u.Targets, 1)
 	g := &GPU{
 		Place: Place{
 			Cluster: u.Cluster, Instance: u.label("instance"), Index: u.label("gpu"), UUID: u.label("uuid"),
 			Serial: u.label("serial"), BusID: u.label("pci_bus_id"),
 		},
 		Health: u.Health, Labels: u.Labels, Up: u.Up,
-		ObservedSeconds: round(min(u.ObservedSeconds/targets, span.Seconds()), unitPlaces),
+		ObservedSeconds: round(min(u.ObservedSeconds, span.Seconds()), unitPlaces),
 		LimitLowered:    u.LimitWatts != nil && u.DefaultLimitWatts != nil && *u.LimitWatts < ordinaryLimit**u.DefaultLimitWatts,
 		Celsius:         u.MaxCelsius,
 		usage:           u,
@@ -37,7 +36,7 @@ func measure(u *Usage, span time.Duration, rules Rules) *GPU {
 		g.MHz, g.ClockLost = new(round(g.mhz, unitPlaces)), u.lostShares()
 	}
 
-	enough := min(minObserved, span/2).Seconds() * targets
+	enough := min(minObserved, span/2).Seconds()
 	switch {
 	case u.NoInfo:
 		g.Unjudged = NoInfo
@@ -75,6 +74,27 @@ func (u *Usage) busyMHz() float64 {
 		return 0
 	}
 	return *u.BusyCycles / u.ClockSeconds / 1e6
+}
+
+// meanCelsius falls back on the peak, in case the series of the temperature is dropped.
+func (u *Usage) meanCelsius() *float64 {
+	if u.CelsiusCount == 0 {
+		return u.MaxCelsius
+	}
+	return new(u.CelsiusSum / u.CelsiusCount)
+}
+
+// lostShareOfTime is the share of the observed time that was lost. Busy time in
+// which the clock was not known is taken to be like the rest.
+func (u *Usage) lostShareOfTime() float64 {
+	seconds := 0.0
+	for _, lost := range u.LostSeconds {
+		seconds += lost
+	}
+	if u.BusySeconds != nil && u.ClockSeconds > 0 {
+		seconds *= *u.BusySeconds / u.ClockSeconds
+	}
+	return seconds / u.ObservedSeconds
 }
 
 func (u *Usage) lostShares() map[string]float64 {

@@ -88,7 +88,7 @@ func (r Request) workloads(expression string) string {
 
 // findJobs returns the selected jobs that held any of the GPUs in the range, however briefly.
 func (c *Client) findJobs(ctx context.Context, request Request, f *jobFilter, gpus roster) (jobs map[jobKey]bool, warnings []string, err error) {
-	seen := request.overRange("last_over_time", request.series("workload_memory_bytes"))
+	seen := request.lastInRange(request.series("workload_memory_bytes"))
 	workloads, err := c.vector(ctx, request.workloads(seen), request.End)
 	if err == nil && f.needsPods() {
 		f.pods, err = c.pods(ctx, request, seen)
@@ -137,7 +137,7 @@ func (c *Client) findJobs(ctx context.Context, request Request, f *jobFilter, gp
 func (c *Client) pods(ctx context.Context, request Request, workloads string) (map[model.LabelValue]model.LabelSet, error) {
 	answer, err := c.vector(ctx, fmt.Sprintf(
 		`max by (uid, namespace, pod, exported_namespace, exported_pod) (%s and on (uid) label_replace(%s, "uid", "$1", "pod_uid", "(.+)"))`,
-		request.overRange("last_over_time", `kube_pod_info{uid!=""}`), workloads), request.End)
+		request.lastInRange(`kube_pod_info{uid!=""}`), workloads), request.End)
 	pods := map[model.LabelValue]model.LabelSet{}
 	for _, sample := range answer {
 		// Without honor_labels, the plain labels name the pod of kube-state-metrics itself.

@@ -24,7 +24,7 @@ type Survey struct {
 	Warnings []string
 }
 
-// Usage is one GPU's range, summed over every target and index that served it.
+// Usage is one GPU's range, over every target and index that served it.
 // A nil pointer is something that the GPU does not report.
 type Usage struct {
 	// Labels are those of its newest gpupulse_gpu_info.
@@ -44,11 +44,8 @@ type Usage struct {
 	LastUp time.Time
 
 	ObservedSeconds float64
-	// Targets is how many targets served it at the same time, on average. Each of
-	// them adds to every sum here. Values below 1 mean 1.
-	Targets     float64
-	BusySeconds *float64
-	BusyCycles  *float64
+	BusySeconds     *float64
+	BusyCycles      *float64
 	// CappedSeconds is busy time under the power cap.
 	CappedSeconds float64
 	// LostSeconds is clock lost, by cause.
@@ -60,8 +57,10 @@ type Usage struct {
 	ReasonsSeconds, UtilizationSeconds *float64
 
 	WattMilliseconds, PowerMilliseconds float64
-	MaxCelsius, MeanCelsius             *float64
-	LimitWatts, DefaultLimitWatts       *float64
+	// CelsiusSum is the sum of CelsiusCount scraped temperatures.
+	CelsiusSum, CelsiusCount      float64
+	MaxCelsius                    *float64
+	LimitWatts, DefaultLimitWatts *float64
 }
 
 func (u *Usage) label(name model.LabelName) string { return string(u.Labels[name]) }
