@@ -144,7 +144,8 @@ func startCheck(t *testing.T, build *rig.Build, driver *rig.Driver, flags ...str
 	var log bytes.Buffer
 	check.Stderr, check.SysProcAttr = &log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	input, err := check.StdinPipe()
-	if err = errors.Join(err, check.Start()); err != nil {
+	err = errors.Join(err, check.Start())
+	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _, _ = input.Close(), check.Process.Kill() })

@@ -101,7 +101,8 @@ func askThreeQuestions(t *testing.T, fleet command, span string) {
 			t.Errorf("no bus id, or a wrong start: %+v", g)
 		}
 	}
-	if slices.Sort(list); !slices.Equal(list, []string{
+	slices.Sort(list)
+	if !slices.Equal(list, []string{
 		"node1 3 STANDIN0011 hardware reset uncorrectable_ecc",
 		"node2 5 STANDIN0021 thermal check_cooling thermal",
 		"node5 0 STANDIN0040 hardware replace row_remap_failed",

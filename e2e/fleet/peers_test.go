@@ -25,7 +25,8 @@ func wantAlertAgrees(t *testing.T, s *storage, d document) {
 		for _, alert := range s.Query(`count by (uuid) (ALERTS{alertname="GPUSlowerThanPeers"})`) {
 			got = append(got, string(alert.Metric["uuid"]))
 		}
-		if slices.Sort(got); !slices.Equal(got, want) {
+		slices.Sort(got)
+		if !slices.Equal(got, want) {
 			return fmt.Errorf("the alert names %v, and the command %v", got, want)
 		}
 		return nil

@@ -30,7 +30,8 @@ func testScale(t *testing.T, build *rig.Build) {
 	gpus, past, future, ruleInterval := 2*gpusPerNode, 90*time.Second, 30*time.Second, time.Second
 	if text := os.Getenv("GPUPULSE_FLEET_GPUS"); text != "" {
 		var err error
-		if gpus, err = strconv.Atoi(text); err != nil || gpus <= 0 || gpus%gpusPerNode != 0 {
+		gpus, err = strconv.Atoi(text)
+		if err != nil || gpus <= 0 || gpus%gpusPerNode != 0 {
 			t.Fatalf("GPUPULSE_FLEET_GPUS=%s is not a multiple of %d", text, gpusPerNode)
 		}
 		past, future, ruleInterval = time.Hour, ahead, scrapeInterval

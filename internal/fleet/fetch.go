@@ -36,8 +36,8 @@ type Request struct {
 	// Since asks when each problem began.
 	Since bool
 
-	// live is true once End has been set to the server's now.
-	live bool
+	// endsNow is true once End has been set to the server's now.
+	endsNow bool
 }
 
 func (r Request) clusterLabel() model.LabelName {
@@ -102,7 +102,8 @@ func (c *Client) survey(ctx context.Context, request Request, jobs *jobFilter) (
 	}
 
 	// All other queries are for the same instant, so that their answers can be divided.
-	request.live, request.End = request.End.IsZero(), known[0].Timestamp.Time().UTC()
+	request.endsNow = request.End.IsZero()
+	request.End = known[0].Timestamp.Time().UTC()
 	survey, gpus := Survey{End: request.End, Range: request.Range}, roster{}
 	for _, sample := range known {
 		gpus.add(request, sample.Metric)
@@ -143,8 +144,8 @@ func (gpus roster) add(request Request, labels model.Metric) *record {
 	return r
 }
 
-// find returns the record of a series' GPU, or nil if that GPU is not selected.
-func (gpus roster) find(request Request, labels model.Metric) *record {
+// findOrAdd returns the record of a series' GPU, or nil if that GPU is not selected.
+func (gpus roster) findOrAdd(request Request, labels model.Metric) *record {
 	r := gpus[request.identify(labels)]
 	// If the selector names a model, the answers still hold the series of other models.
 	if r == nil && len(request.Selector.withoutInfo()) == len(request.Selector) {
@@ -165,7 +166,8 @@ func (c *Client) readState(ctx context.Context, request Request, gpus roster) er
 	}
 	for i, answer := range answers {
 		for _, sample := range answer {
-			if r := gpus.find(request, sample.Metric); r != nil && finite(float64(sample.Value)) {
+			r := gpus.findOrAdd(request, sample.Metric)
+			if r != nil && finite(float64(sample.Value)) {
 				queries[i].fold(r, sample.Metric, float64(sample.Value))
 			}
 		}
@@ -177,7 +179,8 @@ func (c *Client) readState(ctx context.Context, request Request, gpus roster) er
 func (c *Client) readUsage(ctx context.Context, request Request, gpus roster) error {
 	histories, err := c.histories(ctx, request, request.asOneStep())
 	for _, h := range histories {
-		if r := gpus.find(request, h.labels); r != nil {
+		r := gpus.findOrAdd(request, h.labels)
+		if r != nil {
 			h.addStep(1, &r.Usage)
 		}
 	}

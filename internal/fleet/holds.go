@@ -64,7 +64,7 @@ func (c *Client) surveyJobs(ctx context.Context, request Request, f *jobFilter, 
 	step := min(request.step(), maxJobStep)
 	length := step * time.Duration(min(max(gpuStepsPerSlice/len(gpus), 1), maxSliceSteps))
 	end := request.End
-	if request.live {
+	if request.endsNow {
 		// A scrape that arrived between two queries would be in only some of the counters.
 		end = end.Add(-step)
 	}
