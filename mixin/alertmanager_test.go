@@ -134,6 +134,8 @@ func throttled(labels, cause string, seconds float64) string {
 gpupulse_gpu_up{%[1]s} 1
 gpupulse_observed_seconds_total{%[1]s} %[3]f
 gpupulse_busy_seconds_total{%[1]s} %[3]f
+gpupulse_sm_clock_observed_busy_seconds_total{%[1]s} %[3]f
+gpupulse_signal_observed_seconds_total{%[1]s,signal="reasons"} %[3]f
 gpupulse_throttled_busy_seconds_total{%[1]s,cause=%[2]q} %[3]f
 gpupulse_clock_lost_seconds_total{%[1]s,cause=%[2]q} %[4]f
 gpupulse_clock_lost_seconds_total{%[1]s,cause="unexplained"} 0

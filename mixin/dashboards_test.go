@@ -81,7 +81,7 @@ func TestDashboardsShowTrouble(t *testing.T) {
 		staticJob("gpupulse",
 			"sick", sick.Address,
 			"no-driver", text("gpupulse_driver_up 0"),
-			"old", text("gpupulse_driver_up 1\n"+`gpupulse_gpu_info{gpu="0",uuid="old",model="T4"} 1`),
+			"no-verdict", text("gpupulse_driver_up 1\n"+`gpupulse_gpu_info{gpu="0",uuid="t4",model="T4"} 1`),
 			"silent", text("these are not metrics"),
 		)), "", "--enable-feature=exemplar-storage")
 
@@ -93,7 +93,7 @@ func TestDashboardsShowTrouble(t *testing.T) {
 		"sick 3 hardware uncorrectable_ecc reset",
 		"sick 2 thermal thermal check_cooling",
 		"no-driver - unknown driver_down check_driver",
-		"old 0 unknown exporter_too_old upgrade_exporter",
+		"no-verdict 0 unknown no_verdict check_scrape",
 		"sick 5 unknown unreadable check_driver",
 		"silent - unknown exporter_down check_exporter",
 		"sick 1 power_limited power_capped none")

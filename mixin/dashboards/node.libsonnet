@@ -19,12 +19,9 @@ function(config)
   local rate(name, more='', labels='gpu', range='$__rate_interval') = 'sum by (%s) (%s)' % [labels, over('rate', name + '_total', more, range)];
   local ratio(part, whole) = '%s / on (gpu) group_left () (%s > 0)' % [part, whole];
 
-  // A ratio divides by the time in which its numerator was known. Older exporters
-  // do not report that time, so the whole time is used for them.
-  local known(signal, range='$__rate_interval') =
-    '(%s or %s)' % [rate('signal_observed_seconds', 'signal="%s"' % signal, range=range), rate('observed_seconds', range=range)];
-  local clockKnown(range='$__rate_interval') =
-    '(%s or %s)' % [rate('sm_clock_observed_busy_seconds', range=range), rate('busy_seconds', range=range)];
+  // A ratio divides by the time in which its numerator was known.
+  local known(signal, range='$__rate_interval') = rate('signal_observed_seconds', 'signal="%s"' % signal, range=range);
+  local clockKnown(range='$__rate_interval') = rate('sm_clock_observed_busy_seconds', range=range);
   local share(name, more='', labels='gpu') = ratio(rate(name, more, labels), rate('observed_seconds'));
 
   // Causes that are zero throughout the time range are left out of the legend.
@@ -172,7 +169,7 @@ function(config)
         'SM activity',
         'The share of SMs at work. A value far below utilisation means small kernels or an MPS limit. Hopper and newer GPUs report it.',
         'percentunit',
-        [perGPU(ratio(rate('sm_active_seconds'), known('sm_activity')))],
+        [perGPU(share('sm_active_seconds'))],
       ) + p.upTo(1),
       allGPUs(
         'Memory in use',

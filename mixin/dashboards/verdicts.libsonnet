@@ -28,7 +28,8 @@ function(q, scope, gpu, node)
   // Of several conditions, one that calls for the GPU's action is its cause.
   local cause = 'topk by (%s, action) (1, %s)' % [gpu, raw('condition_info', 'severity!="notice"')];
   local noCause = raw('verdict_info');
-  local unjudged = 'group by (%s) (%s unless on (%s) %s)' % [gpu, raw('gpu_info'), gpu, raw('verdict_info')];
+  // A GPU whose verdict is dropped by a relabelling must not look healthy.
+  local noVerdict = 'group by (%s) (%s unless on (%s) %s)' % [gpu, raw('gpu_info'), gpu, raw('verdict_info')];
   local notice(condition) = raw('condition_info', 'condition="%s"' % condition);
 
   {
@@ -42,7 +43,7 @@ function(q, scope, gpu, node)
           or on (%(gpu)s, action) group by (%(gpu)s, action, condition) (%(starved)s or on (%(gpu)s) %(capped)s)
           or on (%(gpu)s, action) group by (%(gpu)s, action) (%(noCause)s)
         )
-        or %(unjudged)s
+        or %(noVerdict)s
       )
       + on (%(gpu)s) group_left () (clamp_max(%(loss)s, 0.99) or 0 * group by (%(gpu)s) (%(info)s))
     ||| % {
@@ -52,7 +53,7 @@ function(q, scope, gpu, node)
       starved: notice('starved'),
       capped: notice('power_capped'),
       noCause: noCause,
-      unjudged: unknown(unjudged, 'exporter_too_old', 'upgrade_exporter'),
+      noVerdict: unknown(noVerdict, 'no_verdict', 'check_scrape'),
       loss: loss,
       info: raw('gpu_info'),
     },
@@ -62,7 +63,7 @@ function(q, scope, gpu, node)
       unknown('group by (%s) (max by (%s) (%s) == 0)' % [node, node, q.select('up', [q.targets, scope])], 'exporter_down', 'check_exporter'),
       unknown('group by (%s) (max by (%s) (%s) == 0)' % [node, node, raw('driver_up')], 'driver_down', 'check_driver'),
     ],
-    needAction:: '(%s or %s)' % [raw('verdict_info', 'action!="none"'), unjudged],
+    needAction:: '(%s or %s)' % [raw('verdict_info', 'action!="none"'), noVerdict],
     capped:: raw('verdict_info', 'verdict="power_limited"'),
 
     labels:: [

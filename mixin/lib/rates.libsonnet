@@ -20,19 +20,10 @@ function(config)
   );
 
   {
-    rate(name, byCause=false):: perGPU(name, 'rate(%s[5m])' % q.raw(name + '_total'), byCause),
+    rate(name, byCause=false, counter=q.raw(name + '_total')):: perGPU(name, 'rate(%s[5m])' % counter, byCause),
 
-    // Older exporters do not say for how long a signal was known, so the whole
-    // time is used for them. It is also used just after an upgrade, until the new
-    // counter covers as much of the window as the counters that are divided by it.
-    knownTime(name, known, whole):: perGPU(name, |||
-
-      rate(%(known)s[5m])
-      and ignoring (signal) count_over_time(%(known)s[5m]) >= ignoring (signal) count_over_time(%(whole)s[5m])
-      or ignoring (signal) rate(%(whole)s[5m])
-    ||| % { known: known, whole: q.raw(whole) }),
-    signalTime(signal)::
-      self.knownTime(signal + '_observed_seconds', q.raw('signal_observed_seconds_total', 'signal="%s"' % signal), 'observed_seconds_total'),
+    // The time in which a signal was known.
+    signalTime(signal):: self.rate(signal + '_observed_seconds', counter=q.raw('signal_observed_seconds_total', 'signal="%s"' % signal)),
 
     // The denominator must be the time in which the numerator was known.
     // Otherwise a reading that fails looks like a low value.

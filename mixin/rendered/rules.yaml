@@ -48,20 +48,12 @@ groups:
           topk by (cluster, uuid) (1, gpu:gpupulse_exporter_overlap:ratio_rate5m)
         record: "gpu_cause:gpupulse_clock_lost_seconds:rate5m"
       - expr: |
-          sum by (cluster, uuid) (
-          rate(gpupulse_sm_clock_observed_busy_seconds_total[5m])
-          and ignoring (signal) count_over_time(gpupulse_sm_clock_observed_busy_seconds_total[5m]) >= ignoring (signal) count_over_time(gpupulse_busy_seconds_total[5m])
-          or ignoring (signal) rate(gpupulse_busy_seconds_total[5m])
-          )
+          sum by (cluster, uuid) (rate(gpupulse_sm_clock_observed_busy_seconds_total[5m]))
           / on (cluster, uuid) group_left (rack, instance, gpu, model)
           topk by (cluster, uuid) (1, gpu:gpupulse_exporter_overlap:ratio_rate5m)
         record: "gpu:gpupulse_sm_clock_observed_busy_seconds:rate5m"
       - expr: |
-          sum by (cluster, uuid) (
-          rate(gpupulse_signal_observed_seconds_total{signal="reasons"}[5m])
-          and ignoring (signal) count_over_time(gpupulse_signal_observed_seconds_total{signal="reasons"}[5m]) >= ignoring (signal) count_over_time(gpupulse_observed_seconds_total[5m])
-          or ignoring (signal) rate(gpupulse_observed_seconds_total[5m])
-          )
+          sum by (cluster, uuid) (rate(gpupulse_signal_observed_seconds_total{signal="reasons"}[5m]))
           / on (cluster, uuid) group_left (rack, instance, gpu, model)
           topk by (cluster, uuid) (1, gpu:gpupulse_exporter_overlap:ratio_rate5m)
         record: "gpu:gpupulse_reasons_observed_seconds:rate5m"
@@ -156,20 +148,12 @@ groups:
           topk by (cluster, uuid) (1, gpu:gpupulse_exporter_overlap:ratio_rate5m)
         record: "gpu:gpupulse_work_clock_lost_seconds:rate5m"
       - expr: |
-          sum by (cluster, uuid) (
-          rate(gpupulse_signal_observed_seconds_total{signal="utilization"}[5m])
-          and ignoring (signal) count_over_time(gpupulse_signal_observed_seconds_total{signal="utilization"}[5m]) >= ignoring (signal) count_over_time(gpupulse_observed_seconds_total[5m])
-          or ignoring (signal) rate(gpupulse_observed_seconds_total[5m])
-          )
+          sum by (cluster, uuid) (rate(gpupulse_signal_observed_seconds_total{signal="utilization"}[5m]))
           / on (cluster, uuid) group_left (rack, instance, gpu, model)
           topk by (cluster, uuid) (1, gpu:gpupulse_exporter_overlap:ratio_rate5m)
         record: "gpu:gpupulse_utilization_observed_seconds:rate5m"
       - expr: |
-          sum by (cluster, uuid) (
-          rate(gpupulse_signal_observed_seconds_total{signal="sm_activity"}[5m])
-          and ignoring (signal) count_over_time(gpupulse_signal_observed_seconds_total{signal="sm_activity"}[5m]) >= ignoring (signal) count_over_time(gpupulse_observed_seconds_total[5m])
-          or ignoring (signal) rate(gpupulse_observed_seconds_total[5m])
-          )
+          sum by (cluster, uuid) (rate(gpupulse_observed_seconds_total[5m]))
           / on (cluster, uuid) group_left (rack, instance, gpu, model)
           topk by (cluster, uuid) (1, gpu:gpupulse_exporter_overlap:ratio_rate5m)
         record: "gpu:gpupulse_sm_activity_observed_seconds:rate5m"

@@ -36,12 +36,8 @@ function(config)
   local scaled(name, metric, scale, matchers='') = series(name, std.stripChars('%s %s' % [q.raw(metric, matchers), scale], ' '));
   local percent(name, metric) = series(name, 'round(100 * %s)' % q.raw(metric));
   local rate(metric, matchers='') = '(%s)' % q.latestRate(q.raw(metric, matchers));
-  // Older exporters do not say for how long a signal was known.
-  local share(metric, signal) = 'clamp_max(%s / ignoring (signal) ((%s or ignoring (signal) %s) > 0), 1)' % [
-    rate(metric),
-    rate('signal_observed_seconds_total', 'signal="%s"' % signal),
-    rate('observed_seconds_total'),
-  ];
+  local share(metric, known) = 'clamp_max(%s / ignoring (signal) (%s > 0), 1)' % [rate(metric), known];
+  local utilization = share('utilization_seconds_total', rate('signal_observed_seconds_total', 'signal="utilization"'));
   local mebibytes = '/ 1048576';
 
   // PromQL has no function that turns a label into a number. But a quantile
@@ -102,7 +98,7 @@ function(config)
       // A mean, because a single 20 ms reading of a healthy GPU can be far above its limit.
       series('DEV_POWER_USAGE', '%s / (%s > 0)' % [rate('power_window_watts_sum'), rate('power_window_watts_count')]),
       scaled('DEV_TOTAL_ENERGY_CONSUMPTION', 'energy_joules_total', '* 1000'),
-      series('DEV_GPU_UTIL', 'round(100 * %s)' % share('utilization_seconds_total', 'utilization')),
+      series('DEV_GPU_UTIL', 'round(100 * %s)' % utilization),
       percent('DEV_MEM_COPY_UTIL', 'memory_utilization_ratio'),
       percent('DEV_ENC_UTIL', 'encoder_utilization_ratio'),
       percent('DEV_DEC_UTIL', 'decoder_utilization_ratio'),
@@ -113,9 +109,9 @@ function(config)
         reserved: q.raw('memory_reserved_bytes'),
         mebibytes: mebibytes,
       }),
-      series('PROF_GR_ENGINE_ACTIVE', share('utilization_seconds_total', 'utilization')),
-      series('PROF_PIPE_TENSOR_ACTIVE', share('tensor_active_seconds_total', 'sm_activity')),
-      series('PROF_DRAM_ACTIVE', share('dram_active_seconds_total', 'sm_activity')),
+      series('PROF_GR_ENGINE_ACTIVE', utilization),
+      series('PROF_PIPE_TENSOR_ACTIVE', share('tensor_active_seconds_total', rate('observed_seconds_total'))),
+      series('PROF_DRAM_ACTIVE', share('dram_active_seconds_total', rate('observed_seconds_total'))),
     ],
 
     health: [

@@ -26,7 +26,7 @@ function(config)
     r.rate('throttled_busy_seconds', byCause=true),
     r.rate('throttle_episodes', byCause=true),
     r.rate('clock_lost_seconds', byCause=true),
-    r.knownTime('sm_clock_observed_busy_seconds', q.raw('sm_clock_observed_busy_seconds_total'), 'busy_seconds_total'),
+    r.rate('sm_clock_observed_busy_seconds'),
     r.signalTime('reasons'),
 
     r.ratio('gpu:gpupulse_busy:ratio_rate5m', 'gpu:gpupulse_busy_seconds:rate5m', 'gpu:gpupulse_observed_seconds:rate5m'),

@@ -9,7 +9,8 @@ function(config)
     r.rate('sm_active_seconds'),
     r.rate('work_clock_lost_seconds'),
     r.signalTime('utilization'),
-    r.signalTime('sm_activity'),
+    // The exporter does not say for how long SM activity was known.
+    r.rate('sm_activity_observed_seconds', counter=q.raw('observed_seconds_total')),
 
     r.ratio('gpu:gpupulse_utilization:ratio_rate5m', 'gpu:gpupulse_utilization_seconds:rate5m', 'gpu:gpupulse_utilization_observed_seconds:rate5m'),
     r.ratio('gpu:gpupulse_sm_active:ratio_rate5m', 'gpu:gpupulse_sm_active_seconds:rate5m', 'gpu:gpupulse_sm_activity_observed_seconds:rate5m'),

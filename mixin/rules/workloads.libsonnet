@@ -9,8 +9,7 @@ function(config)
   local holding(selector) = '%s and count_over_time(%s[5m]) > 1' % [selector, selector];
   local perGPU(rates) = 'max by (%s) (%s)' % [q.key, rates];
   local busy = q.latestRate(q.raw('busy_seconds_total'));
-  // Older exporters lack the first counter.
-  local clockKnown = '%s or %s' % [q.latestRate(q.raw('sm_clock_observed_busy_seconds_total')), busy];
+  local clockKnown = q.latestRate(q.raw('sm_clock_observed_busy_seconds_total'));
   local lost(matchers='') = q.latestRate(q.raw('clock_lost_seconds_total', matchers));
 
   local charges(level, owner, holders) =

@@ -33,13 +33,13 @@ local lastXid = 'sum by (err_code) (DCGM_FI_DEV_XID_ERRORS)';
 [
   t.records(
     "every series has dcgm-exporter's unit",
-    s.gpu(s.healthy { utilization: 0.734, utilizationKnown: 0.5, smActiveKnown: 0.5, remapFailed: 1 })
+    s.gpu(s.healthy { utilization: 0.734, utilizationKnown: 0.5, remapFailed: 1 })
     + gauge('sm_clock_hertz', 1.98e9) + gauge('memory_clock_hertz', 2.619e9)
     + gauge('temperature_celsius', 60) + gauge('memory_temperature_celsius', 70)
     + counter('power_window_watts_sum', 412500) + counter('power_window_watts_count', 1000) + gauge('energy_joules_total', 12)
     + gauge('memory_utilization_ratio', 0.29) + gauge('encoder_utilization_ratio', 0.07) + gauge('decoder_utilization_ratio', 0.57)
     + gauge('memory_total_bytes', 81559 * mebibyte) + gauge('memory_used_bytes', 1024 * mebibyte) + gauge('memory_reserved_bytes', 480 * mebibyte)
-    + counter('tensor_active_seconds_total', 0.3) + counter('dram_active_seconds_total', 0.1)
+    + counter('tensor_active_seconds_total', 0.6) + counter('dram_active_seconds_total', 0.2)
     + gauge('remapped_rows_total', 3, { type: 'correctable' }) + gauge('remapped_rows_total', 4, { type: 'uncorrectable' })
     + gauge('pcie_replays_total', 5)
     + counter('pcie_bytes_total', 6000, { direction: 'transmit' }) + counter('pcie_bytes_total', 7000, { direction: 'receive' })
@@ -73,8 +73,8 @@ local lastXid = 'sum by (err_code) (DCGM_FI_DEV_XID_ERRORS)';
   + t.gives('DCGM_FI_DEV_GPU_TEMP', [[labels, 60]]),
 
   t.records(
-    'an older exporter',
-    s.gpu(s.healthy { older: true, utilization: 0.8 }) + gauge('memory_total_bytes', 10 * mebibyte) + gauge('memory_used_bytes', 4 * mebibyte),
+    'a driver that reports no reserved memory',
+    s.gpu(s.healthy { utilization: 0.8 }) + gauge('memory_total_bytes', 10 * mebibyte) + gauge('memory_used_bytes', 4 * mebibyte),
   )
   + values({ DEV_GPU_UTIL: 80, DEV_FB_FREE: 6, DEV_FB_RESERVED: null }),
   t.records('a GPU that is down is not 0% utilised', s.gpu(s.healthy { up: 0 })) + value('DEV_GPU_UTIL', null),

@@ -13,6 +13,7 @@ local clocks(groups) = std.flattenArrays(std.mapWithIndex(
     + s.gauge('gpupulse_gpu_up', s.of(index), s.lasting(41, 1))
     + s.counter('gpupulse_observed_seconds_total', s.of(index), s.lasting(41, 1))
     + s.counter('gpupulse_busy_seconds_total', s.of(index), s.lasting(41, 1))
+    + s.counter('gpupulse_sm_clock_observed_busy_seconds_total', s.of(index), s.lasting(41, 1))
     + s.counter('gpupulse_sm_busy_cycles_total', s.of(index), s.lasting(41, mhz * 1e6)),
   std.flattenArrays([std.repeat([group[1]], group[0]) for group in groups]),
 ));

@@ -1,4 +1,4 @@
-// Readings that fail for a part of the time, and exporters that do not say so.
+// Readings that fail for a part of the time.
 local t = import 'cases.libsonnet';
 local s = import 'series.libsonnet';
 
@@ -16,7 +16,7 @@ local judgedAsHot(name, states) =
 local bursty = s.healthy { utilization: 0.7, workLost: 0.21 };
 
 [
-  t.silent('failing clock reads make no outlier', s.node([s.healthy { clockKnown: 0.66 }, s.healthy, s.healthy { older: true }, s.healthy]))
+  t.silent('failing clock reads make no outlier', s.node([s.healthy { clockKnown: 0.66 }, s.healthy, s.healthy, s.healthy]))
   + t.gives('min(gpu:gpupulse_sm_busy_clock_hertz:mean5m) / 1e9', [[{}, 2]])
   + t.gives('node:gpupulse_sm_busy_clock_hertz:mean5m / 1e9', [[a, 2]]),
   t.records('a clock that is never read gives no figure', s.gpu(hot { clockKnown: 0 }))
@@ -24,8 +24,7 @@ local bursty = s.healthy { utilization: 0.7, workLost: 0.21 };
 
   judgedAsHot('heat, while most clock reads fail', hot { clockKnown: 0.1 }),
   judgedAsHot('heat, while most reads of the reasons fail', hot { reasonsKnown: 0.1 }),
-  judgedAsHot('heat, on an older exporter', hot { older: true }),
-  judgedAsHot('heat, through an upgrade', [hot { older: true, minutes: 20 }, hot { restart: true }])
+  judgedAsHot('heat, through a restart', [hot { minutes: 20 }, hot { restart: true }])
   + t.gives('max_over_time(gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause="thermal"}[30m])', [[s.place() + thermal, 0.1]])
   + t.gives('max_over_time(gpu:gpupulse_sm_busy_clock_hertz:mean5m[30m]) / 1e9', [[s.place(), 1.58]]),
 
@@ -34,10 +33,8 @@ local bursty = s.healthy { utilization: 0.7, workLost: 0.21 };
     s.gpu(s.healthy { utilizationKnown: 0.3 } + s.cause('setting', 1, 0.5)),
     [t.alert('GPUClockLow', '50%')],
   ),
-  t.fires('starvation on an older exporter', s.gpu(s.healthy { utilization: 0.55, older: true }), [t.alert('GPUStarved', '45%')]),
-  t.silent('failing reads of SM activity', s.gpu(s.healthy { smActiveKnown: 0.2 })),
 
-  t.records('clock lost in work', s.node([bursty, bursty { clockKnown: 0.5 }, s.healthy { older: true }, s.idle]))
+  t.records('clock lost in work', s.node([bursty, bursty { clockKnown: 0.5 }, s.healthy { utilization: null }, s.idle]))
   + t.gives('gpu:gpupulse_work_clock_lost:ratio_rate5m', [[s.place(), 0.3], [s.place(1), 0.3]])
   + t.gives('node:gpupulse_work_clock_lost:ratio_rate5m', [[a, 0.3]])
   + t.gives('fleet:gpupulse_work_clock_lost:ratio_rate5m', [[{}, 0.3]]),

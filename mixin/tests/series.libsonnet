@@ -62,9 +62,7 @@ local story(states) = if std.isArray(states) then states else [states];
     clockKnown: 1,
     reasonsKnown: 1,
     utilizationKnown: 1,
-    smActiveKnown: 1,
-    // An older exporter does not report those shares, nor the clock lost in work.
-    older: false,
+    // The share of the time that is lost while kernels run.
     workLost: 0,
   },
   idle:: $.healthy { busy: 0 },
@@ -87,7 +85,6 @@ local story(states) = if std.isArray(states) then states else [states];
     local allLost(s) = std.sum([loss(s, cause) for cause in std.objectFields(s.causes)]);
     local lost(s, cause) = s.reasonsKnown * loss(s, cause) + if cause == 'unknown' then (1 - s.reasonsKnown) * allLost(s) else 0;
     local part(value, known) = if value != null then value * known;
-    local newer(metric, read, extra={}) = counter(metric, function(s) if !s.older then read(s), extra);
     std.flattenArrays([
       gauge('gpu_info', function(s) 1, { model: all.model, source: 'nvml' }),
       gauge('gpu_up', function(s) s.up),
@@ -95,13 +92,12 @@ local story(states) = if std.isArray(states) then states else [states];
       counter('busy_seconds', function(s) s.busy),
       counter('utilization_seconds', function(s) part(s.utilization, s.utilizationKnown)),
       counter('idle_gap_seconds', function(s) s.gaps),
-      counter('sm_active_seconds', function(s) part(s.smActive, s.smActiveKnown)),
+      counter('sm_active_seconds', function(s) s.smActive),
       counter('sm_busy_cycles', function(s) referenceHertz * (s.busy * s.clockKnown - allLost(s))),
-      newer('sm_clock_observed_busy_seconds', function(s) s.busy * s.clockKnown),
-      newer('signal_observed_seconds', function(s) s.reasonsKnown, { signal: 'reasons' }),
-      newer('signal_observed_seconds', function(s) s.utilizationKnown, { signal: 'utilization' }),
-      newer('signal_observed_seconds', function(s) s.smActiveKnown, { signal: 'sm_activity' }),
-      newer('work_clock_lost_seconds', function(s) s.workLost * s.clockKnown),
+      counter('sm_clock_observed_busy_seconds', function(s) s.busy * s.clockKnown),
+      counter('signal_observed_seconds', function(s) s.reasonsKnown, { signal: 'reasons' }),
+      counter('signal_observed_seconds', function(s) s.utilizationKnown, { signal: 'utilization' }),
+      counter('work_clock_lost_seconds', function(s) if s.utilization != null then s.workLost * s.clockKnown),
       counter('clock_event_seconds', function(s) s.brakeBit, { reason: 'hw_power_brake_slowdown' }),
       counter('sampler_samples', function(s) s.samples),
       counter('sampler_missed_ticks', function(s) s.missed),

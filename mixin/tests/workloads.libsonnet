@@ -36,8 +36,8 @@ local capped = s.healthy + s.cause('power_cap', 1, 0.1);
   + t.gives(slowest, []),
 
   t.records(
-    'failing clock reads do not hide the slowest GPU, nor does an older exporter',
-    s.node([hot { clockKnown: 0.1 }, capped { older: true }]) + job('1', 2),
+    'failing clock reads do not hide the slowest GPU',
+    s.node([hot { clockKnown: 0.1 }, capped]) + job('1', 2),
   )
   + t.gives(slowest, [[s.place() + thermal { slurm_job: '1' }, 0.5]])
   + t.gives('gpu_slurm_job:gpupulse_clock_lost_seconds:irate{uuid="GPU-a1"}', [[{ slurm_job: '1', uuid: 'GPU-a1' }, 0.1]])

@@ -15,7 +15,7 @@ groups:
           sum by (cluster, namespace, pod) (
             group by (cluster, uuid, namespace, pod) (gpu_namespace_pod:gpupulse_holder:present)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
+            max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total)
           )
         record: "namespace_pod:gpupulse_sm_clock_observed_busy_seconds:irate"
       - expr: |
@@ -105,7 +105,7 @@ groups:
           (
             max by (cluster, uuid) (sum without (cause) (irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
             * max by (cluster, uuid) (irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
-            / clamp_min(max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total), 1e-9)
+            / clamp_min(max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total), 1e-9)
           )
         record: "gpu_namespace_pod:gpupulse_clock_lost_seconds:irate"
       - expr: |

@@ -68,7 +68,7 @@ groups:
           max without (uuid) (
             topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (round(100 * clamp_max((irate(gpupulse_utilization_seconds_total[5m]) and gpupulse_utilization_seconds_total) / ignoring (signal) (((irate(gpupulse_signal_observed_seconds_total{signal="utilization"}[5m]) and gpupulse_signal_observed_seconds_total{signal="utilization"}) or ignoring (signal) (irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total)) > 0), 1)))
+            max by (cluster, uuid) (round(100 * clamp_max((irate(gpupulse_utilization_seconds_total[5m]) and gpupulse_utilization_seconds_total) / ignoring (signal) ((irate(gpupulse_signal_observed_seconds_total{signal="utilization"}[5m]) and gpupulse_signal_observed_seconds_total{signal="utilization"}) > 0), 1)))
           )
         record: "DCGM_FI_DEV_GPU_UTIL"
       - expr: |
@@ -117,21 +117,21 @@ groups:
           max without (uuid) (
             topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (clamp_max((irate(gpupulse_utilization_seconds_total[5m]) and gpupulse_utilization_seconds_total) / ignoring (signal) (((irate(gpupulse_signal_observed_seconds_total{signal="utilization"}[5m]) and gpupulse_signal_observed_seconds_total{signal="utilization"}) or ignoring (signal) (irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total)) > 0), 1))
+            max by (cluster, uuid) (clamp_max((irate(gpupulse_utilization_seconds_total[5m]) and gpupulse_utilization_seconds_total) / ignoring (signal) ((irate(gpupulse_signal_observed_seconds_total{signal="utilization"}[5m]) and gpupulse_signal_observed_seconds_total{signal="utilization"}) > 0), 1))
           )
         record: "DCGM_FI_PROF_GR_ENGINE_ACTIVE"
       - expr: |
           max without (uuid) (
             topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (clamp_max((irate(gpupulse_tensor_active_seconds_total[5m]) and gpupulse_tensor_active_seconds_total) / ignoring (signal) (((irate(gpupulse_signal_observed_seconds_total{signal="sm_activity"}[5m]) and gpupulse_signal_observed_seconds_total{signal="sm_activity"}) or ignoring (signal) (irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total)) > 0), 1))
+            max by (cluster, uuid) (clamp_max((irate(gpupulse_tensor_active_seconds_total[5m]) and gpupulse_tensor_active_seconds_total) / ignoring (signal) ((irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total) > 0), 1))
           )
         record: "DCGM_FI_PROF_PIPE_TENSOR_ACTIVE"
       - expr: |
           max without (uuid) (
             topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (clamp_max((irate(gpupulse_dram_active_seconds_total[5m]) and gpupulse_dram_active_seconds_total) / ignoring (signal) (((irate(gpupulse_signal_observed_seconds_total{signal="sm_activity"}[5m]) and gpupulse_signal_observed_seconds_total{signal="sm_activity"}) or ignoring (signal) (irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total)) > 0), 1))
+            max by (cluster, uuid) (clamp_max((irate(gpupulse_dram_active_seconds_total[5m]) and gpupulse_dram_active_seconds_total) / ignoring (signal) ((irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total) > 0), 1))
           )
         record: "DCGM_FI_PROF_DRAM_ACTIVE"
   - name: "gpupulse-dcgm-health.rules"

@@ -12,7 +12,7 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
+            max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total)
           )
         record: "slurm_job:gpupulse_sm_clock_observed_busy_seconds:irate"
       - expr: |
@@ -102,7 +102,7 @@ groups:
           (
             max by (cluster, uuid) (sum without (cause) (irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
             * max by (cluster, uuid) (irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
-            / clamp_min(max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total), 1e-9)
+            / clamp_min(max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total), 1e-9)
           )
         record: "gpu_slurm_job:gpupulse_clock_lost_seconds:irate"
       - expr: |
@@ -127,7 +127,7 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
+            max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total)
           )
         record: "pod_uid:gpupulse_sm_clock_observed_busy_seconds:irate"
       - expr: |
@@ -217,7 +217,7 @@ groups:
           (
             max by (cluster, uuid) (sum without (cause) (irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
             * max by (cluster, uuid) (irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
-            / clamp_min(max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total), 1e-9)
+            / clamp_min(max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total), 1e-9)
           )
         record: "gpu_pod_uid:gpupulse_clock_lost_seconds:irate"
       - expr: |
