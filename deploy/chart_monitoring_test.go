@@ -20,8 +20,8 @@ func TestChartCopiesNodeLabels(t *testing.T) {
 }
 
 func TestChartTakesLongIntervals(t *testing.T) {
-	for interval, more := range map[string]string{"150s": "", "5m": "allowLongInterval: true"} {
-		objects := render(t, chart, "podMonitor: {enabled: true, interval: "+interval+", "+more+"}")
+	for _, interval := range []string{"149s", "150s", "2m"} {
+		objects := render(t, chart, "podMonitor: {enabled: true, interval: "+interval+"}")
 		equal(t, "interval", only(t, only(t, objects["PodMonitor"]).Spec.Endpoints).Interval, interval)
 	}
 }

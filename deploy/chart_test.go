@@ -74,14 +74,6 @@ func TestChartServiceAccount(t *testing.T) {
 	equal(t, "accounts created", len(objects["ServiceAccount"]), 0)
 }
 
-// `helm upgrade --reuse-values` puts the old release's values in place of the chart's own.
-func TestChartTakesTheValuesOfTheFirstRelease(t *testing.T) {
-	dir := t.TempDir()
-	run(t, "cp", "-RL", chart+"/.", dir)
-	write(t, dir, "values.yaml", read(t, "deploy/testdata/values-0.1.0.yaml"))
-	equal(t, "objects", render(t, dir, monitored), render(t, chart, monitored))
-}
-
 func TestChartGivesEachPrivilegeOnlyWhenAsked(t *testing.T) {
 	pod, exporter := render(t, chart, "workloads: {enabled: true}").pod(t)
 	equal(t, "hostPID with workloads", pod.HostPID, true)
@@ -175,20 +167,20 @@ func TestChartLabels(t *testing.T) {
 func TestChartRefusesBadValues(t *testing.T) {
 	helm := optional(t, "helm")
 	for setting, want := range map[string]string{
-		"podMonitor.interval=151s":                                   "has gaps",
-		"podMonitor.interval=3m":                                     "has gaps",
-		"podMonitor.interval=301s,podMonitor.allowLongInterval=true": "from 1s to 150s",
-		"podMonitor.interval=6m":                                     "from 1s to 150s",
-		"podMonitor.interval=500ms":                                  "from 1s to 150s",
-		"podMonitor.nodeLabels.a-b=rack":                             "a-b",
-		"prometheusRule.alerts.GPUDwon.enabled=false":                "no alert is named GPUDwon",
-		"prometheusRule.alerts.GPUDown.enable=false":                 "enable",
-		"image.digest=latest":                                        "digest",
-		"podMonitor.endpoint.interval=1m":                            "cannot be set",
-		"podmonitor.enabled=true":                                    "podmonitor",
-		"prometheusRule.optional={x}":                                "no file mixin/optional/x",
-		"image.tag=1234567":                                          "tag",
-		"port=0":                                                     "port",
+		"podMonitor.interval=151s":                    "has gaps",
+		"podMonitor.interval=3m":                      "has gaps",
+		"podMonitor.interval=301s":                    "from 1s to 150s",
+		"podMonitor.interval=6m":                      "from 1s to 150s",
+		"podMonitor.interval=500ms":                   "from 1s to 150s",
+		"podMonitor.nodeLabels.a-b=rack":              "a-b",
+		"prometheusRule.alerts.GPUDwon.enabled=false": "no alert is named GPUDwon",
+		"prometheusRule.alerts.GPUDown.enable=false":  "enable",
+		"image.digest=latest":                         "digest",
+		"podMonitor.endpoint.interval=1m":             "cannot be set",
+		"podmonitor.enabled=true":                     "podmonitor",
+		"prometheusRule.optional={x}":                 "no file mixin/optional/x",
+		"image.tag=1234567":                           "tag",
+		"port=0":                                      "port",
 	} {
 		out, err := exec.Command(helm, "template", filepath.Join(rig.Root(), chart), "--set=podMonitor.enabled=true,prometheusRule.enabled=true", "--set="+setting).CombinedOutput()
 		if err == nil || !strings.Contains(string(out), want) {

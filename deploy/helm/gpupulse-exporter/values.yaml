@@ -118,9 +118,6 @@ podMonitor:
   labels: {}
   # In whole seconds or minutes, up to 150s. It is also the window of the minima and maxima.
   interval: 15s
-  # Allows an interval of up to 5m. The mixin's rules then have gaps, because
-  # rate(...[5m]) needs two scrapes.
-  allowLongInterval: false
   # Target labels to copy from the node's labels, such as rack: example.com/rack.
   # Prometheus needs permission to list and watch nodes.
   nodeLabels: {}

@@ -53,15 +53,14 @@ httpGet:
 {{- end }}
 {{- end }}
 
-{{/* The parentheses allow `helm upgrade --reuse-values` from a release that lacks the key. */}}
 {{- define "gpupulse.serviceAccountName" -}}
-{{- if (.Values.serviceAccount).name }}{{ .Values.serviceAccount.name }}
-{{- else if (.Values.serviceAccount).create }}{{ include "gpupulse.fullname" . }}
+{{- if .Values.serviceAccount.name }}{{ .Values.serviceAccount.name }}
+{{- else if .Values.serviceAccount.create }}{{ include "gpupulse.fullname" . }}
 {{- end }}
 {{- end }}
 
 {{- define "gpupulse.nodeLabel" -}}
-{{- if (.Values.dra).enabled }}{{ .Values.dra.nodeLabel | default "" }}{{ else }}{{ .Values.gpuOperatorNodeLabel | default "" }}{{ end }}
+{{- if .Values.dra.enabled }}{{ .Values.dra.nodeLabel | default "" }}{{ else }}{{ .Values.gpuOperatorNodeLabel | default "" }}{{ end }}
 {{- end }}
 
 {{/*

@@ -2,9 +2,8 @@
 {{- with include "gpupulse.nodeLabel" . }}
 {{- $_ := set $nodeSelector . "true" }}
 {{- end }}
-{{- $dra := (.Values.dra).enabled }}
 {{- $resources := deepCopy (.Values.resources | default dict) }}
-{{- if $dra }}
+{{- if .Values.dra.enabled }}
 {{- $_ := set $resources "claims" (list (dict "name" "gpus")) }}
 {{- end }}
 {{- $securityContext := deepCopy (.Values.securityContext | default dict) }}
@@ -37,7 +36,7 @@ spec:
       {{- if .Values.workloads.enabled }}
       hostPID: true
       {{- end }}
-      {{- if $dra }}
+      {{- if .Values.dra.enabled }}
       resourceClaims:
         - name: gpus
           resourceClaimTemplateName: {{ include "gpupulse.fullname" . }}

@@ -1,11 +1,7 @@
 {{- with .Values.podMonitor }}
 {{- if .enabled }}
-{{- if not (regexMatch "^(([1-9][0-9]?|[12][0-9]{2}|300)s|[1-5]m)$" .interval) }}
-{{- fail (printf "podMonitor.interval is %q: give whole seconds or minutes from 1s to 150s (to 5m with podMonitor.allowLongInterval)" .interval) }}
-{{- end }}
-{{- $seconds := mul (regexFind "[0-9]+" .interval | atoi) (hasSuffix "m" .interval | ternary 60 1) }}
-{{- if and (gt $seconds 150) (not .allowLongInterval) }}
-{{- fail (printf "podMonitor.interval is %q: above 150s, rate(...[5m]) in the rules has gaps. Shorten it, or set podMonitor.allowLongInterval=true" .interval) }}
+{{- if not (regexMatch "^(([1-9][0-9]?|1[0-4][0-9]|150)s|[12]m)$" .interval) }}
+{{- fail (printf "podMonitor.interval is %q: give whole seconds or minutes from 1s to 150s. Above that, rate(...[5m]) in the rules has gaps" .interval) }}
 {{- end }}
 {{- $attachMetadata := deepCopy (.attachMetadata | default dict) }}
 {{- if .nodeLabels }}

@@ -1,4 +1,4 @@
-{{- if (.Values.dra).enabled -}}
+{{- if .Values.dra.enabled -}}
 apiVersion: resource.k8s.io/v1
 kind: ResourceClaimTemplate
 metadata:

@@ -1,4 +1,4 @@
-{{- if (.Values.localService).enabled -}}
+{{- if .Values.localService.enabled -}}
 apiVersion: v1
 kind: Service
 metadata:
