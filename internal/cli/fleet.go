@@ -7,12 +7,12 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
 	"github.com/prometheus/common/model"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/fleet"
 )
 
@@ -45,7 +45,7 @@ func addFleet(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		Default("2m").SetValue(durationIn(&c.timeout, time.Millisecond, 24*time.Hour))
 	c.http.add(cmd)
 	cmd.Flag("range", "Length of the time range, such as 30m or 7d.").Default("1h").SetValue(parsed(&c.request.Range, parseRange))
-	cmd.Flag("time", "End of the range, in RFC 3339 or Unix seconds. The default is now.").PlaceHolder("TIME").SetValue(setter(c.setTime))
+	cmd.Flag("time", "End of the range, in RFC 3339 or Unix seconds. The default is now.").PlaceHolder("TIME").SetValue(parsed(&c.request.End, check.ParseTime))
 	cmd.Flag("selector", `Only the GPUs that these label matchers select, such as cluster="a",model=~".*H100.*" or slurm_job="4242". Repeatable.`).
 		PlaceHolder("MATCHERS").SetValue(repeatable{c.addSelector})
 	cmd.Flag("by", "Sum up by this label: a place such as rack, instance or gpu, or a job's slurm_job, pod or namespace.").
@@ -77,18 +77,6 @@ func parseRange(text string) (time.Duration, error) {
 		return 0, fmt.Errorf("%q is not a duration of a second or more, such as 90s, 1h30m or 7d", text)
 	}
 	return time.Duration(span), nil
-}
-
-func (c *fleetCommand) setTime(text string) (err error) {
-	const year10000 = 253402300800 // a larger number is probably milliseconds
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds > 0 && seconds < year10000 {
-		c.request.End = time.UnixMilli(int64(seconds * 1000))
-		return nil
-	}
-	if c.request.End, err = time.Parse(time.RFC3339, text); err != nil {
-		return fmt.Errorf("%q is neither a time such as 2026-01-05T10:00:00Z nor Unix seconds", text)
-	}
-	return nil
 }
 
 func (c *fleetCommand) setClusterLabel(text string) error {
