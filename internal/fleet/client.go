@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"golang.org/x/sync/errgroup"
 )
@@ -27,8 +27,6 @@ const (
 // Client asks a server that has Prometheus' query API.
 type Client struct {
 	api api.Client
-	// parameters go into the URL of every request.
-	parameters url.Values
 	// name is the address without its secrets.
 	name string
 }
@@ -40,56 +38,86 @@ func NewClient(address string, httpClient *http.Client) (*Client, error) {
 		// The address is not repeated, because it may hold a password.
 		return nil, errors.New("want a URL such as http://prometheus:9090")
 	}
-	// The v1 client would lose the address's own parameters when it falls back to GET.
-	parameters := parsed.Query()
-	parsed.RawQuery = ""
-	// Without nocache, VictoriaMetrics answers a query about the last 30 seconds
-	// for an earlier time. Other servers ignore the parameter.
-	parameters.Set("nocache", "1")
-
 	limited := *httpClient
 	limited.Transport = limitedAnswers{cmp.Or(httpClient.Transport, http.DefaultTransport)}
-	client, err := api.NewClient(api.Config{Address: parsed.String(), Client: &limited})
+	client, err := api.NewClient(api.Config{Address: address, Client: &limited})
 	if err != nil {
 		return nil, err
 	}
-	return &Client{api: client, parameters: parameters, name: withoutSecrets(parsed)}, nil
+	return &Client{api: client, name: withoutSecrets(parsed)}, nil
 }
 
 func withoutSecrets(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
 }
 
-// vector evaluates a query at one time. The zero time means now, by the server's clock.
+// instant evaluates a query at one time. The zero time means now, by the server's clock.
+func (c *Client) instant(ctx context.Context, query string, at time.Time) ([]*resultSeries, error) {
+	form := url.Values{"query": {query}}
+	if !at.IsZero() {
+		form.Set("time", unixSeconds(at))
+	}
+	return c.ask(ctx, "/api/v1/query", form, "vector")
+}
+
 func (c *Client) vector(ctx context.Context, query string, at time.Time) (model.Vector, error) {
-	e := &exchange{client: c}
-	value, warnings, _, err := v1.NewAPI(e).Query(ctx, query, at)
-	if err != nil || len(warnings) > 0 {
-		return nil, e.failure(err, warnings)
+	result, err := c.instant(ctx, query, at)
+	vector := make(model.Vector, len(result))
+	for i, s := range result {
+		vector[i] = &model.Sample{Metric: s.Metric, Timestamp: s.Value.time(), Value: model.SampleValue(s.Value.value())}
 	}
-	vector, ok := value.(model.Vector)
-	if !ok || slices.ContainsFunc(vector, func(s *model.Sample) bool { return s == nil || s.Timestamp == 0 || s.Histogram != nil }) {
-		return nil, fmt.Errorf("%s gave no vector of samples: %s", c.name, e.said())
-	}
-	return vector, nil
+	return vector, err
+}
+
+// steps is a range of time, from its first point to its last.
+type steps struct {
+	Start, End time.Time
+	Step       time.Duration
 }
 
 // matrix evaluates a query at each point of a range.
-func (c *Client) matrix(ctx context.Context, query string, over v1.Range) (model.Matrix, error) {
-	e := &exchange{client: c}
-	value, warnings, _, err := v1.NewAPI(e).QueryRange(ctx, query, over)
-	if err != nil || len(warnings) > 0 {
-		return nil, e.failure(err, warnings)
+func (c *Client) matrix(ctx context.Context, query string, over steps) (matrix, error) {
+	return c.ask(ctx, "/api/v1/query_range", url.Values{
+		"query": {query}, "start": {unixSeconds(over.Start)}, "end": {unixSeconds(over.End)}, "step": {model.Duration(over.Step).String()},
+	}, "matrix")
+}
+
+func unixSeconds(at time.Time) string { return model.Time(at.UnixMilli()).String() }
+
+// ask uses client_golang's client, but not its package v1. That links a JSON library,
+// which adds about 1.5 MiB to the memory of every node that only runs the exporter.
+func (c *Client) ask(ctx context.Context, path string, form url.Values, resultType string) ([]*resultSeries, error) {
+	// Without nocache, VictoriaMetrics answers a query about the last 30 seconds
+	// for an earlier time. Other servers ignore the parameter.
+	form.Set("nocache", "1")
+	address := c.api.URL(path, nil)
+	request, err := http.NewRequest(http.MethodPost, address.String(), strings.NewReader(form.Encode()))
+	if err != nil {
+		return nil, err
 	}
-	matrix, ok := value.(model.Matrix)
-	if !ok || slices.ContainsFunc(matrix, func(s *model.SampleStream) bool { return s == nil || s.Values == nil }) {
-		return nil, fmt.Errorf("%s gave no matrix of samples: %s", c.name, e.said())
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	request.Header["Idempotency-Key"] = nil       // lets net/http retry on a connection that the server has just closed
+	response, body, err := c.api.Do(ctx, request) //nolint:bodyclose // Do has read and closed it
+
+	// Some gateways allow only GET.
+	if err == nil && slices.Contains([]int{http.StatusForbidden, http.StatusMethodNotAllowed, http.StatusNotImplemented}, response.StatusCode) {
+		address.RawQuery = strings.TrimPrefix(address.RawQuery+"&"+form.Encode(), "&")
+		if request, err = http.NewRequest(http.MethodGet, address.String(), nil); err == nil {
+			response, body, err = c.api.Do(ctx, request) //nolint:bodyclose // as above
+		}
 	}
-	return matrix, nil
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", c.name, explain(err))
+	}
+	result, err := readAnswer(request, response, body, resultType)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", c.name, err)
+	}
+	return result, nil
 }
 
 // inParallel returns the answers to n questions, in order, or the first error.
-func inParallel[T model.Vector | model.Matrix](ctx context.Context, n int, ask func(ctx context.Context, i int) (T, error)) ([]T, error) {
+func inParallel[T model.Vector | matrix](ctx context.Context, n int, ask func(ctx context.Context, i int) (T, error)) ([]T, error) {
 	answers := make([]T, n)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelQueries)
@@ -111,4 +139,21 @@ func (l limitedAnswers) RoundTrip(request *http.Request) (*http.Response, error)
 		response.Body = http.MaxBytesReader(nil, response.Body, maxAnswerBytes)
 	}
 	return response, err
+}
+
+// explain describes a failed exchange. The text is meant to follow the server's name.
+func explain(err error) error {
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return fmt.Errorf("gave an answer larger than the limit of %d MiB: narrow --selector or shorten --range", maxAnswerBytes>>20)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return errors.New("did not answer in time: raise --prometheus.timeout, shorten --range or narrow --selector")
+	}
+	if errors.Is(err, context.Canceled) {
+		return errors.New("had not answered when the command was interrupted")
+	}
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return fmt.Errorf("cannot be reached: %w", failed.Err)
+	}
+	return fmt.Errorf("gave an answer that cannot be read: %w", err)
 }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 )
 
 const (
@@ -85,7 +83,7 @@ func TestNullSeriesInARange(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := client.matrix(t.Context(), "up", v1.Range{Step: time.Second}); err == nil || !strings.Contains(err.Error(), "no matrix of samples") {
+	if _, err := client.matrix(t.Context(), "up", steps{Step: time.Second}); err == nil || !strings.Contains(err.Error(), "no matrix of samples") {
 		t.Errorf("got %v", err)
 	}
 }

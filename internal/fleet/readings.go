@@ -5,7 +5,6 @@ import (
 	"math"
 	"time"
 
-	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 )
 
@@ -19,7 +18,7 @@ type reading struct {
 
 // readings lists all that a Usage is made of. None needs a histogram, whose
 // series depend on how it is scraped.
-func (r Request) readings(over v1.Range) []reading {
+func (r Request) readings(over steps) []reading {
 	inStep := func(aggregation, function, series string) string {
 		return fmt.Sprintf("%s by (%s, cause) (%s(%s[%s]))", aggregation, r.gpuLabels(), function, series, model.Duration(over.Step))
 	}
