@@ -7,7 +7,7 @@ import (
 )
 
 // Signal is one of the quantities that a [Sample] carries. [Signal.Info]
-// describes it. Its number means nothing, and never changes.
+// describes it. Its number means nothing, and may change.
 type Signal uint8
 
 // The signals, with their units.

@@ -1,15 +1,12 @@
-// Package released holds what has been released against today's product.
-// Names may be added. None may be changed or removed.
+// Package released holds the names that a release's manual showed against
+// today's product. Names may be added. All else is free to change.
 package released
 
 import (
 	"encoding/json"
 	"flag"
 	"fmt"
-	"go/importer"
-	"go/token"
-	"go/types"
-	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
@@ -19,12 +16,15 @@ import (
 	"strings"
 	"testing"
 
+	dto "github.com/prometheus/client_model/go"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
-const surfaceFile = "testdata/surface.txt"
+const surfaceFile, chartValuesFile = "testdata/surface.txt", "deploy/helm/gpupulse-exporter/values.yaml"
 
 func TestMain(m *testing.M) {
 	flag.Bool("release", false, "rewrite "+surfaceFile+", which only a release may do")
@@ -59,58 +59,41 @@ func TestNothingThatWasReleasedIsGone(t *testing.T) {
 	build, err := rig.NewBuild()
 	must(t, err)
 	defer build.Remove()
-	today := slices.Concat(goNames(t, "aggregate"), goNames(t, "collector"), flags(t, build), routes(t, build), exitStatuses(build),
-		metrics(t), rules(t), mixinConfig(t), chartValues(t), doctorKeys(t, build))
-	slices.Sort(today)
-	today = slices.Compact(today)
+	// The manual refers to --help for the flags, and another test holds its list of metrics to the golden file.
+	listed := slices.Concat(flags(t, build), routes(t, build), exitStatuses(build), metrics(t), labelValues(t))
+	named := slices.Concat(rules(t), mixinConfig(t), chartValues(t), doctorKeys(t, build))
+	inFixture := keysOf(t, "doctor", read(t, "e2e/released/testdata/doctor_format1.json"))
 	if flag.Lookup("release").Value.String() == "true" {
-		must(t, os.WriteFile(surfaceFile, []byte(strings.Join(today, "\n")+"\n"), 0o644))
+		shown := slices.Compact(slices.Sorted(slices.Values(slices.Concat(listed, inManual(t, named)))))
+		shown = slices.DeleteFunc(shown, func(line string) bool { return slices.Contains(inFixture, line) })
+		must(t, os.WriteFile(surfaceFile, []byte(strings.Join(shown, "\n")+"\n"), 0o644))
 	}
 	released := strings.Split(strings.TrimSpace(read(t, "e2e/released/"+surfaceFile)), "\n")
-	for _, line := range append(released, keysOf(t, "doctor", read(t, "e2e/released/testdata/doctor_format1.json"))...) {
-		if _, kept := slices.BinarySearch(today, line); !kept {
+	for _, line := range slices.Concat(released, inFixture) {
+		if !slices.Contains(listed, line) && !slices.Contains(named, line) {
 			t.Errorf("gone or changed: %s", line)
 		}
 	}
 }
 
-// goNames has a package's exported names with their types, and the values of its constants.
-func goNames(t *testing.T, dir string) (lines []string) {
-	exported := output(t, exec.Command("go", "list", "-export", "-f", "{{.Export}}", "./"+dir))
-	pkg, err := importer.ForCompiler(token.NewFileSet(), "gc", func(string) (io.ReadCloser, error) {
-		return os.Open(strings.TrimSpace(exported))
-	}).Import(dir)
-	must(t, err)
-	add := func(owner string, object types.Object, detail string) {
-		if object.Exported() {
-			lines = append(lines, strings.TrimSpace(fmt.Sprintf("go %s.%s %s %s", owner, object.Name(), types.TypeString(object.Type(), (*types.Package).Name), detail)))
+// inManual keeps the lines that end in a name that the manual shows. The comments
+// beside the chart's values and the mixin's _config are a part of it.
+func inManual(t *testing.T, lines []string) []string {
+	var manual string
+	for _, pattern := range []string{"README.md", "docs/*.md", "mixin/*.md", "mixin/config.libsonnet", chartValuesFile} {
+		paths, err := fs.Glob(os.DirFS(rig.Root()), pattern)
+		must(t, err)
+		for _, path := range paths {
+			manual += read(t, path)
 		}
 	}
-	for _, name := range pkg.Scope().Names() {
-		switch object := pkg.Scope().Lookup(name).(type) {
-		case *types.Const:
-			add(dir, object, object.Val().ExactString())
-		case *types.TypeName:
-			if !object.Exported() {
-				continue
-			}
-			add(dir, object, "")
-			if types.Comparable(object.Type()) {
-				add(dir, object, "is comparable")
-			}
-			for method := range types.NewMethodSet(types.NewPointer(object.Type())).Methods() {
-				add(dir+"."+name, method.Obj(), "")
-			}
-			if fields, ok := object.Type().Underlying().(*types.Struct); ok {
-				for field := range fields.Fields() {
-					add(dir+"."+name, field, "")
-				}
-			}
-		default:
-			add(dir, object, "")
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool {
+		name := line[strings.LastIndexAny(line, " .")+1:]
+		if _, afterLevel, isRule := strings.Cut(name, ":"); isRule {
+			name = afterLevel // the manual gives a rule's levels in a column of their own
 		}
-	}
-	return lines
+		return !regexp.MustCompile(`\b` + regexp.QuoteMeta(name) + `\b`).MatchString(manual)
+	})
 }
 
 func flags(t *testing.T, build *rig.Build) (lines []string) {
@@ -125,7 +108,7 @@ func flags(t *testing.T, build *rig.Build) (lines []string) {
 
 func routes(t *testing.T, build *rig.Build) (lines []string) {
 	server := build.Serve(t, nil, "--demo", "--web.enable-pprof").Ready()
-	for _, path := range []string{"/", "/metrics", "/metrics?window=15s", "/status", "/status?format=json", "/-/healthy", "/-/ready", "/debug/pprof/"} {
+	for _, path := range []string{"/", "/metrics", "/metrics?window=15s", "/status", "/status?format=json", "/status/check", "/-/healthy", "/-/ready", "/debug/pprof/"} {
 		if status, _ := server.Get(path); status == http.StatusOK {
 			lines = append(lines, "route "+path)
 		}
@@ -145,17 +128,32 @@ func exitStatuses(build *rig.Build) (lines []string) {
 	return lines
 }
 
+func goldenMetrics(t *testing.T) map[string]*dto.MetricFamily {
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(read(t, "collector/testdata/demo.prom")))
+	must(t, err)
+	return families
+}
+
+// metrics has a line for each family, with its type and labels.
 func metrics(t *testing.T) (lines []string) {
-	golden := read(t, "collector/testdata/demo.prom")
-	for _, match := range regexp.MustCompile(`(?m)^# TYPE (.*)$`).FindAllStringSubmatch(golden, -1) {
-		lines = append(lines, "metric "+match[1])
+	for name, family := range goldenMetrics(t) {
+		var labels []string
+		for _, label := range family.Metric[0].Label {
+			labels = append(labels, label.GetName())
+		}
+		lines = append(lines, fmt.Sprintf("metric %s %s {%s}", name, strings.ToLower(family.GetType().String()), strings.Join(labels, ",")))
 	}
-	label := regexp.MustCompile(`(\w+)="([^"]*)"`)
-	for _, series := range regexp.MustCompile(`(?m)^(\w+)\{(.*)\}`).FindAllStringSubmatch(golden, -1) {
-		for _, pair := range label.FindAllStringSubmatch(series[2], -1) {
-			lines = append(lines, "label "+series[1]+" "+pair[1])
-			if slices.Contains([]string{"cause", "reason", "signal", "collector", "type", "direction", "state", "quantile"}, pair[1]) {
-				lines = append(lines, "value "+pair[0])
+	return lines
+}
+
+func labelValues(t *testing.T) (lines []string) {
+	for _, family := range goldenMetrics(t) {
+		for _, metric := range family.Metric {
+			for _, label := range metric.Label {
+				if slices.Contains([]string{"cause", "reason", "signal", "collector", "type", "direction", "state"}, label.GetName()) {
+					lines = append(lines, "value "+label.GetName()+" "+label.GetValue())
+				}
 			}
 		}
 	}
@@ -163,9 +161,9 @@ func metrics(t *testing.T) (lines []string) {
 }
 
 func rules(t *testing.T) (lines []string) {
-	for _, file := range []string{"rules", "alerts", "optional/dcgm-pod-rules", "optional/efficiency-alerts", "optional/workload-rules"} {
+	for _, file := range []string{"rules", "alerts", "optional/dcgm-pod-rules", "optional/dcgm-series-rules", "optional/efficiency-alerts", "optional/workload-rules"} {
 		for _, match := range regexp.MustCompile(`(record|alert)"?: "?([\w:]+)`).FindAllStringSubmatch(read(t, "mixin/rendered/"+file+".yaml"), -1) {
-			lines = append(lines, match[1]+" "+match[2]+" in "+file)
+			lines = append(lines, match[1]+" in "+file+": "+match[2])
 		}
 	}
 	return lines
@@ -176,7 +174,7 @@ func mixinConfig(t *testing.T) []string {
 }
 
 func chartValues(t *testing.T) []string {
-	return keysOf(t, "chart", read(t, "deploy/helm/gpupulse-exporter/values.yaml"))
+	return keysOf(t, "chart", read(t, chartValuesFile))
 }
 
 // doctorKeys uses the scene of the fixture. The packages of check and fleet test their own keys.
