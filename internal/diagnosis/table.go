@@ -55,7 +55,7 @@ type Row struct {
 	Action Action
 
 	test func(*evidence) *outcome
-	// needs are the readings without which the condition cannot be ruled out.
+	// needs are the readings without which the condition cannot be ruled out. One stands for all of its title.
 	needs []gpu.Reading
 	// overTime is set if the test looks at a span, and not at the present state or at events.
 	overTime bool
@@ -68,7 +68,7 @@ func Table() []Row {
 	needs := func(readings ...gpu.Reading) []gpu.Reading { return readings }
 	throttling := needs(gpu.Reasons, gpu.SMClock, gpu.Utilization)
 	heat := needs(gpu.Reasons, gpu.SMClock, gpu.Utilization, gpu.Temperature)
-	capping := needs(gpu.Reasons, gpu.SMClock, gpu.Utilization, gpu.Power, gpu.PowerLimit, gpu.PowerDefaultLimit)
+	capping := needs(gpu.Reasons, gpu.SMClock, gpu.Utilization, gpu.Power, gpu.PowerLimit)
 	return []Row{
 		{Name: NoAnswer, Title: "no answer", Severity: Problem, Verdict: Lost, Action: Reset,
 			test: (*evidence).noAnswer},
@@ -88,9 +88,9 @@ func Table() []Row {
 		{Name: HWSlowdown, Title: "hardware slowdown", Severity: Problem, Verdict: Hardware, Action: CheckPower,
 			test: (*evidence).hardwareSlowdown, needs: throttling, overTime: true},
 		{Name: PowerSensorFault, Title: "power sensor fault", Severity: Problem, Verdict: Hardware, Action: CheckFirmware,
-			test: (*evidence).powerSensorFault, needs: needs(gpu.Power, gpu.PowerLimit, gpu.PowerDefaultLimit), overTime: true},
+			test: (*evidence).powerSensorFault, needs: needs(gpu.Power, gpu.PowerLimit), overTime: true},
 		{Name: PCIeDegraded, Title: "degraded PCIe link", Severity: Problem, Verdict: Hardware, Action: CheckLink,
-			test: (*evidence).pcieDegraded, needs: needs(gpu.PCIeWidth, gpu.PCIeMaxWidth, gpu.PCIeGeneration, gpu.PCIeMaxGeneration), overTime: true},
+			test: (*evidence).pcieDegraded, needs: needs(gpu.PCIeWidth), overTime: true},
 		{Name: NVLinkDown, Title: "NVLink down", Severity: Problem, Verdict: Hardware, Action: CheckLink,
 			test: (*evidence).nvlinkDown, needs: needs(gpu.NVLinks), overTime: true},
 
@@ -108,7 +108,7 @@ func Table() []Row {
 		{Name: CappedBelowLimit, Title: "capped below its limit", Severity: Problem, Verdict: SlowClock, Action: CheckFirmware,
 			test: (*evidence).cappedBelowLimit, needs: capping, overTime: true},
 		{Name: MemoryClockLow, Title: "low memory clock", Severity: Problem, Verdict: SlowClock, Action: CheckSettings,
-			test: (*evidence).memoryClockLow, needs: needs(gpu.MemoryClock, gpu.MemoryMaxClock), overTime: true},
+			test: (*evidence).memoryClockLow, needs: needs(gpu.MemoryClock), overTime: true},
 
 		{Name: Starving, Title: "waiting for work", Severity: Notice, Verdict: Starved, Action: None,
 			test: (*evidence).starved, needs: needs(gpu.Utilization)},

@@ -41,11 +41,11 @@ func (e *evidence) failedTooOften(reading gpu.Reading) bool {
 	failedShare := share(failed, e.Span.In(store.Always).Time)
 	var suspect bool
 	switch reading {
-	case gpu.PowerLimit, gpu.PowerDefaultLimit:
+	case gpu.PowerLimit:
 		suspect = e.Span.In(store.LimitLowered).Time+e.Span.In(store.CappedFarUnderLimit).Time+e.Span.In(store.FarOverLimit).Time > 0
-	case gpu.PCIeWidth, gpu.PCIeMaxWidth, gpu.PCIeGeneration, gpu.PCIeMaxGeneration:
+	case gpu.PCIeWidth:
 		suspect = e.Span.In(store.PCIeShort).Time > 0
-	case gpu.MemoryClock, gpu.MemoryMaxClock:
+	case gpu.MemoryClock:
 		suspect = e.Span.In(store.MemoryClockLow).Time > 0
 	}
 	return reading.Info().Kind == gpu.Sampled && failedShare >= throughout || failedShare >= e.FailedReadShare && (suspect || failed > e.State.Interval(reading)*3/2)

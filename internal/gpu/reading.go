@@ -36,6 +36,7 @@ type Info struct {
 	Name string
 	// Title names the reading in a sentence. Only a reading that has one can be
 	// needed by a condition, because only then is its absence noticed.
+	// Readings with the same title count as failing together.
 	Title string
 
 	// Metric has no prefix, and is empty if the reading has no metric of its own.

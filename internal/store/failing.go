@@ -45,5 +45,11 @@ func (g *GPU) failing() (failing [gpu.NumReadings]bool) {
 			failing[reading] = mayHave && (!latest.given[reading] || !g.fresh(info.Group))
 		}
 	}
+	// Readings that share a title are of no use without each other.
+	for reading, failed := range failing {
+		for other := gpu.Reading(0); failed && other < gpu.NumReadings; other++ {
+			failing[other] = failing[other] || other.Info().Title == gpu.Reading(reading).Info().Title
+		}
+	}
 	return failing
 }

@@ -114,7 +114,9 @@ func TestAPauseOfTheProcessIsNoFault(t *testing.T) {
 
 func TestWhichStatsCountAsFailing(t *testing.T) {
 	failed := errors.New("unknown error")
-	var fanFailed, limitFailed gpu.Telemetry
+	var fanFailed, limitFailed, defaultFailed gpu.Telemetry
+	defaultFailed.Add(gpu.PowerLimit, 700)
+	defaultFailed.Add(gpu.PowerDefaultLimit, math.NaN())
 	fanFailed.Add(gpu.FanSpeed, math.NaN())
 	limitFailed.Add(gpu.PowerLimit, math.NaN())
 	type reading struct {
@@ -132,6 +134,7 @@ func TestWhichStatsCountAsFailing(t *testing.T) {
 		"it has it, and another read fails":   {[]reading{{limits(700), failed}}, false},
 		"it had it":                           {[]reading{{Telemetry: limits(700)}, {}}, true},
 		"another stat is named as failed":     {[]reading{{fanFailed, failed}}, false},
+		"one of the same title has failed":    {[]reading{{defaultFailed, failed}}, true},
 		"it is named as failed":               {[]reading{{limitFailed, failed}}, true},
 	} {
 		w := newWatched()
