@@ -55,25 +55,17 @@ type SignalInfo struct {
 
 const maxClockMHz = 5000
 
-// Info is the one table of signals.
-func (s Signal) Info() SignalInfo {
-	switch s {
-	case SMClock:
-		return SignalInfo{"sm_clock", "SM clock", "MHz", maxClockMHz, 0, Polled}
-	case Reasons:
-		return SignalInfo{"reasons", "throttle reasons", "", 0, 0, Polled}
-	case Power:
-		return SignalInfo{"power", "power", "W", 3000, 20 * time.Millisecond, Polled}
-	case Temperature:
-		return SignalInfo{"temperature", "temperature", "C", 150, 50 * time.Millisecond, Polled}
-	case Utilization:
-		return SignalInfo{"utilization", "utilisation", "%", 100, 100 * time.Millisecond, Polled}
-	case SMActivity:
-		return SignalInfo{"sm_activity", "SM activity", "%", 100, time.Second, Collected}
-	default:
-		return SignalInfo{}
-	}
+var signalTable = [NumSignals]SignalInfo{
+	SMClock:     {"sm_clock", "SM clock", "MHz", maxClockMHz, 0, Polled},
+	Reasons:     {"reasons", "throttle reasons", "", 0, 0, Polled},
+	Power:       {"power", "power", "W", 3000, 20 * time.Millisecond, Polled},
+	Temperature: {"temperature", "temperature", "C", 150, 50 * time.Millisecond, Polled},
+	Utilization: {"utilization", "utilisation", "%", 100, 100 * time.Millisecond, Polled},
+	SMActivity:  {"sm_activity", "SM activity", "%", 100, time.Second, Collected},
 }
+
+// Info describes the signal.
+func (s Signal) Info() SignalInfo { return signalTable[s] }
 
 // String returns the signal's label value.
 func (s Signal) String() string { return s.Info().Name }
@@ -85,14 +77,14 @@ func (s Signal) Plausible(r Reading) bool {
 		// A device that has left the bus gives a value with all bits set.
 		return r.Mask != math.MaxUint64 && r.Mask != math.MaxUint32
 	}
-	return r.Value >= 0 && r.Value <= s.Info().Max
+	return r.Value >= 0 && r.Value <= signalTable[s].Max
 }
 
 // PolledSignals yields the signals whose source is [Polled].
 func PolledSignals() iter.Seq[Signal] {
 	return func(yield func(Signal) bool) {
 		for s := range NumSignals {
-			if s.Info().Source == Polled && !yield(s) {
+			if signalTable[s].Source == Polled && !yield(s) {
 				return
 			}
 		}

@@ -70,6 +70,9 @@ func (r *row) parseSignals() error {
 // parseSignal reads the signal from the first of its columns that the card supports.
 func (r *row) parseSignal(signal aggregate.Signal) (err error) {
 	for _, c := range r.sources[signal] {
+		if !r.has(c) {
+			continue
+		}
 		cell, reading := r.cell(c), &r.readings[signal]
 		r.states[signal] = stateOf(cell)
 		switch {

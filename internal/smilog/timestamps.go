@@ -14,6 +14,15 @@ type timeParser struct{ layout string }
 
 // parse takes a time without a zone as UTC: the log does not say where it was made.
 func (p *timeParser) parse(cell string) (time.Time, error) {
+	// Package time reads RFC 3339 several times faster than any other layout.
+	if len(cell) == len(TimeLayout) && cell[4] == '/' && cell[7] == '/' && cell[10] == ' ' {
+		text := append(append(make([]byte, 0, len(TimeLayout)+1), cell...), 'Z')
+		text[4], text[7], text[10] = '-', '-', 'T'
+		var t time.Time
+		if err := t.UnmarshalText(text); err == nil {
+			return t, nil
+		}
+	}
 	cell = strings.ToUpper(cell)
 	if t, err := time.Parse(p.layout, cell); err == nil && p.layout != "" {
 		return t, nil

@@ -19,36 +19,36 @@ func (s *State) Interval(reading gpu.Reading) time.Duration {
 	}
 }
 
-// failing tells which readings the GPU should give, and does not give now. It
-// covers those that a condition can need.
+// failing tells which readings the GPU should give, and does not give now.
 func (g *GPU) failing() (failing [gpu.NumReadings]bool) {
 	answers := false
 	for signal := range aggregate.PolledSignals() {
 		state := g.aggregator.Signal(signal)
 		answers = answers || state.Standing && state.At >= g.history.latest
 	}
-	for reading := range gpu.NumReadings {
-		switch info := reading.Info(); {
-		case info.Title == "":
-		case info.Kind == gpu.Sampled:
+	for _, reading := range g.options.watched {
+		var failed bool
+		switch info := reading.Info(); info.Kind {
+		case gpu.Sampled:
 			state := g.aggregator.Signal(info.Signal)
 			// Switching MIG on takes utilisation away, which is no fault.
 			withdrawn := !state.Supported && reading != gpu.Utilization && g.history.before.known[info.Signal] > 0
 			// After a pause, it takes a few samples until each signal has had its turn.
 			overdue := !state.Standing && g.history.latest-g.history.resumed >= state.Hold()
-			failing[reading] = withdrawn || answers && state.Supported && overdue
-		case info.Kind == gpu.Event:
-			failing[reading] = g.xidsFailing
+			failed = withdrawn || answers && state.Supported && overdue
+		case gpu.Event:
+			failed = g.xidsFailing
 		default:
 			latest := &g.groups[info.Group]
 			mayHave := g.seen[reading] || (latest.read || g.description.Expected[info.Group]) && !latest.described
-			failing[reading] = mayHave && (!latest.given[reading] || !g.fresh(info.Group))
+			failed = mayHave && (!latest.given[reading] || !g.fresh(info.Group))
 		}
-	}
-	// Readings that share a title are of no use without each other.
-	for reading, failed := range failing {
-		for other := gpu.Reading(0); failed && other < gpu.NumReadings; other++ {
-			failing[other] = failing[other] || other.Info().Title == gpu.Reading(reading).Info().Title
+		if !failed {
+			continue
+		}
+		// Readings that share a title are of no use without each other.
+		for _, other := range g.options.watched {
+			failing[other] = failing[other] || other.Info().Title == reading.Info().Title
 		}
 	}
 	return failing

@@ -173,15 +173,16 @@ func (g *GPU) addGauges(p *Period) {
 }
 
 func (g *GPU) addFailures(s *second, before *tally) {
-	for reading, failing := range g.failing() {
-		if info := gpu.Reading(reading).Info(); info.Kind == gpu.Sampled {
+	failing := g.failing()
+	for _, reading := range g.options.watched {
+		if info := reading.Info(); info.Kind == gpu.Sampled {
 			// The previous value stays valid for a while after a failed read, so
 			// the failures are counted as well as the time without a value.
-			if count := s.after.failures[info.Signal] - before.failures[info.Signal]; failing || count > 0 {
+			if count := s.after.failures[info.Signal] - before.failures[info.Signal]; failing[reading] || count > 0 {
 				unknown := s.Time - (s.after.known[info.Signal] - before.known[info.Signal])
 				s.failed[reading] = min(s.Time, max(unknown, time.Duration(count)*g.aggregator.Signal(info.Signal).Interval))
 			}
-		} else if failing {
+		} else if failing[reading] {
 			s.failed[reading] = s.Time
 		}
 	}

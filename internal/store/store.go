@@ -26,6 +26,9 @@ type Options struct {
 	NoWindow bool
 	// NewJournal, if set, is called for each GPU.
 	NewJournal func(*Store) Journal
+
+	// watched has the readings that a condition can need.
+	watched []gpu.Reading
 }
 
 // kept says what the aggregators keep besides the run's totals.
@@ -51,6 +54,11 @@ type Store struct {
 func New(options Options) *Store {
 	if options.NewJournal == nil {
 		options.NewJournal = func(*Store) Journal { return noJournal{} }
+	}
+	for reading := range gpu.NumReadings {
+		if reading.Info().Title != "" {
+			options.watched = append(options.watched, reading)
+		}
 	}
 	return &Store{
 		options: options, ready: make(chan struct{}), power: aggregate.NewNodePower(options.kept()), forbidden: map[int]error{},
