@@ -85,7 +85,7 @@ func (c *Client) matrix(ctx context.Context, query string, over steps) (matrix, 
 func unixSeconds(at time.Time) string { return model.Time(at.UnixMilli()).String() }
 
 // ask uses client_golang's client, but not its package v1. That links a JSON library,
-// which adds about 1.5 MiB to the memory of every node that only runs the exporter.
+// which adds 1 MB to the binary, and takes memory on every node that only runs the exporter.
 func (c *Client) ask(ctx context.Context, path string, form url.Values, resultType string) ([]*resultSeries, error) {
 	// Without nocache, VictoriaMetrics answers a query about the last 30 seconds
 	// for an earlier time. Other servers ignore the parameter.
