@@ -1,5 +1,5 @@
 // Package aggregate folds the samples of one GPU into time-weighted totals,
-// histograms and one-second summaries, in constant memory. It keeps only the
+// histograms and summaries of each second and minute, in bounded memory. It keeps only the
 // latest sample. It has no clock of its own, so the caller gives each time.
 package aggregate
 
@@ -22,6 +22,9 @@ type Config struct {
 	// extremes and timeline then cover only the last few seconds, and samples
 	// that are far apart are folded much faster. Configure cannot change it.
 	NoWindow bool
+	// From and Until limit the run to that time. An Until of zero is no limit.
+	// A reading from before From counts for as long as it is valid after it.
+	From, Until time.Duration
 }
 
 const forever = time.Duration(math.MaxInt64)
@@ -45,10 +48,16 @@ type Aggregator struct {
 	clockAt, powerAt, temperatureAt position
 	throttling                      throttling
 	idleGap                         idleGap
+	idleBitSince                    time.Duration
+	powerLimit                      Range
 
 	// Power is credited up to powerUntil. Before entriesUntil it is left to AddPower.
 	powerUntil, entriesUntil time.Duration
 	member                   *nodeMember
+	// unobserved has the latest times without a reading, in which entries do not count.
+	unobserved []period
+	// lateEnergy has been credited to earlier seconds during the current one.
+	lateEnergy Integral
 
 	rates                  [NumSignals]refreshRate
 	counterRate, entryRate refreshRate
@@ -62,6 +71,9 @@ type Aggregator struct {
 	runClock    [clockBins]time.Duration
 	point       *Point
 	timeline    timeline
+	day         day
+	passed      Stretch
+	watch       func(*Stretch)
 
 	clock, power, temperature histogram
 }
@@ -85,27 +97,25 @@ func New(config Config) *Aggregator {
 func (a *Aggregator) Configure(config Config) { a.config = config }
 
 // Add credits the time since the previous sample to the readings that were
-// valid in it. The new readings are valid from here. It allocates nothing.
+// valid in it. The new readings are valid from here. It allocates only once an hour.
 func (a *Aggregator) Add(sample *Sample) {
 	// Rounding timestamps, unlike rounding durations, accumulates no error.
 	at := max(sample.At.Round(time.Millisecond), a.now)
+	if at < a.config.From {
+		a.now = at
+		a.acceptAll(sample)
+		return
+	}
 	if a.current == nil {
 		a.begin(at)
 	}
+	if until := a.config.Until; until > 0 && at >= until {
+		a.advance(until)
+		return
+	}
 	a.advance(at)
 
-	for signal := range NumSignals {
-		state := &a.signals[signal]
-		switch {
-		case sample.read.has(signal):
-			a.accept(signal, sample.readings[signal])
-		case sample.failed.has(signal):
-			state.Errors++
-		case sample.unsupported.has(signal):
-			state.Supported = false
-			a.valid &^= 1 << signal
-		}
-	}
+	a.acceptAll(sample)
 	if sample.read|sample.unsupported != 0 {
 		a.derive()
 	}
@@ -121,7 +131,33 @@ func (a *Aggregator) Add(sample *Sample) {
 	}
 }
 
+// SetPowerLimit gives the power limit in watts from the latest sample on. Zero means that it is not known.
+func (a *Aggregator) SetPowerLimit(watts float64) {
+	a.powerLimit = Range{Min: watts, Max: watts, Valid: watts > 0}
+	if a.current != nil {
+		a.current.extremes.PowerLimit.Merge(a.powerLimit)
+	}
+}
+
+func (a *Aggregator) acceptAll(sample *Sample) {
+	for signal := range NumSignals {
+		state := &a.signals[signal]
+		switch {
+		case sample.read.has(signal):
+			a.accept(signal, sample.readings[signal])
+		case sample.failed.has(signal):
+			state.Errors++
+		case sample.unsupported.has(signal):
+			state.Supported = false
+			a.valid &^= 1 << signal
+		}
+	}
+}
+
 func (a *Aggregator) begin(at time.Duration) {
+	if a.valid != 0 { // there were samples before From
+		at = a.config.From
+	}
 	a.start, a.now, a.powerUntil = at, at, at
 	a.current = a.ring.open(at.Truncate(time.Second), 0)
 	a.timeline = newTimeline(at, a.config.RunTimeline)
@@ -164,6 +200,7 @@ func (a *Aggregator) advance(to time.Duration) {
 			a.expire()
 		}
 		if a.valid&a.polled == 0 {
+			a.noteUnobserved(period{a.now, to})
 			a.moveTo(to)
 			return
 		}
@@ -176,6 +213,9 @@ func (a *Aggregator) advance(to time.Duration) {
 		end := min(unchanged, a.current.start+time.Second)
 		a.credit(end-a.now, cause)
 		a.moveTo(end)
+		if unchanged-end <= MaxWindow { // or else minutes are finer than the samples
+			unchanged = min(unchanged, end.Truncate(time.Minute)+time.Minute)
+		}
 		if repeats := repeatedSeconds(end, unchanged); repeats > 0 && !awaitsEntries {
 			a.creditRepeats(repeats, cause)
 		}
@@ -188,7 +228,7 @@ func (a *Aggregator) advance(to time.Duration) {
 func (a *Aggregator) creditRepeats(repeats int, cause Cause) {
 	d := time.Duration(repeats) * time.Second
 	a.credit(d, cause)
-	a.closeSecond()
+	a.closeSecond(a.now + d)
 	a.current.used = false
 	a.now += d
 	a.current = a.ring.open(a.now, repeats)
@@ -208,18 +248,12 @@ func (a *Aggregator) expire() {
 func (a *Aggregator) moveTo(now time.Duration) {
 	a.now = now
 	if now >= a.current.start+time.Second {
-		a.closeSecond()
+		a.closeSecond(a.current.start + time.Second)
 		a.current = a.ring.open(now.Truncate(time.Second), 0)
 	}
 	if now >= a.point.end() {
 		a.point = a.timeline.at(now)
 	}
-}
-
-func (a *Aggregator) closeSecond() {
-	a.runTotals.merge(&a.current.totals)
-	a.runExtremes.merge(&a.current.extremes)
-	a.work = a.work.next(a.current.totals.Work)
 }
 
 // derive works out what the valid readings mean.
@@ -236,6 +270,9 @@ func (a *Aggregator) derive() {
 		a.mask, a.cause = 0, Unknown
 	} else if a.mask = a.signals[Reasons].Mask; a.mask != previous || a.cause == Unknown {
 		a.cause = CauseOf(a.mask)
+	}
+	if (a.mask&^previous)&ReasonIdle.Mask() != 0 {
+		a.idleBitSince = a.now
 	}
 	if a.mask != previous {
 		a.throttling.reasonsChanged(a.now, previous, a.mask, &a.current.totals)

@@ -30,6 +30,9 @@ func (c Cause) String() string {
 	}[c]
 }
 
+// normal is 1 for a cause that a healthy GPU has too, and 0 for a fault.
+func (c Cause) normal() int { return min(int(c/PowerCap), 1) }
+
 // Reason is the position of a bit in NVML's mask of clock event reasons.
 type Reason uint8
 

@@ -70,6 +70,7 @@ func (a *Aggregator) creditClock(d time.Duration) {
 		totals.BusySMClock.add(mhz, d)
 		a.point.MeanBusyClock.add(mhz, d)
 		totals.ClockLost[a.cause] += lost
+		totals.ClockKnown[a.cause] += d
 		if a.cause < NumThrottleCauses {
 			a.throttling.causes[a.cause].episode.ClockLost += lost
 		}
@@ -119,6 +120,7 @@ func (w *workEstimate) next(work float64) workEstimate {
 }
 
 func (a *Aggregator) noteExtremes() {
+	a.current.extremes.PowerLimit.Merge(a.powerLimit)
 	for _, extremes := range [...]*Extremes{&a.current.extremes, &a.point.Extremes} {
 		a.includeReadings(&extremes.SMClock, &extremes.Power, &extremes.Temperature)
 		if a.load == loadBusy && a.valid.has(SMClock) {

@@ -45,9 +45,10 @@ func (e *Episode) includePower(entries []PowerEntry) {
 	}
 }
 
-// byCost puts the costliest episode first. Ties go to the longest, then to the earliest.
+// byCost puts faults before the causes that healthy GPUs have, and then the costliest first.
+// Ties go to the longest, then to the earliest.
 func byCost(a, b Episode) int {
-	return cmp.Or(cmp.Compare(b.ClockLost, a.ClockLost), cmp.Compare(b.Length, a.Length), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Cause, b.Cause))
+	return cmp.Or(a.Cause.normal()-b.Cause.normal(), cmp.Compare(b.ClockLost, a.ClockLost), cmp.Compare(b.Length, a.Length), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Cause, b.Cause))
 }
 
 // costliest is a list in the order of byCost that never grows past its capacity.
@@ -135,21 +136,18 @@ func (l *episodeLog) worstOfRun(running []Episode) []Episode {
 	return worst(slices.Concat(running, l.run))
 }
 
-// worstSince is exact except for the minute in which start lies. That minute may
-// have been filled by costlier episodes from before start.
-func (l *episodeLog) worstSince(start time.Duration, running []Episode) []Episode {
-	episodes := slices.Clone(running)
+// worstBetween is exact for the minutes that lie wholly within both that time and
+// MaxWindow. Of earlier ones it has only those that are among the worst of the run.
+func (l *episodeLog) worstBetween(start, end time.Duration, running []Episode) []Episode {
+	episodes := slices.Concat(running, l.run)
 	for i := range l.minutes {
-		for _, episode := range l.minutes[i].episodes {
-			if episode.end() >= start {
-				episodes = append(episodes, episode)
-			}
-		}
+		episodes = append(episodes, l.minutes[i].episodes...)
 	}
-	return worst(episodes)
+	return worst(slices.DeleteFunc(episodes, func(e Episode) bool { return !e.Running && e.end() < start || e.Start > end }))
 }
 
 func worst(episodes []Episode) []Episode {
 	slices.SortFunc(episodes, byCost)
+	episodes = slices.Compact(episodes)
 	return episodes[:min(len(episodes), MaxWorstEpisodes)]
 }

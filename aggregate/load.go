@@ -21,7 +21,7 @@ func (a *Aggregator) currentLoad() load {
 	switch {
 	case a.valid&a.polled == 0:
 		return loadUnknown
-	case a.mask&ReasonIdle.Mask() != 0:
+	case a.mask&ReasonIdle.Mask() != 0 && !a.idleBitStuck():
 		return loadIdle
 	case a.valid.has(Utilization):
 		return busyIf(a.signals[Utilization].Value > 0)
@@ -32,6 +32,15 @@ func (a *Aggregator) currentLoad() load {
 	default:
 		return loadUnknown
 	}
+}
+
+// idleBitStuck tells that kernels run although the idle bit is set, as on a GPU
+// that never leaves its lowest state. Utilisation comes late, so only a reading
+// from well after the bit was set can show that.
+func (a *Aggregator) idleBitStuck() bool {
+	const fullPercent, longestLag = 90, 1500 * time.Millisecond
+	utilization := &a.signals[Utilization]
+	return a.valid.has(Utilization) && utilization.Value >= fullPercent && utilization.At-a.idleBitSince > longestLag
 }
 
 func busyIf(busy bool) load {

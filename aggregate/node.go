@@ -108,6 +108,22 @@ func (n *NodePower) Summaries(now, window time.Duration) (run, recent NodePowerS
 	return n.record.runSummary(), n.record.summary(windowStart(end, window), end)
 }
 
+// Between is like [Aggregator.Between] and its timeline, but keeps no minutes. So it
+// knows only the whole run, and times that begin within MaxWindow of now.
+func (n *NodePower) Between(from, to, now time.Duration) (NodePowerSummary, []Point) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case n.record != nil && inRing(max(from, 0), now):
+		from, to = max(from, 0).Truncate(time.Second), min(to, now)
+		return n.record.summary(from, to), n.record.ring.points(from, to)
+	case n.record != nil && from <= n.record.timeline.origin && to >= now:
+		return n.record.runSummary(), nil
+	default:
+		return NodePowerSummary{}, nil
+	}
+}
+
 // RunTimeline is like [Aggregator.RunTimeline], with only power and Observed set.
 func (n *NodePower) RunTimeline() []Point {
 	n.mu.Lock()

@@ -78,7 +78,7 @@ func (r *nodeRecord) summary(start, end time.Duration) NodePowerSummary {
 	var s NodePowerSummary
 	millis := make([]uint64, len(r.histogram.native))
 	for _, second := range r.ring.between(start, end, withDistributions) {
-		s.Range.merge(second.extremes.Power)
+		s.Range.Merge(second.extremes.Power)
 		s.MaxSwing = max(s.MaxSwing, second.swing)
 		s.Integral.merge(second.totals.Power)
 		second.power.addTo(millis)

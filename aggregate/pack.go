@@ -13,6 +13,8 @@ import (
 type packer struct {
 	data    []byte
 	reading bool
+	// rounded writes numbers to six digits, which halves their size.
+	rounded bool
 }
 
 func (p *packer) count(n *uint64) {
@@ -39,10 +41,19 @@ func (p *packer) small(n *uint16) {
 	*n = uint16(wide)
 }
 
+// duration writes whole milliseconds as such. The lowest bit tells the unit.
 func (p *packer) duration(d *time.Duration) {
-	n := uint64(*d)
+	n := uint64(*d)<<1 | 1
+	if *d%time.Millisecond == 0 {
+		n = uint64(*d/time.Millisecond) << 1
+	}
 	p.count(&n)
-	*d = time.Duration(n)
+	if p.reading {
+		*d = time.Duration(n >> 1)
+		if n&1 == 0 {
+			*d *= time.Millisecond
+		}
+	}
 }
 
 func (p *packer) durations(ds []time.Duration) {
@@ -53,7 +64,11 @@ func (p *packer) durations(ds []time.Duration) {
 
 // float reverses the bytes, because the last ones of a round number are zero.
 func (p *packer) float(f *float64) {
-	n := bits.ReverseBytes64(math.Float64bits(*f))
+	n := math.Float64bits(*f)
+	if p.rounded {
+		n = (n + 1<<31) >> 32 << 32
+	}
+	n = bits.ReverseBytes64(n)
 	p.count(&n)
 	*f = math.Float64frombits(bits.ReverseBytes64(n))
 }
@@ -63,11 +78,8 @@ func (p *packer) span(r *Range) {
 	if r.Valid {
 		valid = 1
 	}
-	if p.count(&valid); valid == 0 {
-		*r = Range{}
-		return
-	}
-	r.Valid = true
+	p.count(&valid)
+	r.Valid = valid == 1
 	p.float(&r.Min)
 	p.float(&r.Max)
 }
@@ -78,7 +90,7 @@ func (p *packer) summary(s *second) {
 	for _, d := range [...]*time.Duration{&t.Observed, &t.Busy, &t.LongestHWThermal, &t.IdleGapTime} {
 		p.duration(d)
 	}
-	for _, ds := range [...][]time.Duration{t.Known[:], t.Throttled[:], t.BusyByCause[:], t.ByReason[:], t.LongestEpisode[:], t.UnseenTime[:]} {
+	for _, ds := range [...][]time.Duration{t.Known[:], t.Throttled[:], t.BusyByCause[:], t.ClockKnown[:], t.ByReason[:], t.LongestEpisode[:], t.UnseenTime[:]} {
 		p.durations(ds)
 	}
 	p.counts(t.Episodes[:])
@@ -94,7 +106,7 @@ func (p *packer) summary(s *second) {
 		p.float(&i.Sum)
 		p.duration(&i.Over)
 	}
-	for _, r := range [...]*Range{&s.extremes.SMClock, &s.extremes.BusySMClock, &s.extremes.Power, &s.extremes.Temperature, &s.latePower} {
+	for _, r := range [...]*Range{&s.extremes.SMClock, &s.extremes.BusySMClock, &s.extremes.Power, &s.extremes.Temperature, &s.extremes.PowerLimit, &s.latePower} {
 		p.span(r)
 	}
 }

@@ -1,6 +1,9 @@
 package aggregate
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// entriesHold is how long to wait for more entries after the latest one.
@@ -24,7 +27,7 @@ func (a *Aggregator) AddPower(entries []PowerEntry) {
 		switch at := entry.At.Round(time.Millisecond); {
 		case !entry.plausible():
 			a.signals[Power].Implausible++
-		case at >= a.start:
+		case at >= a.start && (a.config.Until == 0 || at <= a.config.Until):
 			a.entriesUntil = max(a.entriesUntil, at+entriesHold)
 			a.advance(at)
 			a.addEntry(at, entry.Watts)
@@ -38,7 +41,19 @@ func (a *Aggregator) AddPower(entries []PowerEntry) {
 	}
 }
 
-// addEntry credits an entry to the seconds and points that it describes.
+type period struct{ from, to time.Duration }
+
+// noteUnobserved keeps the gaps that an entry can still reach into.
+func (a *Aggregator) noteUnobserved(gap period) {
+	if last := len(a.unobserved) - 1; last >= 0 && a.unobserved[last].to == gap.from {
+		a.unobserved[last].to = gap.to
+		return
+	}
+	oldest := gap.from - time.Duration(openSeconds)*time.Second
+	a.unobserved = append(slices.DeleteFunc(a.unobserved, func(p period) bool { return p.to < oldest }), gap)
+}
+
+// addEntry credits an entry to the observed parts of the seconds and points that it describes.
 func (a *Aggregator) addEntry(at time.Duration, watts float64) {
 	a.entryRate.noteChange(at, 0)
 	a.runExtremes.Power.include(watts)
@@ -52,6 +67,14 @@ func (a *Aggregator) addEntry(at time.Duration, watts float64) {
 	for from := max(a.powerUntil, at-maxEntrySpan); from < at; {
 		point := a.timeline.at(from)
 		to := min(at, from.Truncate(time.Second)+time.Second, point.end())
+		if next := slices.IndexFunc(a.unobserved, func(p period) bool { return p.to > from }); next >= 0 {
+			gap := a.unobserved[next]
+			if gap.from <= from {
+				from = gap.to
+				continue
+			}
+			to = min(to, gap.from)
+		}
 		if s := a.ring.recorded(from); s != nil {
 			point.Power.include(watts)
 			s.extremes.Power.include(watts)
@@ -67,6 +90,7 @@ func (a *Aggregator) creditPower(s *second, point *Point, from, to time.Duration
 	point.MeanPower.add(where.value, to-from)
 	if s != a.current {
 		a.runTotals.Power.add(where.value, to-from)
+		a.lateEnergy.add(where.value, to-from)
 	}
 	a.power.add(where, uint64((to-from)/time.Millisecond))
 	a.powerUntil = to

@@ -101,7 +101,7 @@ func TestAgreesWithKeepingEverySample(t *testing.T) {
 	})
 }
 
-func TestTheWorstEpisodesAreTheCostliestOfAll(t *testing.T) {
+func TestTheWorstEpisodesAreTheFaultsAndThenTheCostliest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		events := drawEvents(t)
 		got, left := fold(events).Snapshot(0, aggregate.MaxWindow), episodesIn(unfold(events), referenceMHz)
@@ -112,7 +112,10 @@ func TestTheWorstEpisodesAreTheCostliestOfAll(t *testing.T) {
 		}
 		for _, episode := range worst {
 			i := slices.IndexFunc(left, func(e aggregate.Episode) bool { return e.Cause == episode.Cause && e.Start == episode.Start })
-			if i < 0 || slices.ContainsFunc(left, func(e aggregate.Episode) bool { return e.ClockLost > episode.ClockLost+1e-9 }) {
+			if i < 0 || slices.ContainsFunc(left, func(e aggregate.Episode) bool {
+				isFault, otherIsFault := episode.Cause < aggregate.PowerCap, e.Cause < aggregate.PowerCap
+				return otherIsFault && !isFault || otherIsFault == isFault && e.ClockLost > episode.ClockLost+1e-9
+			}) {
 				t.Fatalf("%+v is not the costliest of %+v", episode, left)
 			}
 			want := left[i]

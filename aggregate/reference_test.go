@@ -51,7 +51,32 @@ func unfold(events []event) []instant {
 			}
 		}
 	}
+	markLateUtilization(instants, events)
 	return instants
+}
+
+// wellAfterIdleBit, in the Mask of a reading of utilisation, says that the idle bit had been set for over 1.5 s when it was taken.
+const wellAfterIdleBit = 1
+
+func markLateUtilization(instants []instant, events []event) {
+	setAt, readAt := 0, 0
+	for t := range instants {
+		if t == 0 || instants[t-1].mask()&0x1 == 0 {
+			setAt = t
+		}
+		for ; len(events) > 0 && events[0].at == t; events = events[1:] {
+			e := events[0]
+			if r, read := e.readings[aggregate.Reasons]; read && r.Mask&0x1 == 0 || slices.Contains(e.withdrawn, aggregate.Reasons) {
+				setAt = t
+			}
+			if r, read := e.readings[aggregate.Utilization]; read && physical(aggregate.Utilization, r) {
+				readAt = t
+			}
+		}
+		if r := instants[t][aggregate.Utilization]; r != nil && readAt-setAt > 1500 {
+			instants[t][aggregate.Utilization] = &aggregate.Reading{Value: r.Value, Mask: wellAfterIdleBit}
+		}
+	}
 }
 
 func (in instant) observed() bool {
@@ -70,7 +95,8 @@ func (in instant) busy() (busy, known bool) {
 	case !in.observed():
 		return false, false
 	case in.mask()&0x1 != 0:
-		return false, true
+		utilization := in[aggregate.Utilization]
+		return utilization != nil && utilization.Mask == wellAfterIdleBit && utilization.Value >= 90, true
 	case in[aggregate.Utilization] != nil:
 		return in[aggregate.Utilization].Value > 0, true
 	case in[aggregate.SMActivity] != nil:

@@ -30,12 +30,14 @@ type Summary struct {
 	Start, End time.Duration
 	Totals     Totals
 	Extremes   Extremes
-	// PowerQuantiles means something only if Extremes.Power is valid.
+	// ByMinute is set if the summary is made of minutes, which have no distributions.
+	ByMinute bool
+	// PowerQuantiles means something only if Extremes.Power is valid, and ByMinute is not set.
 	PowerQuantiles Quantiles
 	// BusyByClock is busy time by SM clock, in bins of ClockBinMHz from zero.
 	BusyByClock []time.Duration
-	// WorstEpisodes are the costliest that reach into this time, costliest
-	// first, and at most MaxWorstEpisodes.
+	// WorstEpisodes are the costliest that reach into this time, with those of
+	// faults first, and at most MaxWorstEpisodes.
 	WorstEpisodes []Episode
 }
 
@@ -69,7 +71,7 @@ func (a *Aggregator) Snapshot(now, window time.Duration) Snapshot {
 		ReferenceMHz:     a.config.ReferenceMHz,
 		Signals:          a.signals,
 		Run:              a.runSummary(now),
-		Window:           a.windowSummary(now, window),
+		Window:           a.ringSummary(windowStart(now, window), now),
 		BusySMClock:      a.clock.snapshot(),
 		Power:            a.power.snapshot(),
 		Temperature:      a.temperature.snapshot(),
@@ -78,7 +80,7 @@ func (a *Aggregator) Snapshot(now, window time.Duration) Snapshot {
 		LatestEpisodes:   a.throttling.episodes.latestByStart(),
 	}
 	s.Run.WorstEpisodes = a.throttling.episodes.worstOfRun(running)
-	s.Window.WorstEpisodes = a.throttling.episodes.worstSince(s.Window.Start, running)
+	s.Window.WorstEpisodes = a.throttling.episodes.worstBetween(s.Window.Start, now, running)
 	for signal := range NumSignals {
 		s.Signals[signal].Standing = a.valid.has(signal) && now <= a.expiry[signal]
 		s.Signals[signal].Resolution = a.resolution(signal)
@@ -101,25 +103,25 @@ func (a *Aggregator) Signal(signal Signal) SignalState {
 func (a *Aggregator) RunTotals() Totals {
 	totals := a.runTotals
 	if a.current != nil {
-		totals.merge(&a.current.totals)
+		totals.Merge(&a.current.totals)
 	}
 	return totals
 }
 
-// WindowTotals returns that part of a snapshot's Window, and costs less.
-func (a *Aggregator) WindowTotals(now, window time.Duration) (Totals, Extremes) {
+// WindowTotals returns a snapshot's Window without its distributions and episodes, and costs less.
+func (a *Aggregator) WindowTotals(now, window time.Duration) Summary {
 	now = max(now.Round(time.Millisecond), a.now)
-	var s Summary
+	s := Summary{Start: max(windowStart(now, window), a.start), End: now}
 	for _, second := range a.ring.between(windowStart(now, window), now, withoutDistributions) {
 		s.include(second)
 	}
-	return s.Totals, s.Extremes
+	return s
 }
 
 func (s *Summary) include(second *second) {
-	s.Totals.merge(&second.totals)
-	s.Extremes.merge(&second.extremes)
-	s.Extremes.Power.merge(second.latePower)
+	s.Totals.Merge(&second.totals)
+	s.Extremes.Merge(&second.extremes)
+	s.Extremes.Power.Merge(second.latePower)
 }
 
 func (a *Aggregator) runSummary(now time.Duration) Summary {
@@ -128,17 +130,16 @@ func (a *Aggregator) runSummary(now time.Duration) Summary {
 		BusyByClock: slices.Clone(a.runClock[:]),
 	}
 	if a.current != nil {
-		s.Extremes.merge(&a.current.extremes)
+		s.Extremes.Merge(&a.current.extremes)
 	}
 	s.PowerQuantiles = a.power.quantiles(a.power.native, s.Extremes.Power)
 	return s
 }
 
-func (a *Aggregator) windowSummary(now, window time.Duration) Summary {
-	start := windowStart(now, window)
-	s := Summary{Start: max(start, a.start), End: now, BusyByClock: make([]time.Duration, clockBins)}
+func (a *Aggregator) ringSummary(start, end time.Duration) Summary {
+	s := Summary{Start: max(start, a.start), End: end, BusyByClock: make([]time.Duration, clockBins)}
 	millis := make([]uint64, len(a.power.native))
-	for _, second := range a.ring.between(start, now, withDistributions) {
+	for _, second := range a.ring.between(start, end, withDistributions) {
 		s.include(second)
 		for _, w := range second.clock {
 			s.BusyByClock[w.bucket] += time.Duration(w.millis) * time.Millisecond

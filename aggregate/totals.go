@@ -20,7 +20,8 @@ func (r *Range) include(value float64) {
 	}
 }
 
-func (r *Range) merge(other Range) {
+// Merge widens the range to cover another.
+func (r *Range) Merge(other Range) {
 	if other.Valid {
 		r.include(other.Min)
 		r.include(other.Max)
@@ -30,13 +31,17 @@ func (r *Range) merge(other Range) {
 // Extremes covers every reading that was valid in a period of time.
 type Extremes struct {
 	SMClock, BusySMClock, Power, Temperature Range
+	// PowerLimit has the values of [Aggregator.SetPowerLimit].
+	PowerLimit Range
 }
 
-func (e *Extremes) merge(other *Extremes) {
-	e.SMClock.merge(other.SMClock)
-	e.BusySMClock.merge(other.BusySMClock)
-	e.Power.merge(other.Power)
-	e.Temperature.merge(other.Temperature)
+// Merge widens the extremes to cover those of another period.
+func (e *Extremes) Merge(other *Extremes) {
+	e.SMClock.Merge(other.SMClock)
+	e.BusySMClock.Merge(other.BusySMClock)
+	e.Power.Merge(other.Power)
+	e.Temperature.Merge(other.Temperature)
+	e.PowerLimit.Merge(other.PowerLimit)
 }
 
 // Integral is a signal summed over the time in which it was known.
@@ -72,7 +77,7 @@ type Totals struct {
 	Observed time.Duration
 	// Known is the time in which each signal had a valid reading.
 	Known [NumSignals]time.Duration
-	// Busy is the time with the idle bit clear and utilisation above zero.
+	// Busy is the time with utilisation above zero and the idle bit clear, or stuck under full load.
 	Busy time.Duration
 
 	// Throttled is time by cause, busy or not. BusyByCause adds up to Busy.
@@ -82,6 +87,8 @@ type Totals struct {
 	// ClockLost is the integral of max(0, 1 - clock/reference) over busy
 	// time, in seconds. Its causes follow the bits.
 	ClockLost [NumCauses]float64
+	// ClockKnown is the busy time that each of ClockLost covers.
+	ClockKnown [NumCauses]time.Duration
 	// Work is the seconds in which kernels ran and the clock was known, by
 	// utilisation. WorkClockLost estimates the clock lost in those seconds. It
 	// differs from ClockLost, because Busy includes short pauses.
@@ -108,7 +115,8 @@ type Totals struct {
 	BusySMClock, Power, Utilization, SMActivity Integral
 }
 
-func (t *Totals) merge(other *Totals) {
+// Merge adds the totals of another period.
+func (t *Totals) Merge(other *Totals) {
 	t.Observed += other.Observed
 	t.Busy += other.Busy
 	t.Work += other.Work
@@ -125,6 +133,7 @@ func (t *Totals) merge(other *Totals) {
 	}
 	for cause := range NumCauses {
 		t.BusyByCause[cause] += other.BusyByCause[cause]
+		t.ClockKnown[cause] += other.ClockKnown[cause]
 		t.ClockLost[cause] += other.ClockLost[cause]
 	}
 	for reason := range NumReasons {

@@ -171,15 +171,19 @@ func (r *ring) between(start, end time.Duration, detail detail) iter.Seq2[time.D
 	}
 }
 
+func (s *second) point(start time.Duration) Point {
+	t := &s.totals
+	return Point{
+		Start: start, Width: time.Second, Extremes: s.extremes,
+		Observed: t.Observed, Busy: t.Busy, ReasonsKnown: t.Known[Reasons], Throttled: t.Throttled,
+		Utilization: t.Utilization, MeanBusyClock: t.BusySMClock, MeanPower: t.Power,
+	}
+}
+
 func (r *ring) points(start, end time.Duration) []Point {
 	points := make([]Point, 0, min(max(int((end-start)/time.Second), 0)+1, ringSeconds))
 	for at, s := range r.between(start, end, withoutDistributions) {
-		t := &s.totals
-		points = append(points, Point{
-			Start: at, Width: time.Second, Extremes: s.extremes,
-			Observed: t.Observed, Busy: t.Busy, ReasonsKnown: t.Known[Reasons], Throttled: t.Throttled,
-			Utilization: t.Utilization, MeanBusyClock: t.BusySMClock, MeanPower: t.Power,
-		})
+		points = append(points, s.point(at))
 	}
 	return points
 }

@@ -2,7 +2,7 @@ package collector
 
 func diagnosisFamilies() []family {
 	return []family{
-		gauge("verdict_info", "Verdict on the GPU, and what to do about it: the worse of the last five minutes and the last 30 s. Always 1.",
+		gauge("verdict_info", "Verdict on the GPU, and what to do about it: that of its worst incident in the last five minutes. Always 1.",
 			func(s *scrape) { s.emit(1, string(s.diagnosis.Verdict), string(s.diagnosis.Action)) }, "verdict", "action"),
 		gauge("condition_info", "A condition that holds for the GPU. The series is 1 while it holds, and absent otherwise.", func(s *scrape) {
 			for _, condition := range s.diagnosis.Conditions {

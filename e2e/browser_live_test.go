@@ -97,7 +97,7 @@ func testStoppedExporter(b *tab) {
 	b.await(headline, "No problem found")
 	b.await(pageState, "live")
 	b.want(opacity, "1")
-	if earlier := readFile(b.T, b.download("#earlier")); !strings.Contains(earlier, "<h1>"+hotGPU1) {
+	if earlier := readFile(b.T, b.download(".earlier")); !strings.Contains(earlier, "<h1>"+hotGPU1) {
 		b.Error("the page from before the restart lacks its verdict")
 	}
 }

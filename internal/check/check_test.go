@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -92,7 +93,7 @@ func (c *setClock) Now() time.Duration { return c.now }
 
 func TestOldReadingsCannotPass(t *testing.T) {
 	clock := &setClock{}
-	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
+	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: clock})
 	st.SetDriver(nil)
 	g := st.Add(gpu.Identity{UUID: "GPU-a", MaxSMClockMHz: 1980})
 	for ; clock.now < time.Second; clock.now += 10 * time.Millisecond {
@@ -104,13 +105,13 @@ func TestOldReadingsCannotPass(t *testing.T) {
 	}
 	wantError := func(why string) {
 		t.Helper()
-		if outcome, report, err := askHandler(t, Handler(st, "host"), Brief); outcome != Unchecked || err == nil || !strings.Contains(err.Error(), why) {
+		if outcome, report, err := askHandler(t, Handler(st), Brief); outcome != Unchecked || err == nil || !strings.Contains(err.Error(), why) {
 			t.Errorf("got %q, %q and %v, want an error with %q", outcome, report, err, why)
 		}
 	}
 	wantError("only just started")
 	st.SetReady()
-	if outcome, report, err := askHandler(t, Handler(st, "host"), Brief); outcome != OK {
+	if outcome, report, err := askHandler(t, Handler(st), Brief); outcome != OK {
 		t.Errorf("fresh readings give %q, %q and %v", outcome, report, err)
 	}
 	clock.now += 6 * time.Second

@@ -34,7 +34,7 @@ type answer struct {
 }
 
 // Handler answers checks from what the store holds. It calls no driver.
-func Handler(st *store.Store, host string) http.Handler {
+func Handler(st *store.Store) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		request, err := parseRequest(r.URL.RawQuery)
@@ -42,7 +42,7 @@ func Handler(st *store.Store, host string) http.Handler {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		result, err := answerLive(st, host, request)
+		result, err := answerLive(st, request)
 		if err != nil {
 			result = answer{Outcome: Unchecked, Error: err.Error(), Remedy: gpu.Remedy(err)}
 		}
@@ -52,7 +52,7 @@ func Handler(st *store.Store, host string) http.Handler {
 	})
 }
 
-func answerLive(st *store.Store, host string, request *Request) (answer, error) {
+func answerLive(st *store.Store, request *Request) (answer, error) {
 	if !st.Source().Present {
 		return answer{}, errors.New("the exporter is replaying a log, so it does not know the present state of any GPU")
 	}
@@ -62,14 +62,17 @@ func answerLive(st *store.Store, host string, request *Request) (answer, error) 
 		return answer{}, errors.New("the exporter has only just started, and is still looking for GPUs")
 	}
 
-	node := st.Snapshot(store.LongWindow, store.NoTimeline)
-	result, err := request.Judge(node, report.Options{Host: host, Window: true})
+	node, notes, err := request.Snapshot(st, store.NoTimeline)
+	if err != nil {
+		return answer{}, err
+	}
+	result, err := request.Judge(node, report.Options{Window: true, Notes: notes})
 	if err != nil {
 		return answer{}, err
 	}
 	node.GPUs = slices.DeleteFunc(slices.Clone(node.GPUs), func(s store.State) bool { return !request.Devices.Includes(s.Identity) })
 	// Old readings are no reason to hide a problem that another GPU has now.
-	if count, age := stale(&node); count > 0 && (count == len(node.GPUs) || result.Outcome != Problem) {
+	if count, age := stale(&node); count > 0 && node.Span.Until == 0 && (count == len(node.GPUs) || result.Outcome != Problem) {
 		return answer{}, &gpu.Fault{
 			What:   fmt.Sprintf("the exporter's readings are stale: the latest is %s old", age.Truncate(time.Second)),
 			Remedy: "See whether the exporter is being paused, or gets no CPU time.",

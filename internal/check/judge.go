@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
@@ -31,17 +30,8 @@ func (r *Request) Judge(node store.Node, options report.Options) (*Result, error
 	if err := MissingGPU(node, "--devices", r.Devices); err != nil {
 		return nil, err
 	}
-	since, err := r.Since.resolve(&node)
-	if err != nil {
-		return nil, err
-	}
-	if !since.IsZero() && since.Before(node.Origin) && node.Source.Present {
-		options.Notes = append(options.Notes,
-			"The exporter started at "+node.Origin.UTC().Format(time.DateTime)+" UTC, after --since. It does not know of earlier Xids or outages.")
-	}
-
 	options.Devices, options.ExpectGPUs = r.Devices, r.ExpectGPUs
-	options.Since, options.Ignore, options.FailOn = since, r.Ignore, r.FailOn
+	options.Ignore, options.FailOn = r.Ignore, r.FailOn
 	result := &Result{Outcome: OK, Report: report.New(node, options), request: r}
 	if result.Report.Problem() {
 		result.Outcome = Problem

@@ -35,7 +35,7 @@ const MaxGPUs = 4096
 type Request struct {
 	Devices        gpu.Selection
 	ExpectGPUs     int
-	Since          Since
+	Since, Until   Moment
 	Ignore, FailOn Conditions
 	Format         Format
 	Width          int
@@ -63,7 +63,10 @@ func (r *Request) Validate() error {
 
 func (r *Request) query() url.Values {
 	query := url.Values{"format": {string(r.Format)}, "width": {strconv.Itoa(r.Width)}, "expect-gpus": {strconv.Itoa(r.ExpectGPUs)}}
-	for key, value := range map[string]string{"devices": join(r.Devices), "since": r.Since.String(), "ignore": join(r.Ignore), "fail-on": join(r.FailOn)} {
+	for key, value := range map[string]string{
+		"devices": join(r.Devices), "since": r.Since.String(), "until": r.Until.String(),
+		"ignore": join(r.Ignore), "fail-on": join(r.FailOn),
+	} {
 		if value != "" {
 			query.Set(key, value)
 		}
@@ -84,7 +87,7 @@ func join[S ~[]E, E ~string](names S) string {
 func parseRequest(rawQuery string) (*Request, error) {
 	r := &Request{Format: Text, Width: DefaultWidth}
 	setters := map[string]func(string) error{
-		"devices": r.Devices.Set, "since": r.Since.Set, "ignore": r.Ignore.Set, "fail-on": r.FailOn.Set,
+		"devices": r.Devices.Set, "since": r.Since.Set, "until": r.Until.Set, "ignore": r.Ignore.Set, "fail-on": r.FailOn.Set,
 		"expect-gpus": setInt(&r.ExpectGPUs, 0, MaxGPUs), "width": setInt(&r.Width, MinWidth, MaxWidth), "format": r.setFormat,
 	}
 	query, err := url.ParseQuery(rawQuery)

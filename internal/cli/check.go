@@ -31,6 +31,7 @@ type checkCommand struct {
 	request     check.Request
 	exitCodes   check.ExitCodes
 	json, brief bool
+	wraps       bool
 	output      outputFile
 	local       localCheck
 
@@ -48,8 +49,9 @@ func addCheck(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c.replay.add(cmd, &c.local.source)
 
 	c.sinceFlag = flagSet{cmd: cmd, why: "it needs --url or --replay, because a new process knows nothing of earlier events"}
-	c.sinceFlag.Flag("since", "With --url or --replay: count Xids and outages from this time on. Give a duration such as 10m, a time in RFC 3339, or Unix seconds.").
+	c.sinceFlag.Flag("since", "With --url or --replay: judge only from this time on. Give a duration such as 10m, a time in RFC 3339, or Unix seconds.").
 		PlaceHolder("TIME").SetValue(&c.request.Since)
+	c.sinceFlag.Flag("until", "With --url or --replay: judge only up to this time. Give it as for --since.").PlaceHolder("TIME").SetValue(&c.request.Until)
 	c.exitCodesFlag = flagSet{cmd: cmd, why: "check exits with the command's status"}
 	c.exitCodesFlag.Flag("exit-codes", "The exit statuses for a problem and for a check that could not be done: default (3 and 1), npd (1 and 2) or nagios (2 and 3).").
 		Default("default").SetValue(parsed(&c.exitCodes, check.ParseExitCodes))
@@ -100,6 +102,7 @@ func (c *checkCommand) run(in *invocation) (int, error) {
 	if err != nil {
 		return exitError, err
 	}
+	c.wraps = in.trailing != nil
 	files := []*outputFile{&c.output, &c.local.html, &c.local.save}
 	defer discardUnused(files)
 	if err := openOutputs(files, c.local.source.replayPath); err != nil {
@@ -117,6 +120,15 @@ func (c *checkCommand) run(in *invocation) (int, error) {
 
 	c.request.Devices, c.request.Format, c.request.Width = c.local.source.devices, c.format(), c.output.width()
 	return mode.run(c, in)
+}
+
+// exit returns the status of an outcome. An output that could not be written must not hide a problem.
+func (c *checkCommand) exit(outcome check.Outcome, writeErr error) (int, error) {
+	if writeErr != nil && outcome == check.Problem && !c.wraps {
+		printError(os.Stderr, writeErr)
+		writeErr = nil
+	}
+	return c.exitCodes.Status(outcome), writeErr
 }
 
 func (c *checkCommand) untilSignal() (context.Context, context.CancelFunc) {

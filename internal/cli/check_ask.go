@@ -48,5 +48,5 @@ func (m *askMode) run(c *checkCommand, _ *invocation) (int, error) {
 		return exitError, cannotCheck{err}
 	}
 	_, err = io.WriteString(&c.output, report)
-	return c.exitCodes.Status(outcome), c.output.close(err)
+	return c.exit(outcome, c.output.close(err))
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"io"
 	"os"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -27,13 +28,13 @@ func (l *localCheck) add(cmd *kingpin.CmdClause) {
 	l.source.add(&l.flags)
 }
 
-func (l *localCheck) open(in *invocation) (*source, error) {
-	options := store.Options{KeepRunTimeline: l.html.path != "", NoWindow: true}
+func (l *localCheck) open(in *invocation, span store.Span) (*source, error) {
+	options := store.Options{KeepRunTimeline: l.html.path != "", NoWindow: true, Span: span}
 	l.trace = trace.NewWriter(&l.save)
 	if l.save.path != "" {
 		options.NewJournal = l.trace.NewJournal
 	}
-	return l.source.open(options, nvidia.Options{}, in.loggerIfAsked())
+	return l.source.open(options, 0, nvidia.Options{}, in.loggerIfAsked())
 }
 
 // conclude reports on a node, unless reading it failed. It writes every output, even if another one fails.
@@ -43,8 +44,7 @@ func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) 
 	if readErr != nil {
 		return exitError, readErr
 	}
-	host, _ := os.Hostname()
-	result, err := c.request.Judge(node, report.Options{Host: host, Notes: notes})
+	result, err := c.request.Judge(node, report.Options{Peers: c.peers(&node), Notes: notes})
 	if err != nil {
 		return exitError, cannotCheck{err}
 	}
@@ -53,8 +53,19 @@ func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) 
 	}
 	outputErr := c.output.close(result.Write(&c.output))
 	var htmlErr error
-	if l.html.path != "" {
-		htmlErr = l.html.close(result.Report.WriteHTML(&l.html, 0))
+	writePage := func(w io.Writer) error { return result.Report.WriteHTML(w, 0) }
+	if l.html.replaced {
+		htmlErr = l.html.close(l.html.replace(writePage))
+	} else if l.html.path != "" {
+		htmlErr = l.html.close(writePage(&l.html))
 	}
-	return c.exitCodes.Status(result.Outcome), cmp.Or(outputErr, htmlErr, saveErr)
+	return c.exit(result.Outcome, cmp.Or(outputErr, htmlErr, saveErr))
+}
+
+// peers limits comparisons to the GPUs that a wrapped command can see.
+func (c *checkCommand) peers(node *store.Node) func(*store.State) bool {
+	if list, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set && c.wraps {
+		return visibleTo(list, node)
+	}
+	return nil
 }

@@ -1,11 +1,16 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"fmt"
+	"io"
+	"os"
 
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -25,7 +30,11 @@ func (m *replayMode) takes(c *checkCommand) []*flagSet {
 
 func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 	c.local.source.replaySpeed = 0
-	source, err := c.local.open(in)
+	span, err := spanOfLog(c, in)
+	if err != nil {
+		return exitError, err
+	}
+	source, err := c.local.open(in, span)
 	if err != nil {
 		return exitError, err
 	}
@@ -37,4 +46,42 @@ func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 		err = errors.New("interrupted before the log's first rows were read")
 	}
 	return c.conclude(node, result.Notes, err)
+}
+
+// spanOfLog reads the log a first time, because --since and --until need its start and its end.
+func spanOfLog(c *checkCommand, in *invocation) (span store.Span, err error) {
+	flags := &c.local.source
+	if !c.request.ChoosesTime() {
+		return span, nil
+	}
+	if flags.replayFile, err = flags.openReplayPath(); err != nil {
+		return span, err
+	}
+	if flags.replayFile, err = rereadable(flags.replayFile); err != nil {
+		return span, fmt.Errorf("--replay: keeping a copy of the pipe for --since and --until: %w", err)
+	}
+	source, err := flags.openUnwatched(store.Options{NoWindow: true}, nvidia.Options{}, in.loggerIfAsked())
+	if err != nil {
+		return span, err
+	}
+	if _, err := source.run(context.Background()); err != nil {
+		return span, err
+	}
+	return c.request.Span(source.store)
+}
+
+// rereadable returns the file, or for a pipe a copy that is gone when the program ends.
+func rereadable(file *os.File) (*os.File, error) {
+	if info, err := file.Stat(); err != nil || info.Mode().IsRegular() {
+		return file, err
+	}
+	kept, err := os.CreateTemp("", program)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(kept.Name()); err != nil {
+		return nil, err
+	}
+	_, err = io.Copy(kept, file)
+	return kept, err
 }

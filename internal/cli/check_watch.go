@@ -32,7 +32,7 @@ func (m *watchMode) takes(c *checkCommand) []*flagSet {
 }
 
 func (m *watchMode) run(c *checkCommand, in *invocation) (int, error) {
-	source, err := c.local.open(in)
+	source, err := c.local.open(in, store.Span{})
 	if err != nil {
 		return exitError, err
 	}
@@ -44,7 +44,9 @@ func (m *watchMode) run(c *checkCommand, in *invocation) (int, error) {
 		if err := c.local.source.unmatched(node); err != nil {
 			return exitError, err
 		}
+		stopProgress := c.showProgress(in, source)
 		m.await(ctx, s.store.Clock(), &node)
+		stopProgress()
 	}
 	node, err := s.stop()
 	return c.conclude(node, nil, err)
@@ -60,7 +62,8 @@ func (m *watchMode) await(ctx context.Context, clock gpu.Clock, node *store.Node
 	}
 	show := func(string) {}
 	if term.IsTerminal(int(os.Stderr.Fd())) {
-		show = func(line string) { fmt.Fprint(os.Stderr, "\r\x1b[K"+line) }
+		// The cursor stays at the start, so that a line about an incident covers this one.
+		show = func(line string) { fmt.Fprint(os.Stderr, "\x1b[K"+line+"\r") }
 	}
 	defer show("")
 	for {

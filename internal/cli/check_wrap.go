@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"syscall"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"golang.org/x/sys/unix"
 )
 
@@ -28,7 +29,7 @@ func (*wrapMode) takes(c *checkCommand) []*flagSet { return []*flagSet{&c.local.
 
 // run runs the command even if the check fails, because the job matters more.
 func (*wrapMode) run(c *checkCommand, in *invocation) (int, error) {
-	source, err := c.local.open(in)
+	source, err := c.local.open(in, store.Span{})
 	if err != nil {
 		return exitError, err
 	}
@@ -38,7 +39,9 @@ func (*wrapMode) run(c *checkCommand, in *invocation) (int, error) {
 	defer stop()
 	context.AfterFunc(ctx, c.onSignal)
 
+	stopProgress := c.showProgress(in, source)
 	status, err := runThrough(in.trailing)
+	stopProgress()
 	if err == nil {
 		node, readErr := s.stop()
 		_, err = c.conclude(node, nil, readErr)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"golang.org/x/term"
@@ -22,6 +24,8 @@ type outputFile struct {
 	pipe              *pipeWriter
 	regular, standard bool
 	created, written  bool
+	// replaced tells that file is no longer the one at path.
+	replaced bool
 }
 
 func (f *outputFile) add(cmd flagAdder, flag, help string) {
@@ -91,6 +95,32 @@ func (f *outputFile) Write(p []byte) (int, error) {
 		return f.pipe.Write(p)
 	}
 	return f.file.Write(p)
+}
+
+// replace puts a new file in place of a regular one, so that a reader always finds a whole one.
+func (f *outputFile) replace(write func(io.Writer) error) error {
+	path, err := filepath.EvalSymlinks(f.path)
+	if err != nil {
+		return err
+	}
+	info, err := f.file.Stat()
+	if err != nil {
+		return err
+	}
+	next, err := os.CreateTemp(filepath.Dir(path), "."+program)
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(write(next), next.Chmod(info.Mode()), next.Sync(), next.Close())
+	if err == nil {
+		err = os.Rename(next.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(next.Name()) // the first error is the one to tell
+		return err
+	}
+	f.written, f.replaced = true, true
+	return nil
 }
 
 // width returns the number of columns to which text is wrapped.

@@ -15,7 +15,9 @@ import (
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/server"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -63,7 +65,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	if err := web.Validate(*c.web.WebConfigFile); err != nil {
 		return exitError, fmt.Errorf("--web.config.file: %w", err)
 	}
-	source, err := c.source.open(store.Options{}, nvidia.Options{FreshProcessWorks: freshProcessWorks}, logger)
+	source, err := c.source.open(store.Options{}, aggregate.MaxHistory, nvidia.Options{FreshProcessWorks: freshProcessWorks}, logger)
 	if err != nil {
 		return exitError, err
 	}
@@ -73,7 +75,6 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	c.server.ExporterMetrics, c.server.Logger = !c.disableExporterMetrics, logger
 	replayEnded := make(chan struct{})
 	c.server.ReplayEnded = replayEnded
-	c.server.Host, _ = os.Hostname()
 	handler, err := server.NewHandler(source.store, c.server)
 	if err != nil {
 		return exitError, err
@@ -84,6 +85,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 		logger.Warn("Demo: every GPU is simulated, and nothing is measured", "gpus_from_0", fmt.Sprintf("%q", demo.Stories()))
 	}
 	group, ctx := errgroup.WithContext(ctx)
+	go logIncidents(ctx, source, logger, diagnosis.Options{})
 	group.Go(func() error { return server.Serve(ctx, handler, c.web, logger) })
 	group.Go(func() error { return c.fill(ctx, source, logger, replayEnded) })
 	group.Go(func() error {

@@ -5,13 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"math"
 	"os"
 	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
@@ -58,6 +61,8 @@ type sourceFlags struct {
 	replaySpeed float64
 	replay      smilog.Options
 	procfs      string
+	// replayFile, if set, has the content of replayPath, and is read from its start each time.
+	replayFile *os.File
 
 	disableDefaults bool
 	collectors      [gpu.NumGroups]struct{ on, set bool }
@@ -105,10 +110,22 @@ type source struct {
 	store *store.Store
 	// run fills the store until ctx ends or a file does. Only a file gives a result.
 	run func(ctx context.Context) (replay.Result, error)
+	// incidentsChanged gets a value when an incident may have begun or ended.
+	incidentsChanged <-chan struct{}
 }
 
-// open adds what the flags say to the options.
-func (f *sourceFlags) open(options store.Options, nvml nvidia.Options, logger *slog.Logger) (*source, error) {
+// open adds what the flags say to the options. keep is as in diagnosis.WatchOptions.
+func (f *sourceFlags) open(options store.Options, keep time.Duration, nvml nvidia.Options, logger *slog.Logger) (*source, error) {
+	changed := make(chan struct{}, 1)
+	options.NewWatcher = diagnosis.Watchers(diagnosis.WatchOptions{Keep: keep, Changed: changed})
+	s, err := f.openUnwatched(options, nvml, logger)
+	if err == nil {
+		s.incidentsChanged = changed
+	}
+	return s, err
+}
+
+func (f *sourceFlags) openUnwatched(options store.Options, nvml nvidia.Options, logger *slog.Logger) (*source, error) {
 	groups := slices.DeleteFunc(gpu.AllGroups(), func(group gpu.Group) bool { return !f.enabled(group) })
 	options.Devices, options.References = f.devices, f.references
 	switch {
@@ -133,6 +150,7 @@ func (f *sourceFlags) open(options store.Options, nvml nvidia.Options, logger *s
 
 func sampledSource(driver gpu.Driver, options store.Options, config sampler.Config) *source {
 	options.Source = driver.Source()
+	options.Source.Host, _ = os.Hostname()
 	st := store.New(options)
 	return &source{store: st, run: func(ctx context.Context) (replay.Result, error) {
 		return replay.Result{}, sampler.New(driver, st, config).Run(ctx)
@@ -140,22 +158,34 @@ func sampledSource(driver gpu.Driver, options store.Options, config sampler.Conf
 }
 
 func (f *sourceFlags) openReplay(to *store.Replay) (*source, error) {
-	file, name := os.Stdin, "standard input"
-	if f.replayPath != "-" {
-		var err error
-		if file, err = os.Open(f.replayPath); err != nil {
-			return nil, fmt.Errorf("--replay: %w", err)
-		}
-		name = f.replayPath
+	var input io.Reader
+	if f.replayFile != nil {
+		input = io.NewSectionReader(f.replayFile, 0, math.MaxInt64)
+	} else if file, err := f.openReplayPath(); err == nil {
+		input = file // it stays open until the program ends
+	} else {
+		return nil, err
 	}
 	return &source{store: to.Store, run: func(ctx context.Context) (replay.Result, error) {
-		defer func() { _ = file.Close() }() // it was only read
-		result, err := replay.Play(ctx, file, to, f.replay)
-		if err != nil {
-			err = fmt.Errorf("%s: %w", name, err)
+		result, err := replay.Play(ctx, input, to, f.replay)
+		if err != nil && f.replayPath == "-" {
+			err = fmt.Errorf("standard input: %w", err)
+		} else if err != nil {
+			err = fmt.Errorf("%s: %w", f.replayPath, err)
 		}
 		return result, err
 	}}, nil
+}
+
+func (f *sourceFlags) openReplayPath() (*os.File, error) {
+	if f.replayPath == "-" {
+		return os.Stdin, nil
+	}
+	file, err := os.Open(f.replayPath)
+	if err != nil {
+		return nil, fmt.Errorf("--replay: %w", err)
+	}
+	return file, nil
 }
 
 // unmatched returns an error if a flag names a GPU that the node does not have.

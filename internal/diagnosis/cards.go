@@ -35,5 +35,8 @@ func isDataCentre(model string) bool {
 		!hasWord(model, "GeForce", "RTX", "GTX", "Quadro", "TITAN", "NVS", "CMP", "GB10", "P102", "P104", "P106", "T400", "T500", "T550", "T600", "T1000", "T1200")
 }
 
+// reachesMaximum tells that the GPU runs at its stated maximum clock unless something holds it back.
+func reachesMaximum(model string) bool { return isDataCentre(model) && !hasWord(model, "RTX") }
+
 // takesBridges tells that the GPU's NVLinks work only if bridges are fitted.
 func takesBridges(model string) bool { return hasWord(model, "PCIe", "NVL", "A30", "A40") }

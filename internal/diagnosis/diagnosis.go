@@ -1,14 +1,15 @@
-// Package diagnosis decides what is wrong with a GPU. It takes a snapshot and
-// gives conditions. It has no I/O and no clock.
+// Package diagnosis decides what is wrong with a GPU. Its rules judge each
+// stretch of time as it passes, and keep incidents. Judge turns those and a
+// snapshot into conditions. It has no I/O and no clock.
 package diagnosis
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -16,11 +17,13 @@ import (
 
 // Options says what to judge, and how strictly.
 type Options struct {
-	// Live judges the last five minutes and the last 30 seconds, and the worse
-	// result stands. Otherwise the whole run is judged.
+	// Live judges the span that the snapshot has chosen, or else the last five minutes
+	// and what still holds from before. Otherwise the whole run is judged.
 	Live bool
-	// Since, unless it is zero, is the time from which Xids and outages count.
-	Since time.Time
+	// Recall also lists the incidents of this much of the past. They do not change the verdict.
+	Recall time.Duration
+	// Peers, if set, tells which GPUs may be compared with each other.
+	Peers func(*store.State) bool
 	// Ignore turns these conditions into notices, and FailOn into problems.
 	Ignore, FailOn []Name
 }
@@ -50,9 +53,11 @@ type Result struct {
 	Action Action
 	// Conditions are in order, worst first.
 	Conditions []Condition
+	// Incidents are in order, worst first.
+	Incidents []Incident
 	// Remarks help to read the result, and never change it.
 	Remarks []Finding
-	// Figures are those of the whole run, or of the last five minutes if live.
+	// Figures are those of the time that was judged.
 	Figures Figures
 }
 
@@ -77,48 +82,88 @@ func (r *Result) Has(name Name) bool {
 }
 
 // Judge returns a result for each of the node's GPUs, in the same order. The
-// window of the snapshot does not matter.
+// store must have Watchers.
 func Judge(node *store.Node, options Options) []Result {
 	rows := Table()
 	results := make([]Result, len(node.GPUs))
 	for i := range node.GPUs {
 		state := &node.GPUs[i]
-		e := &evidence{Figures: Figures{state, &state.WholeRun}, Criteria: criteria.Get(), node: node, options: &options}
-		if options.Live {
-			e.Span = &state.LastMinutes
+		e := &evidence{
+			Figures: options.figures(node, state), Criteria: criteria.Get(), node: node, options: &options, rows: rows, watch: watchOf(state),
+			from: node.Span.From, until: cmp.Or(node.Span.Until, math.MaxInt64),
 		}
-		results[i] = e.judge(rows)
+		if options.Live && !node.Chosen {
+			e.from = e.Span.Start
+		}
+		results[i] = e.judge()
 	}
 	return results
 }
 
-// evidence is one span of one GPU, with all else that a test may look at.
+func (o *Options) figures(node *store.Node, state *store.State) Figures {
+	switch {
+	case node.Chosen:
+		return Figures{State: state, Span: &state.Window}
+	case o.Live:
+		return Figures{State: state, Span: &state.LastMinutes}
+	default:
+		return Figures{State: state, Span: &state.Run}
+	}
+}
+
+// evidence is one span or one incident of one GPU, with all else that a test may look at.
 type evidence struct {
 	Figures
 	*criteria.Criteria
 	node    *store.Node
 	options *Options
+	rows    []Row
+	watch   *watch
+	// from and until limit the incidents that count.
+	from, until time.Duration
+	recalled    []recalled
+	result      *Result
+
+	// incident is set while one is described, and brief if it is only a notice.
+	incident *incident
+	brief    bool
+}
+
+// present tells that the span reaches to the snapshot's time, so that the GPU's state counts.
+func (e *evidence) present() bool { return e.until >= e.node.Now }
+
+// row returns an empty row for a rule that gives only a remark.
+func (e *evidence) row(name Name) *Row {
+	if i := slices.IndexFunc(e.rows, func(r Row) bool { return r.Name == name }); i >= 0 {
+		return &e.rows[i]
+	}
+	return &Row{}
 }
 
 // outcome is what a row's test finds. A test that finds nothing returns nil.
 type outcome struct {
 	Finding
-	// notice lowers the row's severity, and action replaces the row's action.
+	// notice lowers the row's severity. name and action replace the row's.
+	name   Name
 	notice bool
 	action Action
 	since  *time.Duration
 }
 
-func (e *evidence) judge(rows []Row) Result {
-	result := Result{Action: None, Figures: e.Figures}
-	recent := e.lastSeconds()
+func (e *evidence) judge() Result {
+	result := Result{Action: None}
+	e.result, e.recalled = &result, e.recall()
+	e.lowUnderLoad = e.worst(isRemark(unrecordedCause)) != nil
 	var untold []gpu.Reading
-	for i := range rows {
-		row := &rows[i]
+	for i := range e.rows {
+		row := &e.rows[i]
 		if slices.ContainsFunc(row.explainedBy, result.Has) {
 			continue
 		}
-		found := e.test(row, recent)
+		found := e.worst(func(r *recalled) bool { return r.Condition == row.Name })
+		if row.test != nil {
+			found = cmp.Or(row.test(e), found)
+		}
 		if row.Name == Unreadable {
 			found = e.unreadable(untold)
 		}
@@ -128,9 +173,16 @@ func (e *evidence) judge(rows []Row) Result {
 		// A failing read can hide a problem, or make it look like a notice.
 		if (found == nil || found.notice) && e.options.severity(row.Name, row.Severity) == Problem {
 			untold = append(untold, e.failing(row)...)
-			if recent != nil {
-				untold = append(untold, recent.failing(row)...)
-			}
+		}
+	}
+	if c := result.Conditions; len(c) > 0 && c[0].Name == NoAnswer && e.watch.fault == nil && !e.State.Up && e.present() {
+		// In a log, nothing but the end of its rows may tell of the outage.
+		last, _ := e.State.LastReading()
+		result.Incidents = []Incident{{Condition: NoAnswer, Severity: c[0].Severity, Text: c[0].Text, Start: last, End: e.node.Now, Running: true, Open: true, verdict: Lost}}
+	}
+	for _, r := range e.recalled {
+		if r.of.rule.name != "" {
+			result.Incidents = append(result.Incidents, r.Incident)
 		}
 	}
 
@@ -141,40 +193,8 @@ func (e *evidence) judge(rows []Row) Result {
 		result.Action = result.Conditions[0].Action
 	}
 	result.Verdict = e.verdict(result.Conditions)
-	result.Remarks = e.remarks(&result)
+	result.Remarks, result.Figures = e.remarks(&result), e.Figures
 	return result
-}
-
-// lastSeconds returns the short window of a live GPU, unless it is all there is.
-func (e *evidence) lastSeconds() *evidence {
-	if !e.options.Live || e.State.LastSeconds.Start <= e.Span.Start {
-		return nil
-	}
-	recent := *e
-	recent.Span = &e.State.LastSeconds
-	return &recent
-}
-
-// test runs a row's test on both windows, and keeps the worse outcome.
-func (e *evidence) test(row *Row, recent *evidence) *outcome {
-	if row.test == nil {
-		return nil
-	}
-	found := row.test(e)
-	if recent == nil || !row.overTime {
-		return found
-	}
-	problem := func(o *outcome) bool { return o != nil && !o.notice && row.Severity == Problem }
-	switch now := row.test(recent); {
-	case problem(found) && problem(now):
-		found.Text += " It is still going on."
-	case problem(found):
-		found.Text += " It is over: it did not hold in the last 30 s."
-	case problem(now) || found == nil && now != nil:
-		now.Text += " It is going on now, and these figures are for the last 30 s."
-		return now
-	}
-	return found
 }
 
 func (e *evidence) condition(row *Row, found *outcome) Condition {
@@ -213,7 +233,7 @@ func (e *evidence) verdict(worstFirst []Condition) Verdict {
 		}
 	}
 	switch {
-	case e.Span.Totals.Observed == 0 || !e.State.Up:
+	case e.Span.Totals.Observed == 0 || !e.State.Up && e.present():
 		return Unknown
 	case e.State.KnowsBusy && !e.Loaded():
 		return Idle
@@ -222,47 +242,4 @@ func (e *evidence) verdict(worstFirst []Condition) Verdict {
 	default:
 		return Healthy
 	}
-}
-
-// eventsFrom returns the time from which events count. A live GPU remembers
-// them for that long, unless the options say otherwise.
-func (e *evidence) eventsFrom(memory time.Duration) time.Duration {
-	switch {
-	case !e.options.Since.IsZero() && !e.node.Origin.IsZero():
-		return e.options.Since.Sub(e.node.Origin)
-	case e.options.Live:
-		return e.node.Now - memory
-	default:
-		return 0
-	}
-}
-
-// held tells an episode of a second from a single sample of a slow log.
-func (e *evidence) held(longest time.Duration) bool {
-	return longest >= max(e.HardwareHoldSeconds.Duration(), e.State.Loop.Interval*3/2)
-}
-
-// lasted tells whether a situation was more than a passing state. It must have
-// held without a break for longer than one slow reading is valid, or for all of
-// a shorter span, or for nearly all of a load that comes and goes.
-func (e *evidence) lasted(p *store.Period) bool {
-	sustained := max(e.SustainedSeconds.Duration(), e.State.Interval(gpu.PowerLimit)*3/2)
-	return p.Longest >= sustained || p.Time > 0 && share(p.Time, e.Span.In(store.Always).Time) >= throughout ||
-		p.Time >= sustained && p.Longest >= 2*time.Second && share(p.Time, e.Span.In(store.Loaded).Time) >= throughout
-}
-
-// began returns when a situation began, if it occurred.
-func began(p *store.Period) *time.Duration {
-	if p.Time == 0 {
-		return nil
-	}
-	return &p.Since
-}
-
-// hottest returns the highest temperature in a period, or else in the span.
-func (e *evidence) hottest(p *store.Period) aggregate.Range {
-	if r := p.Ranges[store.Celsius]; r.Valid {
-		return r
-	}
-	return e.Span.Extremes.Temperature
 }

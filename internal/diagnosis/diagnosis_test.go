@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // summary has the form of story.want.
@@ -105,14 +106,14 @@ func TestAFailingReadNeverHidesAProblem(t *testing.T) {
 	}
 }
 
-func TestALiveGPUIsJudgedByTwoWindows(t *testing.T) {
+func TestALiveGPUIsJudgedByItsLastFiveMinutes(t *testing.T) {
 	t.Parallel()
 	live := diagnosis.Options{Live: true}
 	const thermal, end = "thermal check_cooling thermal", 10 * minute
 	hot := throttled(thermalBit, 500).lasting(end)
 	for _, s := range []story{
-		{"just begun", hot.during(end-2*second, time.Hour), thermal, "going on now.*last 30 s"},
-		{"going on", hot.during(end-2*minute, time.Hour), thermal, "40% of busy time.*still going on"},
+		{"just begun", hot.during(end-2*second, time.Hour), thermal, "still going on: it has lasted 2.0 s"},
+		{"going on", hot.during(end-2*minute, time.Hour), thermal, "still going on: it has lasted 2.0 min"},
 		{"over", hot.during(end-3*minute, end-minute), thermal, "It is over"},
 		{"forgotten", hot.during(minute, end-301*second), fine, "^$"},
 		{"a limit that is forgotten", throttled(capBit, 900).and(limit(200)).and(draws(200)).lasting(end).during(0, 4*minute), fine, "^$"},
@@ -131,19 +132,23 @@ func TestALiveGPUIsJudgedByTwoWindows(t *testing.T) {
 func TestAWholeRunForgetsNothing(t *testing.T) {
 	t.Parallel()
 	s := throttled(capBit, 900).and(limit(200)).and(draws(200)).lasting(30*minute).during(minute, 2*minute)
-	expect(t, "a limit lowered long ago", s.judge(diagnosis.Options{}), "slow_clock check_settings power_limit_lowered", "200 of 700 W for 60.0 s")
+	expect(t, "a limit lowered long ago", s.judge(diagnosis.Options{}), "slow_clock check_settings power_limit_lowered", "200 of 700 W.*lasted 60.0 s")
+}
+
+func judgeSpan(st *store.Store, from, until time.Duration) diagnosis.Result {
+	return diagnosis.Judge(new(st.SnapshotOf(store.Span{From: from, Until: until}, store.NoTimeline)), diagnosis.Options{Live: true})[0]
 }
 
 func TestSinceCountsXidsAndOutagesFromThenOn(t *testing.T) {
 	t.Parallel()
-	node := xids(48).and(down(minute, 70*second, gpu.ErrLost).at).lasting(70 * minute).play()
+	st := xids(48).and(down(minute, 70*second, gpu.ErrLost).at).lasting(70 * minute).store()
 	for since, want := range map[time.Duration]string{
 		-time.Hour: "lost reset no_answer serious_xid", 30 * second: "lost reset no_answer", 2 * minute: fine,
 	} {
-		expect(t, since.String(), diagnosis.Judge(node, diagnosis.Options{Live: true, Since: origin.Add(since)})[0], want, "")
+		expect(t, since.String(), judgeSpan(st, since, 0), want, "")
 	}
 	stillDown := down(second, time.Hour, gpu.ErrLost)
-	expect(t, "still down", stillDown.judge(diagnosis.Options{Live: true, Since: origin.Add(time.Hour)}), "lost reset no_answer", "")
+	expect(t, "still down", judgeSpan(stillDown.store(), 20*second, 0), "lost reset no_answer", "")
 }
 
 func TestAConditionSaysSinceWhenItHolds(t *testing.T) {

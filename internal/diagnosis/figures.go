@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -25,7 +26,9 @@ const (
 // which its numerator was known, so a read that fails does not count as zero.
 type Figures struct {
 	State *store.State
-	Span  *store.Span
+	Span  *aggregate.Summary
+	// lowUnderLoad tells that the span has an incident of a low clock whose cause was not recorded.
+	lowUnderLoad bool
 }
 
 func share(part, total time.Duration) float64 {
@@ -52,8 +55,13 @@ func (f Figures) explainedBusy() time.Duration {
 	return f.Span.Totals.Busy - f.Span.Totals.BusyByCause[aggregate.Unknown]
 }
 
+// busyShareOf goes by the driver's counter, unless that has far less than the bit.
 func (f Figures) busyShareOf(cause aggregate.Cause) float64 {
-	return share(f.Span.Totals.BusyByCause[cause], f.explainedBusy())
+	t := &f.Span.Totals
+	if bit := share(t.ClockKnown[cause], f.explainedBusy()); bit >= throughout {
+		return bit
+	}
+	return share(t.BusyByCause[cause], f.explainedBusy())
 }
 
 // ThrottledShare is the share of time with any kind of throttling, busy or not.
@@ -104,8 +112,8 @@ func (f Figures) CountsLoss() bool {
 }
 
 // referenceSeen tells that the reference is only the highest clock in a log.
-func (f Figures) referenceSeen() bool {
-	return f.State.MaxClockSeen && f.State.ReferenceMHz > 0 && f.State.ReferenceMHz == f.State.MaxSMClockMHz
+func referenceSeen(id *gpu.Identity, referenceMHz float64) bool {
+	return id.MaxClockSeen && referenceMHz > 0 && referenceMHz == id.MaxSMClockMHz
 }
 
 // loss is the share of the clock that these causes took in busy time. They must
@@ -145,88 +153,26 @@ func (f Figures) WorkLostShare() float64 {
 	return min(t.WorkClockLost/t.Work, 1)
 }
 
-// unexplainedLossLimit is the most that a healthy GPU of this kind loses for no
-// stated reason, given what the threshold is for other kinds. A laptop states a
-// maximum clock that it never reaches.
-func (f Figures) unexplainedLossLimit(usual float64) float64 {
-	if isLaptop(f.State.Model) && !f.State.MaxClockSeen && f.State.ReferenceMHz == f.State.MaxSMClockMHz {
+// forgivenLoss is the most that a healthy GPU loses for no stated reason, given what
+// that is for other kinds. A laptop states a maximum clock that it never reaches.
+func forgivenLoss(usual float64, laptop bool, id *gpu.Identity, referenceMHz float64) float64 {
+	if laptop && !id.MaxClockSeen && referenceMHz == id.MaxSMClockMHz {
 		return max(usual, criteria.Get().LaptopBaselineLoss)
 	}
 	return usual
 }
 
+func (f Figures) forgiven(usual float64) float64 {
+	return forgivenLoss(usual, isLaptop(f.State.Model), &f.State.Identity, f.State.ReferenceMHz)
+}
+
 // KnowsCauses tells whether the reasons for a low clock were recorded.
 func (f Figures) KnowsCauses() bool {
 	return f.Span.Totals.Known[aggregate.Reasons] > 0 &&
-		(!f.State.PartialReasons || f.loss(aggregate.Unexplained) < f.unexplainedLossLimit(criteria.Get().MaxBaselineLoss))
+		(!f.State.PartialReasons || f.loss(aggregate.Unexplained) < f.forgiven(criteria.Get().MaxBaselineLoss))
 }
 
 // UnexplainedLoss tells that much clock was lost, and that the cause was not recorded.
 func (f Figures) UnexplainedLoss() bool {
-	return f.lostForNoKnownCause(criteria.Get().MaxBaselineLoss)
-}
-
-func (f Figures) lostForNoKnownCause(least float64) bool {
-	least = f.unexplainedLossLimit(least)
-	// A desktop's clock is low between jobs. That is no loss if it is high under load.
-	underLoad, known := f.Span.In(store.Loaded).BusySMClock.Mean()
-	return f.Loaded() && !f.KnowsCauses() && f.WorkLostShare() >= least && (!known || underLoad <= (1-least)*f.State.ReferenceMHz)
-}
-
-// seenShareOf is the share of busy time for which a fault's bits were set. Clock
-// lost is charged by the bits. The fault's own time differs from that where it
-// comes from the driver's counters, which also see between two refreshes.
-func (f Figures) seenShareOf(fault aggregate.Cause) float64 {
-	t := &f.Span.Totals
-	software, hardware := t.ByReason[aggregate.ReasonSWThermal], t.ByReason[aggregate.ReasonHWThermal]
-	brake, slowdown := t.ByReason[aggregate.ReasonHWPowerBrake], t.ByReason[aggregate.ReasonHWSlowdown]
-	// Bits can overlap, so their times give only bounds.
-	least, most := max(software, hardware), software+hardware
-	switch fault {
-	case aggregate.PowerBrake:
-		least, most = brake-most, brake
-	case aggregate.HWSlowdown:
-		least, most = slowdown-brake-most, slowdown
-	}
-	return f.busyShareOf(fault) * share(min(max(t.Throttled[fault], least), most), t.Throttled[fault])
-}
-
-// baseline is what the GPU loses when it is free of faults. A cause is charged
-// the whole gap to the reference, and a healthy GeForce has a gap of 11%.
-func (f Figures) baseline() float64 {
-	most := f.unexplainedLossLimit(criteria.Get().MaxBaselineLoss)
-	// A glimpse is too short to show what the GPU does without the fault.
-	if f.State.Loop.Samples == 1 || f.Span.Totals.Observed < time.Second {
-		return most
-	}
-	free := 1 - f.seenShareOf(aggregate.Thermal) - f.seenShareOf(aggregate.PowerBrake) - f.seenShareOf(aggregate.HWSlowdown)
-	if free < 1e-9 {
-		return 0
-	}
-	lost := f.loss(aggregate.PowerCap, aggregate.SyncBoost, aggregate.Setting, aggregate.Other, aggregate.Unexplained)
-	return min(lost/free, most)
-}
-
-// cost is the share of the clock that a fault took, beyond the baseline.
-func (f Figures) cost(fault aggregate.Cause) float64 {
-	t := &f.Span.Totals
-	if !f.Loaded() && t.Busy < time.Second {
-		return 0
-	}
-	all := f.busyShareOf(fault)
-	if !f.CountsLoss() {
-		depth, clock := assumedDepth, f.Span.Extremes.BusySMClock
-		if clock.Max > 0 && all < throughout && t.UnseenTime[fault] == 0 {
-			depth = 1 - clock.Min/clock.Max
-		}
-		return depth * all
-	}
-
-	// Episodes that only a counter showed have no clock reading. They are taken
-	// to be as deep as those that were seen.
-	seen := f.seenShareOf(fault)
-	if seen <= 0 {
-		return unseenDepth * all
-	}
-	return max(0, f.loss(fault)/seen-f.baseline()) * all
+	return f.lowUnderLoad && !f.KnowsCauses() && f.WorkLostShare() >= f.forgiven(criteria.Get().MaxBaselineLoss)
 }

@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
@@ -9,16 +10,13 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
-// comparison says who had more of a quantity than the GPU had in a period: the
-// GPU itself, or another of its model in the node. It is empty if none had.
-func (e *evidence) comparison(p *store.Period, quantities ...store.Quantity) string {
+// comparison says who had more than the GPU had in the incident: the GPU itself,
+// or another of its model in the node. It is empty if none had.
+func (e *evidence) comparison(which ...gauge) string {
 	hadMore := func(s *store.State) bool {
-		for _, q := range quantities {
-			if p.Ranges[q].Valid && s.WholeRun.In(store.Always).Ranges[q].Max > p.Ranges[q].Min {
-				return true
-			}
-		}
-		return false
+		return slices.ContainsFunc(which, func(g gauge) bool {
+			return e.incident.gauges[g].Valid && watchOf(s).habits.ever[g].Max > e.incident.gauges[g].Min
+		})
 	}
 	if hadMore(e.State) {
 		return " It has had more at other times."
@@ -31,23 +29,27 @@ func (e *evidence) comparison(p *store.Period, quantities ...store.Quantity) str
 	return ""
 }
 
+func pcieRules() []rule {
+	return []rule{stateRule(gpu.PCIeWidth, sustained(), func(s *stretch) (holds, known bool) {
+		return s.gauges.below(lanes, maxLanes, 1) || s.gauges.below(generation, maxGeneration, 1),
+			!s.integrated && (s.gauges[lanes].Valid || s.gauges[generation].Valid) && s.readUnderLoad(gpu.PCIeWidth)
+	}, (*evidence).pcieDegraded)}
+}
+
 func (e *evidence) pcieDegraded() *outcome {
-	p := e.Span.In(store.PCIeShort)
-	if !e.lasted(p) || isIntegrated(e.State.Model) {
-		return nil
-	}
+	g := &e.incident.gauges
 	var short []string
-	var quantities []store.Quantity
-	if lanes, most := p.Ranges[store.Lanes], p.Ranges[store.MaxLanes].Max; lanes.Valid && lanes.Min < most {
-		short, quantities = append(short, fmt.Sprintf("x%.0f of x%.0f", lanes.Min, most)), append(quantities, store.Lanes)
+	var which []gauge
+	if g[lanes].Valid && g[lanes].Min < g[maxLanes].Max {
+		short, which = append(short, fmt.Sprintf("x%.0f of x%.0f", g[lanes].Min, g[maxLanes].Max)), append(which, lanes)
 	}
-	if generation, most := p.Ranges[store.Generation], p.Ranges[store.MaxGeneration].Max; generation.Valid && generation.Min < most {
-		short, quantities = append(short, fmt.Sprintf("generation %.0f of %.0f", generation.Min, most)), append(quantities, store.Generation)
+	if g[generation].Valid && g[generation].Min < g[maxGeneration].Max {
+		short, which = append(short, fmt.Sprintf("generation %.0f of %.0f", g[generation].Min, g[maxGeneration].Max)), append(which, generation)
 	}
 
-	comparison := e.comparison(p, quantities...)
-	found := &outcome{since: began(p), notice: comparison == "" || !isDataCentre(e.State.Model), Finding: Finding{
-		"The PCIe link was " + strings.Join(short, " and ") + " for " + words.Duration(p.Time) + " under load, which slows copies from the host." + comparison,
+	comparison := e.comparison(which...)
+	found := &outcome{notice: comparison == "" || !isDataCentre(e.State.Model), Finding: Finding{
+		"The PCIe link was " + strings.Join(short, " and ") + " for " + words.Duration(e.Span.Totals.Observed) + " under load, which slows copies from the host." + comparison,
 		"Have the slot and riser checked.",
 	}}
 	if found.notice {
@@ -56,18 +58,23 @@ func (e *evidence) pcieDegraded() *outcome {
 	return found
 }
 
-// nvlinkDown needs no load: unlike PCIe, NVLinks stay up at idle.
+// nvlinkRules needs no load: unlike PCIe, NVLinks stay up at idle. MIG mode switches them off.
+func nvlinkRules() []rule {
+	return []rule{stateRule(gpu.NVLinks, 0, func(s *stretch) (holds, known bool) {
+		return s.gauges[linksDown].Max > 0, s.gauges[migEnabled].Max == 0
+	}, (*evidence).nvlinkDown)}
+}
+
 func (e *evidence) nvlinkDown() *outcome {
-	p := e.Span.In(store.NVLinksDown)
-	// MIG mode switches the links off.
-	if mig, _ := e.State.Value(gpu.MIGEnabled); p.Time == 0 || mig > 0 {
+	// The links can be read a moment before the mode that has switched them off.
+	if mig, _ := e.State.Value(gpu.MIGEnabled); mig > 0 {
 		return nil
 	}
-	up, down := p.Ranges[store.LinksUp].Min, p.Ranges[store.LinksDown].Max
-	comparison := e.comparison(p, store.LinksUp)
-	unbridged := takesBridges(e.State.Model) && e.State.WholeRun.In(store.Always).Ranges[store.LinksUp].Max == 0
-	found := &outcome{since: began(p), notice: comparison == "" || unbridged || !isDataCentre(e.State.Model), Finding: Finding{
-		fmt.Sprintf("%.0f of its %.0f NVLinks were down for %s.", down, up+down, words.Duration(p.Time)) + comparison,
+	up, down := e.incident.gauges[linksUp].Min, e.incident.gauges[linksDown].Max
+	comparison := e.comparison(linksUp)
+	unbridged := takesBridges(e.State.Model) && e.watch.habits.ever[linksUp].Max == 0
+	found := &outcome{notice: comparison == "" || unbridged || !isDataCentre(e.State.Model), Finding: Finding{
+		fmt.Sprintf("%.0f of its %.0f NVLinks were down for %s.", down, up+down, words.Duration(e.Span.Totals.Observed)) + comparison,
 		"Look at nvidia-smi nvlink -s, the Fabric Manager's log and dmesg.",
 	}}
 	if found.notice {

@@ -29,7 +29,7 @@ func replayed(t *testing.T, path, columns string) *store.Node {
 			t.Fatal(err)
 		}
 	}
-	to := store.NewReplay(store.Options{}, gpu.AllGroups(), 0)
+	to := store.NewReplay(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{})}, gpu.AllGroups(), 0)
 	result, err := replay.Play(t.Context(), input, to, smilog.Options{Columns: columns, Interval: second})
 	if err != nil {
 		t.Fatal(err)
@@ -61,11 +61,19 @@ func TestMadeUpLogs(t *testing.T) {
 		"pcie_gen2_under_load.csv":        {[]string{fine, "hardware check_link pcie_degraded"}, "generation 2 of 5"},
 		"recovery_action.csv":             {[]string{"hardware reset recovery_pending"}, ""},
 		"lost_and_back.csv":               {[]string{fine, "lost reset no_answer"}, "recovered.*40.0 s"},
-		"clock_fails.csv":                 {[]string{"unknown check_driver unreadable"}, "20.0 s of 29.0 s"},
+		"clock_fails.csv":                 {[]string{"unknown check_driver unreadable"}, "19.0 s of 29.0 s"},
 		"utilization_fails.csv":           {[]string{"slow_clock check_settings clock_held unreadable"}, "600 of 1755"},
 		"starved_called_idle.csv":         {[]string{"starved none starved?"}, ""},
 		"laptop_at_its_boost.csv":         {[]string{fine}, ""},
 		"dmon_desktop_idle_then_load.txt": {[]string{"unknown none"}, "^Not measured[^.]*.$"},
+		"night_with_13_bad_minutes.csv":   {[]string{"thermal check_cooling thermal"}, "13.0 min, from 2026-02-04 02:00:00 to 2026-02-04 02:13:00"},
+		"two_minutes_at_half_clock.csv":   {[]string{"slow_clock check_settings clock_held"}, "2.0 min, from 2026-02-03 22:04:00"},
+		"clock_locked_at_1500.csv":        {[]string{"healthy none clock_held?"}, "clock setting.*1500 of 1980"},
+		"capped_at_60_percent.csv":        {[]string{"slow_clock check_firmware capped_below_limit"}, "181 of 300 W"},
+		"laptop_capped_limit_unknown.csv": {[]string{"slow_clock check_firmware capped_below_limit"}, "60 of 130 W"},
+		"laptop_never_boosts.csv":         {[]string{capped}, "45 W of a possible 100 W"},
+		"stuck_in_p8_with_idle_bit.csv":   {[]string{"slow_clock check_settings clock_held memory_clock_low"}, "P8.*210 of 2130"},
+		"dmon_power_cap_on_a_desktop.txt": {[]string{"starved none starved?"}, "at most 12 W"},
 		"stray_timestamp.csv":             {[]string{fine, fine}, ""},
 		"same_bus_byte.csv":               {[]string{fine, "thermal check_cooling thermal"}, "88 °C"},
 		"smi_q_power_brake.txt":           {[]string{"hardware check_power power_brake"}, "only reading"},
@@ -93,7 +101,7 @@ func TestASingleRow(t *testing.T) {
 	for row, want := range map[string]string{
 		"2805, 3165, 0x20, 250, 320, 51, 100":           fine,
 		"1980, 1980, 0x8, 400, 700, 60, 100":            fine,
-		"1400, 1980, 0x4, 200, 700, 60, 100":            capped,
+		"1400, 1980, 0x4, 200, 700, 60, 100":            fine,
 		"1330, 1980, 0x4, 950, 700, 60, 100":            capped,
 		"345, 1980, 0x1, 2000, 700, 35, 0":              "idle none power_spike?",
 		"210, 1980, 0x4, 2000, 700, 45, 100":            "hardware check_firmware power_sensor_fault",

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -38,13 +37,12 @@ func (e *evidence) starved() *outcome {
 
 // hotAtIdle goes by the lowest temperature, because a GPU is still hot just after a job.
 func (e *evidence) hotAtIdle() *outcome {
-	p := e.Span.In(store.Idle)
-	coolest := p.Ranges[store.Celsius].Min
-	if p.Longest < e.SustainedSeconds.Duration() || coolest < e.HotIdleCelsius || e.Loaded() {
+	idleFor, coolest := e.watch.habits.idleFor, e.watch.habits.idleCelsius.Min
+	if !e.present() || idleFor < sustained() || coolest < e.HotIdleCelsius || e.Loaded() && idleFor < recentTime {
 		return nil
 	}
 	return &outcome{Finding: Finding{
-		fmt.Sprintf("It stayed at %.0f °C or more while idle for %s, so it will probably throttle under load.", coolest, words.Duration(p.Time)),
+		fmt.Sprintf("It stayed at %.0f °C or more while idle for %s, so it will probably throttle under load.", coolest, words.Duration(idleFor)),
 		"Have its fans and airflow checked.",
 	}}
 }
@@ -68,9 +66,9 @@ func (e *evidence) memoryInUse() *outcome {
 	mebibytes := bytes / (1 << 20)
 	// A job that is still running pauses too, but as a rule only briefly.
 	const briefPause = 3 * time.Second
-	idle := e.State.LastSeconds.In(store.Idle)
-	if mebibytes < e.MemoryInUseMiB || idle.Longest < briefPause && !e.lasted(idle) ||
-		!e.State.ReadAtIdle || e.State.Signals[aggregate.Utilization].Value > 0 {
+	h := &e.watch.habits
+	if !e.present() || mebibytes < e.MemoryInUseMiB || h.idleFor < briefPause && share(h.idleFor, h.watched) < throughout ||
+		!h.memoryReadAtIdle || e.State.Signals[aggregate.Utilization].Value > 0 {
 		return nil
 	}
 	return &outcome{Finding: Finding{
@@ -81,7 +79,7 @@ func (e *evidence) memoryInUse() *outcome {
 
 func (e *evidence) samplingSlowed() *outcome {
 	now, usual := max(e.State.Interval(gpu.SMClock), e.State.Interval(gpu.Reasons)), e.State.FastestInterval
-	if !e.State.Up || usual == 0 || now < 2*usual {
+	if !e.present() || !e.State.Up || usual == 0 || now < 2*usual {
 		return nil
 	}
 	return &outcome{Finding: Finding{

@@ -1,118 +1,215 @@
 package diagnosis
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
-// severalReadings tells that a period is more than one power reading or its average.
-func (e *evidence) severalReadings(p *store.Period) bool {
-	return p.Longest >= max(time.Second, e.State.Loop.Interval)*3/2
+// limit is the power limit in watts, or else the default one, or else zero.
+func (g *gauges) limit() float64 { return cmp.Or(g[limitWatts].Min, g[defaultLimitWatts].Min) }
+
+func (s *stretch) limitLowered() bool {
+	return s.gauges.below(limitWatts, defaultLimitWatts, s.LoweredPowerLimitRatio)
+}
+
+// farOverLimit allows for a limit that has been restored since it was read.
+func (s *stretch) farOverLimit() bool {
+	watts, _ := s.Totals.Power.Mean()
+	return s.gauges[limitWatts].Valid && watts > s.PowerFaultRatio*max(s.gauges[limitWatts].Max, s.gauges[defaultLimitWatts].Max)
+}
+
+// farUnderLimit goes by the peak: a bursty load keeps the cap's bit set at a low mean, but its peaks reach the limit.
+func (s *stretch) farUnderLimit() bool {
+	return s.Extremes.Power.Valid && s.Extremes.Power.Max < s.NearLimitRatio*s.gauges.limit()
+}
+
+// capLoss returns the seconds of clock that the power cap took. It goes by the
+// bit, which was read with the clock, so a counter that is slow cannot hide it.
+func (s *stretch) capLoss() float64 {
+	capped := max(s.Totals.ClockKnown[aggregate.PowerCap], s.Totals.BusyByCause[aggregate.PowerCap]).Seconds()
+	if s.ReferenceMHz == 0 || s.clocked == 0 || s.showsNoLoss(aggregate.PowerCap) {
+		return max(s.lost(aggregate.PowerCap), assumedDepth*capped)
+	}
+	return s.lost(aggregate.PowerCap)
+}
+
+func powerSensorRules() []rule {
+	// A change of the limit cannot explain this, so it need not last as long as other states.
+	const longEnough = 5 * time.Second
+	r := stateRule(gpu.Power, longEnough, func(s *stretch) (holds, known bool) {
+		return s.farOverLimit(), s.Totals.Power.Over > 0
+	}, (*evidence).powerSensorFault)
+	observe := r.observe
+	r.observe = func(s *stretch) sign {
+		found := observe(s)
+		// One reading is only a spike, unless the driver has cut the clock because of it.
+		found.doubtful = s.lost(aggregate.PowerCap) <= s.SlowClockLoss*s.busy || s.Extremes.Power.Max <= s.PowerSpikeRatio*s.gauges[limitWatts].Max
+		return found
+	}
+	return []rule{r}
 }
 
 func (e *evidence) powerSensorFault() *outcome {
-	p := e.Span.In(store.FarOverLimit)
-	// A change of the limit cannot explain this, so it need not last as long as other situations.
-	const longEnough = 5 * time.Second
-	// One reading is only a spike, unless the driver has cut the clock because of it.
-	certain := e.severalReadings(p) || p.Loss(aggregate.PowerCap) >= e.SlowClockLoss && p.Power.Sum > e.PowerSpikeRatio*p.Ranges[store.LimitWatts].Max*p.Time.Seconds()
-	if !certain || !e.lasted(p) && p.Longest < max(longEnough, e.State.Loop.Interval*3/2) {
-		return nil
-	}
-	watts, _ := p.Power.Mean()
-	text := fmt.Sprintf("Power read %.0f W for %s, against a limit of %.0f W. The GPU cannot draw that, so its power sensor is wrong.",
-		watts, words.Duration(p.Time), p.Ranges[store.LimitWatts].Max)
+	watts, _ := e.Span.Totals.Power.Mean()
+	text := fmt.Sprintf("Power read %.0f W, against a limit of %.0f W. The GPU cannot draw that, so its power sensor is wrong.", watts, e.incident.gauges[limitWatts].Max)
 	if e.capped() {
 		text += " The driver believes the sensor, and cuts the clock." + e.clockSentence()
 	}
-	return &outcome{Finding: Finding{text, "Power the machine off and on. If that does not help, update the firmware or have the GPU replaced."}, since: began(p)}
+	return says(text, "Power the machine off and on. If that does not help, update the firmware or have the GPU replaced.")
 }
 
 func (e *evidence) powerSpike() *outcome {
 	const advice = "It is probably a wrong reading, so do not plan for that peak."
-	peak, all := e.Span.Extremes.Power.Max, e.Span.In(store.Always)
-	if limit := all.Ranges[store.LimitWatts]; limit.Valid {
-		return holds(peak > e.PowerSpikeRatio*max(limit.Max, all.Ranges[store.DefaultLimitWatts].Max),
+	peak, h := e.Span.Extremes.Power.Max, &e.watch.habits
+	if limit := e.Span.Extremes.PowerLimit; limit.Valid {
+		return holds(peak > e.PowerSpikeRatio*max(limit.Max, h.ever[defaultLimitWatts].Max),
 			fmt.Sprintf("Power briefly read %.0f W, against a limit of %.0f W.", peak, limit.Max), advice)
 	}
-	atIdle, underLoad := e.Span.In(store.Idle).Ranges[store.Watts], e.Span.In(store.Loaded).Ranges[store.Watts]
-	return holds(underLoad.Valid && atIdle.Max > e.PowerSpikeRatio*underLoad.Max,
-		fmt.Sprintf("Power briefly read %.0f W while the GPU was idle, and at most %.0f W under load.", atIdle.Max, underLoad.Max), advice)
+	return holds(h.loadPeak > 0 && h.idlePeakWatts > e.PowerSpikeRatio*h.loadPeak && h.idlePeakAt >= e.from && h.idlePeakAt <= e.until,
+		fmt.Sprintf("Power briefly read %.0f W while the GPU was idle, and at most %.0f W under load.", h.idlePeakWatts, h.loadPeak), advice)
 }
 
-// clockSentenceIn is clockSentence for a period that may be a small part of the span.
-func (e *evidence) clockSentenceIn(p *store.Period) string {
-	mean, known := p.BusySMClock.Mean()
-	if !known || e.State.ReferenceMHz == 0 || share(p.Busy, e.Span.Totals.Busy) >= throughout {
-		return e.clockSentence()
+// loweredLimitRules has one rule for a limit that holds the GPU back, and one for a limit that does not.
+func loweredLimitRules() []rule {
+	least := criteria.Get().LoweredPowerLimitLoss
+	costly := func(s *stretch) sign {
+		found := s.costing(s.capLoss(), least)
+		found.holds = found.holds && s.limitLowered() && !s.farOverLimit() && (!s.utilization.Valid || s.utilization.Max >= 100*s.MinBusyShare)
+		return found
 	}
-	return fmt.Sprintf(" In that time the busy clock averaged %.0f of %.0f MHz.", mean, e.State.ReferenceMHz)
+	harmless := stateRule(gpu.PowerLimit, 0, func(s *stretch) (holds, known bool) {
+		return s.limitLowered() && !s.farOverLimit() && !costly(s).holds, true
+	}, (*evidence).powerLimitLowered)
+	harmless.mild = true
+	return []rule{{observe: costly, describe: (*evidence).powerLimitLowered, tolerated: least / 2, urgent: least}, harmless}
 }
 
 func (e *evidence) powerLimitLowered() *outcome {
-	p := e.Span.In(store.LimitLowered)
-	if p.Time == 0 {
-		return nil
-	}
-	lowest, byDefault := p.Ranges[store.LimitWatts].Min, p.Ranges[store.DefaultLimitWatts].Max
-	found := &outcome{since: began(p), Finding: Finding{
-		Text:   fmt.Sprintf("The power limit is lowered to %.0f of %.0f W", lowest, byDefault),
-		Advice: fmt.Sprintf("The host can restore it with nvidia-smi -pl %.0f.", byDefault),
-	}}
+	lowest, byDefault := e.incident.gauges[limitWatts].Min, e.incident.gauges[defaultLimitWatts].Max
+	tense, advice := "is", fmt.Sprintf("The host can restore it with nvidia-smi -pl %.0f.", byDefault)
 	if limit, known := e.State.Value(gpu.PowerLimit); known && limit >= e.LoweredPowerLimitRatio*byDefault {
-		found.Text = fmt.Sprintf("The power limit was lowered to %.0f of %.0f W for %s", lowest, byDefault, words.Duration(p.Time))
-		found.Advice = "It has been restored since. Find out what changed it."
+		tense, advice = "was", "It has been restored since. Find out what changed it."
 	}
-
-	cappedShare := share(p.Capped, p.Busy)
-	capped := (e.Loaded() || p.Busy >= time.Second && e.worksAtLeast(e.MinBusyShare)) && cappedShare >= e.CappedShare
-	found.notice = !capped || p.Loss(aggregate.PowerCap) < e.LoweredPowerLimitLoss && e.CountsLoss() && !e.neverFreeOf(aggregate.PowerCap)
+	text := fmt.Sprintf("The power limit %s lowered to %.0f of %.0f W", tense, lowest, byDefault)
 	switch {
-	case capped:
-		found.Text += ", and held the GPU back for " + words.Percent(cappedShare) + " of its busy time." + e.clockSentenceIn(p)
+	case !e.incident.rule.mild:
+		text += ", and held the GPU back for " + words.Percent(e.busyShareOf(aggregate.PowerCap)) + " of its busy time." + e.clockSentence()
 	case e.Has(aggregate.Reasons):
-		found.Text += ". It cost little here, but it would under a heavier load."
+		text += ". It cost little here, but it would under a heavier load."
 	default:
-		found.Text += "."
+		text += "."
 	}
-	return found
+	return says(text, advice)
+}
+
+// steadilyCapped tells that the GPU was fully loaded and power-capped all the time.
+func (s *stretch) steadilyCapped() bool {
+	t := &s.Totals
+	return s.utilization.Max >= 100*s.FullUtilization && t.ByReason[aggregate.ReasonSWPowerCap].Seconds() >= s.FullUtilization*s.observed
+}
+
+// cappedBelowLimitRules has no mild rule: a healthy H800 was logged to lose 12% to the cap at 441 of 700 W.
+func cappedBelowLimitRules() []rule {
+	least := criteria.Get().CappedBelowLimitLoss
+	return []rule{{
+		tolerated: least / 2, urgent: least * 3 / 4, settle: sustained(), settledBy: gpu.PowerLimit, describe: (*evidence).cappedBelowLimit,
+		observe: func(s *stretch) sign {
+			found := s.costing(s.capLoss(), least)
+			found.holds = found.holds && s.steadilyCapped() && s.farUnderLimit()
+			// The cap's bit stays set for half a second after a burst, so one reading shows nothing.
+			found.doubtful, found.refutes = true, s.Extremes.Power.Valid && s.gauges.limit() > 0 && !s.farUnderLimit()
+			return found
+		},
+	}}
 }
 
 func (e *evidence) cappedBelowLimit() *outcome {
-	p := e.Span.In(store.CappedFarUnderLimit)
-	// The cap's bit stays set for half a second after a burst, so one reading shows nothing.
-	if !e.lasted(p) || !e.severalReadings(p) || p.Loss(aggregate.PowerCap) < e.unexplainedLossLimit(e.CappedBelowLimitLoss) && !e.neverFreeOf(aggregate.PowerCap) {
-		return nil
+	watts, known := e.Span.Totals.Power.Mean()
+	if !known {
+		watts = e.Span.Extremes.Power.Max
 	}
-	watts, _ := p.Power.Mean()
-	text := fmt.Sprintf("Power-capped for %s under steady load, while it drew only %.0f of %.0f W.",
-		words.Duration(p.Time), watts, p.Ranges[store.LimitWatts].Min) + e.clockSentenceIn(p)
-	return &outcome{
-		Finding: Finding{text, "Something other than its own limit caps it. Look at the BMC's power cap, the firmware and the power cables."},
-		since:   began(p),
-	}
+	return says(fmt.Sprintf("Power-capped under steady load, while it drew only %.0f of %.0f W.", watts, e.incident.gauges.limit())+e.clockSentence(),
+		"Something other than its own limit caps it. Look at the BMC's power cap, the firmware and the power cables.")
 }
 
-func (e *evidence) capped() bool {
-	return e.Loaded() && e.busyShareOf(aggregate.PowerCap) >= e.CappedShare
+// deepCapRule finds a GPU that its own limit holds far under the clock of its like.
+// No other GPU need be, because some cards lose as much to a matrix product.
+func deepCapRule() rule {
+	const least = 0.4
+	return rule{tolerated: least / 2, urgent: least, settle: sustained(), describe: (*evidence).slowerThanItsLike, observe: func(s *stretch) sign {
+		found := s.costing(s.lost(aggregate.PowerCap), least)
+		found.holds, found.doubtful = found.holds && s.steadilyCapped() && !s.limitLowered() && !s.farUnderLimit() && !s.farOverLimit(), true
+		return found
+	}}
+}
+
+func (e *evidence) slowerThanItsLike() *outcome {
+	// A GPU that is not capped may have easier work, so it must be further ahead.
+	const ofCapped, ofFree, samePower = 0.6, 0.45, 0.75
+	watts, _ := e.Span.Totals.Power.Mean()
+	for i := range e.node.GPUs {
+		other := &e.node.GPUs[i]
+		if other == e.State || other.Model != e.State.Model || e.options.Peers != nil && !(e.options.Peers(other) && e.options.Peers(e.State)) {
+			continue
+		}
+		// An incident of the other GPU tells more exactly what it did at that time.
+		peer := e.options.figures(e.node, other)
+		for _, its := range watchOf(other).incidents() {
+			if f := (Figures{State: other, Span: &its.Summary}); its.rule.kind == slowdown && its.Start < e.Span.End && its.End > e.Span.Start && f.MeanClock() < peer.MeanClock() {
+				peer = f
+			}
+		}
+		ratio := ofFree
+		if peer.capped() {
+			ratio = ofCapped
+		}
+		if peerWatts, _ := peer.Span.Totals.Power.Mean(); peer.Loaded() && peer.worksAtLeast(e.FullUtilization) && peerWatts >= samePower*watts && e.MeanClock() <= ratio*peer.MeanClock() {
+			found := says(fmt.Sprintf("The power cap held it far under GPU %d, which is of the same model and ran at %.0f MHz under as much load.", other.Index, peer.MeanClock())+e.clockSentence(),
+				"It needs too much power for its clock. Have its power supply, its cables and its power sensor checked.")
+			found.action = CheckPower
+			return found
+		}
+	}
+	return nil
+}
+
+func (f Figures) capped() bool {
+	return f.Loaded() && f.busyShareOf(aggregate.PowerCap) >= criteria.Get().CappedShare
+}
+
+// reachesLimit tells that power came near the limit. Where that is not known, a heavy load is taken to.
+func (e *evidence) reachesLimit() bool {
+	peak, limit := e.Span.Extremes.Power, cmp.Or(e.Span.Extremes.PowerLimit.Min, e.watch.habits.ever.limit())
+	if peak.Valid && limit > 0 {
+		return peak.Max >= e.NearLimitRatio*limit
+	}
+	return e.worksAtLeast(e.MinLoadUtilization)
 }
 
 func (e *evidence) powerCapped() *outcome {
-	if !e.capped() {
+	if !e.capped() || !e.reachesLimit() {
 		return nil
 	}
-	if lowered := e.Span.In(store.LimitLowered); lowered.Capped > e.Span.Totals.BusyByCause[aggregate.PowerCap]/2 {
+	if e.worst(func(r *recalled) bool { return r.Condition == PowerLimitLowered && !r.of.rule.mild }) != nil {
 		// power_limit_lowered tells the rest.
-		return &outcome{Finding: Finding{Text: "At its power limit " + e.extent(aggregate.PowerCap) + "."}}
+		return says("At its power limit "+e.extent(aggregate.PowerCap)+".", "")
 	}
-	limit := "its power limit"
-	if watts := e.Span.In(store.Always).Ranges[store.LimitWatts]; watts.Valid {
+	limit, watts := "its power limit", e.Span.Extremes.PowerLimit
+	if watts.Valid {
 		limit = fmt.Sprintf("its %.0f W power limit", watts.Max)
 	}
-	return &outcome{Finding: Finding{Text: "At " + limit + " " + e.extent(aggregate.PowerCap) + "." + e.clockSentence() + " That is normal under heavy load."}}
+	found := says("At "+limit+" "+e.extent(aggregate.PowerCap)+"."+e.clockSentence()+" That is normal under heavy load.", "")
+	if most, _ := e.State.Value(gpu.PowerMaxLimit); watts.Valid && watts.Max < e.NearLimitRatio*most {
+		found.Text += fmt.Sprintf(" The limit is %.0f W of a possible %.0f W.", watts.Max, most)
+		if isLaptop(e.State.Model) {
+			found.Advice = "For more, look at the laptop's charger, its power mode and nvidia-powerd."
+		}
+	}
+	return found
 }

@@ -6,20 +6,72 @@ import (
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
-// notableLoss is the smallest loss that is worth a remark when its cause is unknown.
-const notableLoss = 0.05
+// The incidents that give only a remark have these names, which are no conditions.
+const (
+	powerCap        Name = "power cap"
+	syncBoost       Name = "sync boost"
+	unrecordedCause Name = "unrecorded cause"
+	failedReads     Name = "failed reads"
+)
+
+func isRemark(name Name) func(*recalled) bool {
+	return func(r *recalled) bool { return r.Condition == name }
+}
+
+// remarkRules gives a sentence to the losses that no condition covers.
+func remarkRules() []rule {
+	notable := criteria.Get().NotableLoss
+	remark := func(name Name, lost func(*stretch) float64, describe func(*evidence) Finding) rule {
+		return mildRule(func(s *stretch) sign {
+			if !s.mayBeLoaded() {
+				return sign{}
+			}
+			return s.costing(lost(s), notable)
+		}, func(e *evidence) *outcome { return &outcome{name: name, Finding: describe(e)} })
+	}
+	return []rule{
+		remark(powerCap, func(s *stretch) float64 {
+			if lost := s.lost(aggregate.PowerCap); lost > 0 && !s.limitLowered() {
+				return lost
+			}
+			return 0
+		}, func(e *evidence) Finding {
+			if !e.reachesLimit() {
+				return e.capFlag()
+			}
+			return Finding{Text: "For a time it was at its power limit, which is normal under heavy load." + e.clockSentence()}
+		}),
+		remark(syncBoost, func(s *stretch) float64 { return s.lost(aggregate.SyncBoost) }, func(e *evidence) Finding {
+			return Finding{"Held to the clock of its sync boost group " + e.extent(aggregate.SyncBoost) + "." + e.clockSentence(), "Look for the cause on the group's other GPUs."}
+		}),
+		remark(unrecordedCause, func(s *stretch) (unusual float64) {
+			if _, unusual = s.unstatedLoss(aggregate.Unknown); s.PartialReasons {
+				_, unusual = s.unstatedLoss(aggregate.Unknown, aggregate.Unexplained)
+			}
+			return unusual
+		}, (*evidence).causeNotRecorded),
+		failedReadsRule(),
+	}
+}
+
+func (e *evidence) remarkOn(name Name) Finding {
+	if found := e.worst(isRemark(name)); found != nil {
+		return found.Finding
+	}
+	return Finding{}
+}
 
 func (e *evidence) remarks(result *Result) []Finding {
 	if e.State.Loop.Samples == 0 && result.Has(NoAnswer) {
 		return nil
 	}
 	return slices.DeleteFunc([]Finding{
-		e.briefBrake(result), e.harmlessThermalFlag(result), e.syncBoost(), e.causeNotRecorded(),
+		e.briefBrake(result), e.harmlessThermalFlag(result), e.powerCap(result), e.remarkOn(syncBoost), e.remarkOn(unrecordedCause),
 		e.noLoad(result), e.unobservedTime(result), e.notMeasured(result),
 	}, func(f Finding) bool { return f.Text == "" })
 }
@@ -37,31 +89,42 @@ func (e *evidence) harmlessThermalFlag(result *Result) Finding {
 		return Finding{}
 	}
 	text := "A thermal flag was set " + e.extent(aggregate.Thermal)
-	if chip := e.hottest(e.Span.In(store.ThermalThrottling)); chip.Valid {
+	if chip := e.Span.Extremes.Temperature; chip.Valid {
 		text += fmt.Sprintf(", at up to %.0f °C", chip.Max)
 	}
 	return Finding{Text: text + ". That is too little to be a fault." + e.unseenSentence(aggregate.Thermal)}
 }
 
-func (e *evidence) syncBoost() Finding {
-	if !e.Loaded() || e.loss(aggregate.SyncBoost) < e.MaxBaselineLoss {
+// powerCap tells of the capping that no condition does.
+func (e *evidence) powerCap(result *Result) Finding {
+	switch {
+	case slices.ContainsFunc([]Name{PowerCapped, CappedBelowLimit, PowerSensorFault}, result.Has):
 		return Finding{}
-	}
-	return Finding{
-		"Held to the clock of its sync boost group " + e.extent(aggregate.SyncBoost) + "." + e.clockSentence(),
-		"Look for the cause on the group's other GPUs.",
+	case !e.capped():
+		return e.remarkOn(powerCap)
+	default:
+		return e.capFlag()
 	}
 }
 
-func (e *evidence) causeNotRecorded() Finding {
-	if !e.lostForNoKnownCause(notableLoss) {
-		return Finding{}
+// capFlag is for a power cap that the power does not explain.
+func (e *evidence) capFlag() Finding {
+	text := "The power cap's flag was set " + e.extent(aggregate.PowerCap) + ", but the load was light"
+	if peak := e.Span.Extremes.Power; peak.Valid {
+		text = fmt.Sprintf("The power cap's flag was set %s, but power read at most %.0f W", e.extent(aggregate.PowerCap), peak.Max)
 	}
+	if !e.worksAtLeast(e.MinLoadUtilization) {
+		return Finding{Text: text + "."}
+	}
+	return Finding{Text: text + "." + e.clockSentence()}
+}
+
+func (e *evidence) causeNotRecorded() Finding {
 	f := Finding{Text: "The cause of the low clock was not recorded." + e.clockSentence()}
 	var beside []string
 	if mean, known := e.Span.Totals.Power.Mean(); known {
 		beside = append(beside, fmt.Sprintf("power had a mean of %.0f W and a peak of %.0f W", mean, e.Span.Extremes.Power.Max))
-		if limit := e.Span.In(store.Always).Ranges[store.LimitWatts]; limit.Valid {
+		if limit := e.Span.Extremes.PowerLimit; limit.Valid {
 			beside[0] += fmt.Sprintf(" against a limit of %.0f W", limit.Min)
 		}
 	}
@@ -98,7 +161,7 @@ func (e *evidence) notMeasured(result *Result) Finding {
 	var missing []string
 	for reading := range gpu.NumReadings {
 		// unreadable already tells about a signal that fails.
-		if info := reading.Info(); info.Kind == gpu.Sampled && info.Title != "" && !e.Has(info.Signal) && (e.Span.Failed[reading] == 0 || !result.Has(Unreadable)) {
+		if info := reading.Info(); info.Kind == gpu.Sampled && info.Title != "" && !e.Has(info.Signal) && (e.failedTime(reading, e.from) == 0 || !result.Has(Unreadable)) {
 			missing = append(missing, info.Title)
 		}
 	}
@@ -107,7 +170,7 @@ func (e *evidence) notMeasured(result *Result) Finding {
 	}
 	if e.Has(aggregate.SMClock) && s.ReferenceMHz == 0 {
 		missing = append(missing, "maximum clock (give --reference-clock-mhz)")
-	} else if e.referenceSeen() {
+	} else if referenceSeen(&s.Identity, s.ReferenceMHz) {
 		missing = append(missing, "maximum clock (the highest in the log is used)")
 	}
 	if e.Has(aggregate.Power) && s.PowerSource == gpu.PowerAverage {

@@ -81,14 +81,18 @@ type scene struct {
 	model    string
 	identity *gpu.Identity
 	length   time.Duration
+	// step is the time between samples, if it is not the usual one.
+	step time.Duration
 	// peer adds a healthy GPU of the same model.
 	peer bool
 	at   func(*moment)
 }
 
-func (s scene) play() *store.Node {
+func (s scene) play() *store.Node { return new(s.store().Snapshot(0, store.NoTimeline)) }
+
+func (s scene) store() *store.Store {
 	clock := &manualClock{}
-	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock, NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{})})
 	st.SetDriver(nil)
 	identity := *cmp.Or(s.identity, &gpu.Identity{Model: cmp.Or(s.model, "NVIDIA H100 80GB HBM3"), MaxSMClockMHz: 2000})
 	players := []*player{newPlayer(st.Add(identity), s.at)}
@@ -100,14 +104,14 @@ func (s scene) play() *store.Node {
 	if length > minute {
 		step = 100 * ms
 	}
+	step = cmp.Or(s.step, step)
 	for clock.now = 0; clock.now <= length; clock.now += step {
 		for _, p := range players {
 			p.tick(clock.now, step)
 		}
 	}
 	clock.now = length
-	node := st.Snapshot(0, store.NoTimeline)
-	return &node
+	return st
 }
 
 func (s scene) judge(options diagnosis.Options) diagnosis.Result {

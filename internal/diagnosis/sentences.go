@@ -55,8 +55,8 @@ func (f Figures) extent(cause aggregate.Cause) string {
 		return "in the only reading"
 	}
 	text := "for " + words.Percent(f.busyShareOf(cause)) + " of busy time"
-	if !f.Loaded() || t.BusyByCause[cause] < throttled/2 {
-		text = "for " + words.Duration(throttled) + " of " + words.Duration(t.Observed)
+	if length := f.Span.End - f.Span.Start; !f.Loaded() || t.BusyByCause[cause] < throttled/2 || share(t.Observed, length) < throughout {
+		text = "for " + words.Duration(throttled) + " of " + words.Duration(length)
 	}
 	if episodes > 1 {
 		text += fmt.Sprintf(", in %d episodes of %s on average", episodes, words.Duration(throttled/time.Duration(episodes)))

@@ -157,7 +157,17 @@ func stories() map[diagnosis.Name][]story {
 				if m.at > 3*second && m.at%(500*ms) == 100*ms {
 					m.fault = gpu.ErrSilent
 				}
-			}), "lost reset no_answer", "after 1.0 s"},
+			}), "lost reset no_answer", "silent 35 times.*GPU lost"},
+			{"hangs that add up", always(func(m *moment) {
+				if m.at%(7*second) >= 3*second && m.at < 19*second {
+					m.fault = gpu.ErrSilent
+				}
+			}), "lost reset no_answer", "silent 3 times, for 10.0 s of 16.0 s"},
+			{"a delay each minute", always(func(m *moment) {
+				if m.at%minute >= 30*second && m.at%minute < 32*second {
+					m.fault = gpu.ErrSilent
+				}
+			}).lasting(10 * minute), fine, "^$"},
 			{"held up by a starting job", down(5*second, 7*second, gpu.ErrSilent), fine, "no readings for 1.8 s"},
 			{"a paused process", always(func(m *moment) { m.paused = m.between(2*second, 19*second) }), fine, "no readings for 16.8 s"},
 			{"a process that has just woken", always(func(m *moment) { m.paused = m.at > 3*second }), fine, "no readings for 17.0 s"},
@@ -199,7 +209,7 @@ func stories() map[diagnosis.Name][]story {
 			{"blips that do not", bursts(10*ms, brakeBits, 500), fine, "too briefly"},
 		},
 		diagnosis.HWSlowdown: {
-			{"held for two seconds", throttled(slowdownBit, 500).during(5*second, 7*second), "hardware check_power hw_slowdown", "for 10% of busy time"},
+			{"held for two seconds", throttled(slowdownBit, 500).during(5*second, 7*second), "hardware check_power hw_slowdown", "It is over: it lasted 2.0 s, from 2026-01-05 10:00:05 UTC to 2026-01-05 10:00:07 UTC, and cost 1.5 s"},
 			{"flashes during clock changes", bursts(10*ms, slowdownBit, 1985), fine, "^$"},
 		},
 		diagnosis.PowerSensorFault: {
@@ -239,6 +249,12 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.ThermalThrottling: {
 			{"throughout", throttled(thermalBit, 500), "thermal check_cooling thermal", "500 of 2000 MHz, so compute-bound work takes about 4.0 times as long"},
+			{"a dip that is over", throttled(thermalBit, 500).during(5*second, 8*second), "healthy none thermal?", "over: it lasted 3.0 s"},
+			{"dips that keep coming", always(func(m *moment) {
+				if m.at%minute < 2*second {
+					m.throttle(thermalBit, 500)
+				}
+			}).lasting(330 * second), "thermal check_cooling thermal", "keeps coming back"},
 			{"70 ms bursts", bursts(70*ms, thermalBit, 500), "thermal check_cooling thermal", "7.0% of busy time, in 20 episodes of 70 ms.*While busy.*fell to 500"},
 			{"in a log with no maximum", throttled(thermalBit, 500).as(gpu.Identity{MaxSMClockMHz: 500, MaxClockSeen: true}), "thermal check_cooling thermal", "100% of busy"},
 			{"without a reference", bursts(70*ms, thermalBit, 500).as(gpu.Identity{}), "thermal check_cooling thermal", "--reference-clock-mhz"},
@@ -252,7 +268,7 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.MemoryThermal: {
 			{"hot memory", throttled(thermalBit, 900).and(hotMemory), "thermal check_cooling memory_thermal", "memory at up to 96 °C"},
-			{"hot memory that has cooled since", throttled(thermalBit, 900).and(hotMemory).during(0, 9*second), "thermal check_cooling memory_thermal", "96 °C"},
+			{"hot memory that has cooled since", throttled(thermalBit, 900).and(hotMemory).during(0, 12*second).lasting(minute), "thermal check_cooling memory_thermal", "96 °C"},
 			{"the chip is hot too", throttled(thermalBit, 900).and(hotMemory).and(heat(88)), "thermal check_cooling thermal", "88 °C"},
 			{"warm memory that costs nothing", always(hotMemory), fine, "^$"},
 		},
@@ -263,10 +279,17 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.ClockHeld: {
 			{"locked", throttled(settingBit, 1000).and(with(gpu.PerformanceState, 2).at), "slow_clock check_settings clock_held", "clock setting.*P2"},
+			{"locked at three quarters", throttled(settingBit, 1520), "healthy none clock_held?", "clock setting.*1520 of 2000"},
+			{"a little low for a time", throttled(0, 1840).during(minute, 3*minute).lasting(10 * minute), "healthy none clock_held?", "no stated cause.*lasted 2.0 min"},
+			{"a GeForce under its usual clock", throttled(0, 1780).and(throttled(0, 1600).during(minute, 4*minute).at).of(geForce).lasting(5 * minute), "healthy none clock_held?", "lasted 3.0 min"},
+			{"stuck with the idle bit", throttled(idleBit, 210).and(works(99)), "slow_clock check_settings clock_held", "210 of 2000"},
+			{"capped far under its like", throttled(capBit, 800).and(draws(695)).besidePeer(), "slow_clock check_power clock_held power_capped?", "far under GPU 1"},
+			{"capped as far, alone", throttled(capBit, 800).and(draws(695)), capped, ""},
+			{"a matrix product beside lighter work", throttled(capBit, 1150).and(draws(695)).besidePeer(), capped, ""},
 			{"for no reason", throttled(0x400, 500), "slow_clock check_settings clock_held", "gives no reason"},
 			{"on a laptop", throttled(0, 400).of(laptop), "slow_clock check_settings clock_held", "400 of 2000"},
 			{"while utilisation fails", throttled(settingBit, 700).and(always(fails(gpu.Utilization)).during(4*second, time.Hour).at), "slow_clock check_settings clock_held unreadable", "2.9 times"},
-			{"while the clock fails", throttled(settingBit, 1400).and(always(fails(gpu.SMClock)).during(4*second, time.Hour).at), "slow_clock check_settings clock_held unreadable", "1400 of 2000"},
+			{"while the clock fails", throttled(settingBit, 1400).and(always(fails(gpu.SMClock)).during(14*second, time.Hour).at), "slow_clock check_settings clock_held unreadable", "1400 of 2000"},
 			{"a laptop at its boost", throttled(0, 1300).of(laptop), fine, "^$"},
 			{"a light load", throttled(0, 500).and(works(20)), "starved none starved?", "4.0 s of the 20.0 s"},
 			{"a desktop at 2%", throttled(0, 210).and(works(2)), resting, "no load"},
@@ -278,22 +301,27 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.PowerLimitLowered: {
 			{"to half", throttled(capBit, 1400).and(limit(350)).and(draws(350)), "slow_clock check_settings power_limit_lowered power_capped?", "350 of 700 W.*-pl 700"},
-			{"and restored", throttled(capBit, 900).and(limit(200)).and(draws(200)).during(0, 7*second), "slow_clock check_settings power_limit_lowered power_capped?", "was lowered to 200 of 700 W"},
+			{"and restored", throttled(capBit, 900).and(limit(200)).and(draws(200)).during(0, 12*second).lasting(minute), "slow_clock check_settings power_limit_lowered power_capped?", "was lowered to 200 of 700 W"},
 			{"by 3%", throttled(capBit, 1400).and(limit(680)).and(draws(680)), capped, "680 W power limit"},
+			{"with a counter that is slower than its bit", throttled(capBit, 600).and(limit(200)).and(draws(200)).and(func(m *moment) {
+				m.counters.Set(aggregate.ReasonSWPowerCap, m.at/(100*ms)*7*ms)
+			}), "slow_clock check_settings power_limit_lowered power_capped?", "100% of its busy time"},
 			{"but not reached", always(limit(650)), "healthy none power_limit_lowered?", "cost little here"},
 			{"only after the capped job", throttled(capBit, 1400).and(draws(700)).during(0, 10*second).and(always(limit(650)).during(12*second, time.Hour).at),
 				"power_limited none power_capped? power_limit_lowered?", "700 W power limit"},
 		},
 		diagnosis.CappedBelowLimit: {
 			{"at half", throttled(capBit, 1000).and(draws(340)), "slow_clock check_firmware capped_below_limit", "only 340 of 700 W"},
-			{"for half of the run", throttled(capBit, 1300).and(draws(250)).during(0, 10*second), "slow_clock check_firmware capped_below_limit", "In that time.*1300"},
-			{"30 ms bursts, through which the bit stays", throttled(capBit, 1900).and(draws(200)).and(works(12)), "starved none starved? power_capped?", ""},
+			{"for half of the run", throttled(capBit, 1300).and(draws(250)).during(10*second, time.Hour), "slow_clock check_firmware capped_below_limit", "averaged 1300"},
+			{"at three quarters", throttled(capBit, 1400).and(draws(520)), "slow_clock check_firmware capped_below_limit", "only 520 of 700 W"},
+			{"at a small cost", throttled(capBit, 1800).and(draws(400)), fine, "at most 400 W.*1800 of 2000"},
+			{"30 ms bursts, through which the bit stays", throttled(capBit, 1900).and(draws(200)).and(works(12)), "starved none starved?", "power read at most 200 W"},
 			{"bursts between small kernels", throttled(capBit, 1500).and(draws(250)).and(func(m *moment) {
 				if m.inBurst(100 * ms) {
 					m.watts = 900
 				}
 			}), capped, ""},
-			{"at no cost", throttled(capBit, 1950).and(draws(300)), capped, ""},
+			{"at no cost", throttled(capBit, 1950).and(draws(300)), fine, "power read at most 300 W"},
 			{"a limit that was lowered between two reads", throttled(capBit, 900).and(draws(200)).and(limit(200)).during(15100*ms, 20*second), capped, ""},
 		},
 		diagnosis.MemoryClockLow: {
@@ -323,6 +351,7 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.PowerCapped: {
 			{"a matrix product", throttled(capBit, 1330).and(draws(695)), capped, "700 W power limit for 100%.*normal"},
+			{"for a small part of a long run", throttled(capBit, 1330).and(draws(695)).during(minute, 90*second).lasting(10 * minute), fine, "For a time.*1330.*lasted 30.0 s"},
 			{"now and then", bursts(60*ms, capBit, 1900), fine, "^$"},
 		},
 		diagnosis.HotAtIdle: {

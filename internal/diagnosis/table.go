@@ -54,11 +54,11 @@ type Row struct {
 	// Action is the usual one. Some conditions choose theirs by a code.
 	Action Action
 
-	test func(*evidence) *outcome
+	// rules find the condition's incidents. test looks at the span as a whole or at the present, and comes first.
+	rules []rule
+	test  func(*evidence) *outcome
 	// needs are the readings without which the condition cannot be ruled out. One stands for all of its title.
 	needs []gpu.Reading
-	// overTime is set if the test looks at a span, and not at the present state or at events.
-	overTime bool
 	// explainedBy are earlier rows. If one of them holds, this one would mislead.
 	explainedBy []Name
 }
@@ -71,55 +71,56 @@ func Table() []Row {
 	capping := needs(gpu.Reasons, gpu.SMClock, gpu.Utilization, gpu.Power, gpu.PowerLimit)
 	return []Row{
 		{Name: NoAnswer, Title: "no answer", Severity: Problem, Verdict: Lost, Action: Reset,
-			test: (*evidence).noAnswer},
+			test: (*evidence).noAnswer, rules: outageRules()},
 
 		{Name: SeriousXid, Title: "serious Xid", Severity: Problem, Verdict: Hardware, Action: Reset,
-			test: (*evidence).seriousXid, needs: needs(gpu.Xids)},
+			rules: xidRules(true), needs: needs(gpu.Xids)},
 		{Name: UncorrectableECC, Title: "uncorrectable ECC error", Severity: Problem, Verdict: Hardware, Action: Reset,
-			test: (*evidence).uncorrectableECC, needs: needs(gpu.ECCErrors)},
+			rules: flagRule(eccErrors, uncorrectableECC), needs: needs(gpu.ECCErrors)},
 		{Name: RowRemapPending, Title: "row remap pending", Severity: Problem, Verdict: Hardware, Action: Reset,
-			test: (*evidence).rowRemapPending, needs: needs(gpu.RowRemapPending)},
+			rules: flagRule(remapPending, rowRemapPending), needs: needs(gpu.RowRemapPending)},
 		{Name: RowRemapFailed, Title: "row remap failed", Severity: Problem, Verdict: Hardware, Action: Replace,
-			test: (*evidence).rowRemapFailed, needs: needs(gpu.RowRemapFailed)},
+			rules: flagRule(remapFailed, rowRemapFailed), needs: needs(gpu.RowRemapFailed)},
 		{Name: RecoveryPending, Title: "recovery pending", Severity: Problem, Verdict: Hardware, Action: Reset,
-			test: (*evidence).recoveryPending, needs: needs(gpu.RecoveryAction)},
+			rules: flagRule(recoveryAction, recoveryPending), needs: needs(gpu.RecoveryAction)},
 		{Name: PowerBrake, Title: "power brake", Severity: Problem, Verdict: Hardware, Action: CheckPower,
-			test: (*evidence).powerBrake, needs: throttling, overTime: true},
+			rules: powerBrakeRules(), needs: throttling},
 		{Name: HWSlowdown, Title: "hardware slowdown", Severity: Problem, Verdict: Hardware, Action: CheckPower,
-			test: (*evidence).hardwareSlowdown, needs: throttling, overTime: true},
+			rules: hardwareSlowdownRules(), needs: throttling},
 		{Name: PowerSensorFault, Title: "power sensor fault", Severity: Problem, Verdict: Hardware, Action: CheckFirmware,
-			test: (*evidence).powerSensorFault, needs: needs(gpu.Power, gpu.PowerLimit), overTime: true},
+			rules: powerSensorRules(), needs: needs(gpu.Power, gpu.PowerLimit)},
 		{Name: PCIeDegraded, Title: "degraded PCIe link", Severity: Problem, Verdict: Hardware, Action: CheckLink,
-			test: (*evidence).pcieDegraded, needs: needs(gpu.PCIeWidth), overTime: true},
+			rules: pcieRules(), needs: needs(gpu.PCIeWidth)},
 		{Name: NVLinkDown, Title: "NVLink down", Severity: Problem, Verdict: Hardware, Action: CheckLink,
-			test: (*evidence).nvlinkDown, needs: needs(gpu.NVLinks), overTime: true},
+			rules: nvlinkRules(), needs: needs(gpu.NVLinks)},
 
+		// The rule of thermal gives its incidents one of these three names.
 		{Name: MemoryThermal, Title: "hot memory", Severity: Problem, Verdict: Thermal, Action: CheckCooling,
-			test: (*evidence).memoryThermal, needs: heat, overTime: true},
+			needs: heat},
 		{Name: ThermalFlagWhenCool, Title: "thermal flag while cool", Severity: Problem, Verdict: Thermal, Action: CheckFirmware,
-			test: (*evidence).thermalFlagWhenCool, needs: heat, overTime: true},
+			needs: heat},
 		{Name: ThermalThrottling, Title: "thermal throttling", Severity: Problem, Verdict: Thermal, Action: CheckCooling,
-			test: (*evidence).thermalThrottling, needs: throttling, overTime: true},
+			rules: thermalRules(), needs: throttling},
 
 		{Name: ClockHeld, Title: "clock held down", Severity: Problem, Verdict: SlowClock, Action: CheckSettings,
-			test: (*evidence).clockHeld, needs: throttling, overTime: true},
+			rules: clockHeldRules(), needs: throttling},
 		{Name: PowerLimitLowered, Title: "lowered power limit", Severity: Problem, Verdict: SlowClock, Action: CheckSettings,
-			test: (*evidence).powerLimitLowered, needs: capping, overTime: true, explainedBy: []Name{PowerSensorFault}},
+			rules: loweredLimitRules(), needs: capping},
 		{Name: CappedBelowLimit, Title: "capped below its limit", Severity: Problem, Verdict: SlowClock, Action: CheckFirmware,
-			test: (*evidence).cappedBelowLimit, needs: capping, overTime: true},
+			rules: cappedBelowLimitRules(), needs: capping},
 		{Name: MemoryClockLow, Title: "low memory clock", Severity: Problem, Verdict: SlowClock, Action: CheckSettings,
-			test: (*evidence).memoryClockLow, needs: needs(gpu.MemoryClock), overTime: true},
+			rules: memoryClockRules(), needs: needs(gpu.MemoryClock)},
 
 		{Name: Starving, Title: "waiting for work", Severity: Notice, Verdict: Starved, Action: None,
 			test: (*evidence).starved, needs: needs(gpu.Utilization)},
 		{Name: PowerCapped, Title: "at its power limit", Severity: Notice, Verdict: PowerLimited, Action: None,
 			test: (*evidence).powerCapped, needs: needs(gpu.Reasons), explainedBy: []Name{PowerSensorFault, CappedBelowLimit}},
 		{Name: OtherXid, Title: "Xid", Severity: Notice, Action: None,
-			test: (*evidence).otherXid, needs: needs(gpu.Xids)},
+			rules: xidRules(false), needs: needs(gpu.Xids)},
 		{Name: PowerSpike, Title: "power spike", Severity: Notice, Action: None,
 			test: (*evidence).powerSpike, needs: needs(gpu.Power), explainedBy: []Name{PowerSensorFault}},
 		{Name: HotAtIdle, Title: "hot at idle", Severity: Notice, Action: None,
-			test: (*evidence).hotAtIdle, needs: needs(gpu.Temperature), overTime: true, explainedBy: []Name{ThermalThrottling}},
+			test: (*evidence).hotAtIdle, needs: needs(gpu.Temperature), explainedBy: []Name{ThermalThrottling}},
 		{Name: FewSMsActive, Title: "few SMs active", Severity: Notice, Action: None,
 			test: (*evidence).fewSMsActive, needs: needs(gpu.Utilization)},
 		{Name: MemoryInUse, Title: "memory in use", Severity: Notice, Action: None,

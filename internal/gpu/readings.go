@@ -21,6 +21,7 @@ const (
 
 	PowerLimit
 	PowerDefaultLimit
+	PowerMaxLimit
 	Energy
 	ClockEventTime
 	PerformanceState
@@ -102,6 +103,8 @@ var readings = [NumReadings]Info{
 	PowerDefaultLimit: {Group: GroupDevice, Name: "power_default_limit", Title: "power limit", Min: aboveZero, Max: aggregate.Power.Info().Max,
 		Metric: "power_default_limit_watts", Help: "Power limit that the card has unless it is changed.",
 		Columns: []Column{{Names: "power.default_limit", Paths: powerPaths("Default Power Limit"), Unit: "W"}}},
+	PowerMaxLimit: {Group: GroupDevice, Name: "power_max_limit", Min: aboveZero, Max: aggregate.Power.Info().Max,
+		Columns: []Column{{Names: "power.max_limit", Paths: powerPaths("Max Power Limit"), Unit: "W"}}},
 	Energy: {Kind: Counter, Group: GroupDevice, Name: "energy", MaxRate: aggregate.Power.Info().Max,
 		Metric: "energy_joules_total", Help: "Energy used, by the driver's own counter, which is read every 30 s."},
 	ClockEventTime: {Kind: Counter, Group: GroupDevice, Name: "clock_event_time", MaxRate: 1, Label: "reason", Values: reasonNames(),

@@ -2,7 +2,6 @@ package gpu
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -53,6 +52,9 @@ func (s Selection) Includes(id Identity) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(n Name) bool { return n.Matches(id) })
 }
 
+// minReferenceMHz refuses a clock in GHz, against which no loss could show.
+const minReferenceMHz = 100
+
 // References is the value of --reference-clock-mhz.
 type References struct {
 	all   float64
@@ -72,8 +74,8 @@ func (r *References) Set(list string) error {
 			mhzText = text
 		}
 		mhz, err := strconv.ParseFloat(strings.TrimSpace(mhzText), 64)
-		if err != nil || mhz < 1 || !aggregate.SMClock.Plausible(aggregate.Reading{Value: mhz}) {
-			return errors.New(strconv.Quote(mhzText) + " is not a clock between 1 and 5000 MHz")
+		if err != nil || mhz < minReferenceMHz || !aggregate.SMClock.Plausible(aggregate.Reading{Value: mhz}) {
+			return fmt.Errorf("%q is not a clock between %d and 5000 MHz", mhzText, minReferenceMHz)
 		}
 		if !named {
 			r.all = mhz

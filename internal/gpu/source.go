@@ -6,6 +6,8 @@ import "time"
 type Source struct {
 	// Name is the value of the label source.
 	Name string
+	// Host is where a file says that it was made.
+	Host string
 	// Simulated means that nothing was measured.
 	Simulated bool
 
@@ -14,7 +16,7 @@ type Source struct {
 	// ReportsOutages means that the source itself says when a GPU is down. From
 	// any other source, silence is the only sign of an outage.
 	ReportsOutages bool
-	// KnowsZone means that its times are true instants, and not those of an unknown zone.
+	// KnowsZone means that its times are true instants, and were not only taken to be in the local zone.
 	KnowsZone bool
 	// AsksForAll means that it asks for each reading of the groups that are
 	// switched on. A log has only the columns that somebody chose.
@@ -28,14 +30,14 @@ func SampledSource(name string) Source {
 
 // Clock is a source's time. Samples count from its origin.
 type Clock interface {
-	// Origin is the wall time of zero. It is the zero Time if that is not known.
+	// Origin is the wall time of zero, in the zone in which to show times. It is the zero Time if that is not known.
 	Origin() time.Time
 	Now() time.Duration
 }
 
 type liveClock struct{ origin time.Time }
 
-func (c liveClock) Origin() time.Time  { return c.origin }
+func (c liveClock) Origin() time.Time  { return c.origin.UTC() }
 func (c liveClock) Now() time.Duration { return time.Since(c.origin) }
 
 // NewLiveClock returns the monotonic clock, starting at zero.

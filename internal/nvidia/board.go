@@ -38,6 +38,10 @@ func (c *collection) device(state *boardState) {
 	}
 	measure(c, gpu.PowerLimit, 1000, "nvmlDeviceGetEnforcedPowerLimit", h.GetEnforcedPowerLimit)
 	measure(c, gpu.PowerDefaultLimit, 1000, "nvmlDeviceGetPowerManagementDefaultLimit", h.GetPowerManagementDefaultLimit)
+	measure(c, gpu.PowerMaxLimit, 1000, "nvmlDeviceGetPowerManagementLimitConstraints", func() (uint32, nvml.Return) {
+		_, most, ret := h.GetPowerManagementLimitConstraints()
+		return most, ret
+	})
 	measure(c, gpu.PerformanceState, 1, "nvmlDeviceGetPerformanceState", h.GetPerformanceState)
 	measure(c, gpu.FanSpeed, 100, "nvmlDeviceGetFanSpeed", h.GetFanSpeed)
 	c.memoryClocks(state)

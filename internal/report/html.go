@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"fmt"
 	"html/template"
 	"io"
 	"iter"
@@ -25,6 +26,10 @@ var (
 	pageStyle string
 	//go:embed page/patch.js
 	pagePatchScript string
+	//go:embed page/points.js
+	pagePointsScript string
+	//go:embed page/zoom.js
+	pageZoomScript string
 	//go:embed page/values.js
 	pageValuesScript string
 	//go:embed page/live.js
@@ -47,17 +52,18 @@ type page struct {
 	Style  template.CSS
 	Script template.JS
 
-	Headline, Scope, Warning, Place, Until, Version string
-	Tone                                            pageTone
-	Remarks, Notes                                  []string
-	FromLog, NoZone, Ended                          bool
+	Headline, Scope, Warning, Place, Until, Zone, Version string
+	Tone                                                  pageTone
+	Remarks, Notes                                        []string
+	FromLog, Served, Ended                                bool
 
 	// These are for the script. NowMillis is on the store's clock. The wall times are empty if they are not known.
-	OriginMillis, StartMillis, UntilMillis, Causes string
-	RefreshMillis, NowMillis, LengthMillis         int64
+	OriginMillis, UntilMillis, Zones, Causes string
+	RefreshMillis, NowMillis, LengthMillis   int64
 
-	Table pageTable
-	Power *pagePower
+	Table     pageTable
+	Incidents *pageIncidents
+	Power     *pagePower
 	// Sections are drawn one at a time, so that many GPUs take little more memory than one.
 	Sections iter.Seq[section]
 }
@@ -72,15 +78,15 @@ func (r *Report) WriteHTML(w io.Writer, refresh time.Duration) error {
 	}
 	// An ended log has no present.
 	present := refresh > 0 && !r.options.Ended
-	script := strings.Join([]string{`"use strict";`, pagePatchScript, pageValuesScript, pageLiveScript}, "\n")
+	script := strings.Join([]string{`"use strict";`, pagePatchScript, pagePointsScript, pageValuesScript, pageZoomScript, pageLiveScript}, "\n")
 	p := page{
 		Policy: pagePolicy(script, refresh > 0), Style: template.CSS(pageStyle), Script: template.JS(script),
 		Headline: r.headline(), Scope: r.scope(), Place: r.pagePlace(), Until: r.node.TimeText(r.end), Version: version.Version,
 		Tone: r.pageTone(), Warning: r.warning(), Remarks: r.pageRemarks(), Notes: r.options.Notes,
-		FromLog: !r.node.Source.Present, NoZone: !r.node.Source.KnowsZone, Ended: r.options.Ended,
-		OriginMillis: r.pageMillis(0), StartMillis: r.pageMillis(r.start), UntilMillis: r.pageMillis(r.end), Causes: pageCauses(),
-		RefreshMillis: refresh.Milliseconds(), NowMillis: r.end.Milliseconds(), LengthMillis: (r.end - r.start).Milliseconds(),
-		Table: r.pageTable(present), Power: r.pagePower(present),
+		FromLog: !r.node.Source.Present, Served: refresh > 0, Zone: r.pageZone(), Ended: r.options.Ended,
+		OriginMillis: r.pageMillis(0), Zones: r.pageZones(), UntilMillis: r.pageMillis(r.end), Causes: pageCauses(),
+		RefreshMillis: refresh.Milliseconds(), NowMillis: r.end.Milliseconds(), LengthMillis: r.end.Milliseconds() - r.start.Milliseconds(),
+		Table: r.pageTable(present), Incidents: r.pageIncidents(refresh > 0), Power: r.pagePower(present),
 		Sections: func(yield func(section) bool) {
 			for _, a := range r.worstFirst() {
 				if !yield(r.section(a, present)) {
@@ -131,11 +137,11 @@ func (r *Report) pageRemarks() []string {
 func (r *Report) pagePlace() string {
 	switch {
 	case !r.node.Source.Present:
-		return "Replayed log"
+		return "Replayed log" + textIf(r.node.Source.Host != "", " of "+r.node.Source.Host)
 	case r.node.Source.Simulated:
-		return strings.TrimSpace(r.options.Host + " (simulated GPUs)")
+		return strings.TrimSpace(r.node.Source.Host + " (simulated GPUs)")
 	default:
-		return cmp.Or(r.options.Host, "Unnamed host")
+		return cmp.Or(r.node.Source.Host, "Unnamed host")
 	}
 }
 
@@ -144,6 +150,27 @@ func (r *Report) pageMillis(at time.Duration) string {
 		return ""
 	}
 	return strconv.FormatInt(r.node.Origin.Add(at).UnixMilli(), 10)
+}
+
+func (r *Report) pageZone() string {
+	switch zone := r.assumedZone(); {
+	case r.node.Origin.IsZero():
+		return "Times count from the start."
+	case zone != "":
+		return "Times are as the log wrote them. It names no zone, and was read as " + zone + "."
+	default:
+		return "Times are in " + r.node.Origin.Add(r.start).Format("MST") + "."
+	}
+}
+
+// pageZones lists when the zone's offset changes, on the store's clock, and the offset from then on. Both are in ms.
+func (r *Report) pageZones() string {
+	var zones []string
+	for at := r.node.Origin.Add(r.start); !at.IsZero() && at.Sub(r.node.Origin) <= r.end; _, at = at.ZoneBounds() {
+		_, offset := at.Zone()
+		zones = append(zones, fmt.Sprintf("%d,%d", at.Sub(r.node.Origin).Milliseconds(), 1000*offset))
+	}
+	return strings.Join(zones, ";")
 }
 
 func pageCauses() string {

@@ -16,18 +16,19 @@ import (
 const jsonFormat = 1
 
 type jsonReport struct {
-	Format     int       `json:"format"`
-	Source     string    `json:"source"`
-	Host       string    `json:"host,omitempty"`
-	Start      time.Time `json:"start,omitzero"`
-	Seconds    float64   `json:"seconds"`
-	Problem    bool      `json:"problem"`
-	Unreadable bool      `json:"unreadable"`
-	Findings   []string  `json:"findings,omitempty"`
-	Notes      []string  `json:"notes,omitempty"`
-	SlowestGPU string    `json:"slowest_gpu,omitempty"`
-	NodePower  figures   `json:"node_power_watts,omitempty"`
-	GPUs       []jsonGPU `json:"gpus"`
+	Format      int       `json:"format"`
+	Source      string    `json:"source"`
+	Host        string    `json:"host,omitempty"`
+	Start       time.Time `json:"start,omitzero"`
+	AssumedZone string    `json:"assumed_time_zone,omitempty"`
+	Seconds     float64   `json:"seconds"`
+	Problem     bool      `json:"problem"`
+	Unreadable  bool      `json:"unreadable"`
+	Findings    []string  `json:"findings,omitempty"`
+	Notes       []string  `json:"notes,omitempty"`
+	SlowestGPU  string    `json:"slowest_gpu,omitempty"`
+	NodePower   figures   `json:"node_power_watts,omitempty"`
+	GPUs        []jsonGPU `json:"gpus"`
 }
 
 // jsonGPU leaves out what was not measurable.
@@ -42,6 +43,7 @@ type jsonGPU struct {
 	Verdict    diagnosis.Verdict `json:"verdict"`
 	Action     diagnosis.Action  `json:"action"`
 	Conditions []jsonCondition   `json:"conditions"`
+	Incidents  []jsonIncident    `json:"incidents"`
 	Findings   []string          `json:"findings"`
 
 	Observed    float64  `json:"observed_seconds"`
@@ -107,7 +109,7 @@ func optional(value float64, known bool) *float64 {
 // WriteJSON writes the report for a program.
 func (r *Report) WriteJSON(w io.Writer) error {
 	out := jsonReport{
-		Format: jsonFormat, Source: r.node.Source.Name, Host: r.options.Host, Start: r.startTime(),
+		Format: jsonFormat, Source: r.node.Source.Name, Host: r.node.Source.Host, Start: r.instant(r.start).Truncate(time.Second), AssumedZone: r.assumedZone(),
 		Seconds: rounded((r.end - r.start).Seconds()), Problem: r.Problem(), Unreadable: r.Unreadable(),
 		NodePower: r.jsonPower(), Notes: r.options.Notes, GPUs: []jsonGPU{},
 	}
@@ -141,13 +143,10 @@ func (r *Report) jsonEpisodes(a *assessment) []jsonEpisode {
 	out := []jsonEpisode{}
 	for _, e := range a.span.WorstEpisodes {
 		episode := jsonEpisode{
-			Cause: e.Cause.String(), Offset: optional(e.Start.Seconds(), r.node.Origin.IsZero()), Seconds: rounded(e.Length.Seconds()),
+			Cause: e.Cause.String(), Start: r.instant(e.Start), Offset: optional(e.Start.Seconds(), r.node.Origin.IsZero()), Seconds: rounded(e.Length.Seconds()),
 			MinMHz: optional(e.SMClock.Min, e.SMClock.Valid), MaxWatts: optional(e.Power.Max, e.Power.Valid),
 			MaxCelsius: optional(e.Temperature.Max, e.Temperature.Valid), ClockLost: optional(e.ClockLost, a.Figures.CountsLoss() && !e.Unseen),
 			Running: e.Running, Unseen: e.Unseen,
-		}
-		if !r.node.Origin.IsZero() {
-			episode.Start = r.node.Origin.Add(e.Start).UTC().Truncate(time.Millisecond)
 		}
 		out = append(out, episode)
 	}
@@ -158,7 +157,7 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 	t, extremes := a.totals, a.span.Extremes
 	out := jsonGPU{
 		GPU: strconv.Itoa(a.Index), UUID: a.UUID, Model: a.Model, Serial: a.Serial, PCIBusID: a.PCIBusID, DriverVersion: a.DriverVersion,
-		Verdict: a.Verdict, Action: a.Action, Conditions: []jsonCondition{}, Findings: []string{}, WorstEpisodes: r.jsonEpisodes(a),
+		Verdict: a.Verdict, Action: a.Action, Conditions: []jsonCondition{}, Incidents: r.jsonIncidents(a), Findings: []string{}, WorstEpisodes: r.jsonEpisodes(a),
 		Observed:    rounded(t.Observed.Seconds()),
 		Busy:        optional(t.Busy.Seconds(), a.KnowsBusy),
 		Utilization: optional(t.Utilization.Sum/100, a.Figures.Has(aggregate.Utilization)),
@@ -200,8 +199,8 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 	mean, known := t.Power.Mean()
 	out.Power.put("mean", mean, known)
 	out.Power.put("min", extremes.Power.Min, extremes.Power.Valid)
-	out.Power.put("p50", a.span.PowerQuantiles.P50, extremes.Power.Valid)
-	out.Power.put("p99", a.span.PowerQuantiles.P99, extremes.Power.Valid)
+	out.Power.put("p50", a.span.PowerQuantiles.P50, extremes.Power.Valid && !a.span.ByMinute)
+	out.Power.put("p99", a.span.PowerQuantiles.P99, extremes.Power.Valid && !a.span.ByMinute)
 	out.Power.put("max", extremes.Power.Max, extremes.Power.Valid)
 	for key, reading := range map[string]gpu.Reading{"limit": gpu.PowerLimit, "default_limit": gpu.PowerDefaultLimit} {
 		watts, known := a.Value(reading)

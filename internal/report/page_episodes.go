@@ -35,7 +35,7 @@ func (r *Report) pageEpisodes(a *assessment) *pageEpisodes {
 	for _, episodes := range a.span.Totals.Episodes {
 		all += episodes
 	}
-	table := &pageEpisodes{Caption: "by clock lost", Folded: len(worst) > pageUnfoldedEpisodes}
+	table := &pageEpisodes{Caption: "faults first, then by clock lost", Folded: len(worst) > pageUnfoldedEpisodes}
 	if all > uint64(len(worst)) {
 		table.Caption += fmt.Sprintf(", of %d in all", all)
 	}
@@ -45,7 +45,7 @@ func (r *Report) pageEpisodes(a *assessment) *pageEpisodes {
 	for i, e := range worst {
 		row := pageEpisode{
 			Number: i + 1, ID: fmt.Sprintf("%s-%d", e.Cause, e.Start.Milliseconds()), Class: e.Cause.String(),
-			Start: r.moment(e.Start), Length: pageLength(e.Length), Cause: causeName(e.Cause),
+			Start: r.moment(e.Start, toTheMillisecond), Length: pageLength(e.Length), Cause: causeName(e.Cause),
 			MHz: pageReading(e.SMClock.Min, e.SMClock.Valid), Celsius: pageReading(e.Temperature.Max, e.Temperature.Valid),
 			Watts: pageReading(e.Power.Max, e.Power.Valid), Lost: "unknown", Running: e.Running,
 		}

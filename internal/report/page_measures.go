@@ -76,7 +76,7 @@ func (a *assessment) pageMeasures(present bool) []pageMeasure {
 		},
 		signal(aggregate.SMClock, "SM clock", "busy mean", "wide", a.Figures.MeanClock(), a.Figures.MeanClock() > 0, " MHz"),
 		signal(aggregate.Utilization, "Utilisation", "mean", "detail", utilization, knowsUtilization, "%"),
-		signal(aggregate.Power, "Power", "peak", "detail", extremes.Power.Max, extremes.Power.Valid, " W"),
+		signal(aggregate.Power, "Power", "peak", "", extremes.Power.Max, extremes.Power.Valid, " W"),
 		signal(aggregate.Temperature, "Temperature", "peak", "wide", extremes.Temperature.Max, extremes.Temperature.Valid, " °C"),
 	}
 }

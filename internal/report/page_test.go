@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -36,7 +37,7 @@ func pageWorking() pageReadings {
 // pageNode samples each GPU every 10 ms for 10 s. Nil readings are skipped.
 func pageNode(identity gpu.Identity, gpus ...func(at time.Duration) pageReadings) store.Node {
 	clock := &pageClock{}
-	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
+	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: clock})
 	st.SetDriver(nil)
 	var added []*store.GPU
 	for i := range gpus {
@@ -61,7 +62,8 @@ func pageNode(identity gpu.Identity, gpus ...func(at time.Duration) pageReadings
 func pageOf(t *testing.T, node store.Node, refresh time.Duration) string {
 	t.Helper()
 	var page strings.Builder
-	if err := report.New(node, report.Options{Host: "node1", Window: refresh > 0}).WriteHTML(&page, refresh); err != nil {
+	node.Source.Host = "node1"
+	if err := report.New(node, report.Options{Window: refresh > 0}).WriteHTML(&page, refresh); err != nil {
 		t.Fatal(err)
 	}
 	return page.String()
@@ -151,7 +153,8 @@ func TestPageKeepsNamesAsText(t *testing.T) {
 	identity := gpu.Identity{Model: name, Serial: name, UUID: name, PCIBusID: name, DriverVersion: name}
 	var page strings.Builder
 	node := pageNode(identity, func(time.Duration) pageReadings { return pageWorking() })
-	if err := report.New(node, report.Options{Host: name, Notes: []string{"<script>"}}).WriteHTML(&page, 0); err != nil {
+	node.Source.Host = name
+	if err := report.New(node, report.Options{Notes: []string{"<script>"}}).WriteHTML(&page, 0); err != nil {
 		t.Fatal(err)
 	}
 	if text := page.String(); strings.Count(text, "<script") != 1 || !strings.Contains(text, "&lt;script&gt;") || strings.ContainsAny(text, "\x1b\a") {

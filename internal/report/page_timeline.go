@@ -2,12 +2,13 @@ package report
 
 import (
 	"html/template"
+	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report/chart"
-	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -62,7 +63,7 @@ func (r *Report) pageTimeline(a *assessment) *pageTimeline {
 	if seen.SMClock.Valid {
 		levels := pageLevel("reference", "", a.ReferenceMHz, "MHz")
 		marked := a.span.WorstEpisodes[:min(len(a.span.WorstEpisodes), pageUnfoldedEpisodes)]
-		add(aggregate.SMClock, "SM clock, MHz", "clock", levels, c.Clock(seen.SMClock, levels, marked))
+		add(aggregate.SMClock, "SM clock, MHz", "clock", levels, c.Clock(seen.SMClock, levels, marked, a.pageMarks()))
 	}
 	if a.span.Totals.Known[aggregate.Reasons] > 0 {
 		add(aggregate.Reasons, "Time throttled", "throttled", nil, c.Throttled())
@@ -85,6 +86,9 @@ func (r *Report) pageTimeline(a *assessment) *pageTimeline {
 		if throttled := a.span.Totals.Throttled[cause]; throttled > 0 {
 			t.Legend = append(t.Legend, pageKey{cause.String(), causeName(cause) + ", " + words.Duration(throttled)})
 		}
+	}
+	if slices.ContainsFunc(a.Incidents, func(i diagnosis.Incident) bool { return i.End >= r.start }) && seen.SMClock.Valid {
+		t.Legend = append(t.Legend, pageKey{"incident " + string(severityTone(a.Severity())), "incident"})
 	}
 	if idle := c.Idle(); idle > 0 {
 		t.Legend = append(t.Legend, pageKey{"idle", "idle, " + words.Duration(idle)})
@@ -128,7 +132,7 @@ func pageLevel(name, class string, value float64, unit string) []chart.Level {
 
 // pagePowerLevels gives the limits that were in force, which may not be the present one.
 func (a *assessment) pagePowerLevels() []chart.Level {
-	limit := a.Figures.Span.In(store.Always).Ranges[store.LimitWatts]
+	limit := a.span.Extremes.PowerLimit
 	levels := pageLevel("limit", "", limit.Min, "W")
 	if limit.Max != limit.Min {
 		levels = append(pageLevel("lowest limit", "", limit.Min, "W"), pageLevel("highest limit", "", limit.Max, "W")...)

@@ -18,13 +18,12 @@ import (
 
 // Options says what to report on.
 type Options struct {
-	// Host is left out of a report on a log, which may be from anywhere.
-	Host string
 	// Window reports on a running exporter, and not on the whole run. The
-	// snapshot's window should be store.LongWindow.
+	// snapshot should have a chosen span, or a window of store.LongWindow.
 	Window bool
-	// Since, Ignore and FailOn are as in diagnosis.Options.
-	Since          time.Time
+	// These are as in diagnosis.Options.
+	Recall         time.Duration
+	Peers          func(*store.State) bool
 	Ignore, FailOn []diagnosis.Name
 	// Devices limits the report to these GPUs. They are still compared with the others.
 	Devices gpu.Selection
@@ -46,15 +45,15 @@ type Report struct {
 
 // New judges the node.
 func New(node store.Node, options Options) *Report {
-	options.Host = gpu.Printable(options.Host)
-	if !node.Source.Present {
-		options.Host = ""
-	}
+	node.Source.Host = gpu.Printable(node.Source.Host)
 	if len(node.Forbidden) > 0 {
 		options.Notes = append(slices.Clone(options.Notes), "This process has no permission to use "+indexNames(node.Forbidden)+", which the report leaves out.")
 	}
 	r := &Report{options: options, node: node, start: node.Now, end: node.Now}
-	results := diagnosis.Judge(&r.node, diagnosis.Options{Live: options.Window, Since: options.Since, Ignore: options.Ignore, FailOn: options.FailOn})
+	if node.Chosen && len(node.GPUs) > 0 {
+		r.end = node.GPUs[0].Window.End
+	}
+	results := diagnosis.Judge(&r.node, diagnosis.Options{Live: options.Window, Recall: options.Recall, Peers: options.Peers, Ignore: options.Ignore, FailOn: options.FailOn})
 	for i := range results {
 		if !options.Devices.Includes(node.GPUs[i].Identity) {
 			continue
@@ -122,33 +121,34 @@ func (r *Report) conclusive() bool {
 	return len(working) > 0 && !r.Unreadable() && !slices.ContainsFunc(working, func(a *assessment) bool { return !a.Figures.KnowsCauses() })
 }
 
-// pace returns the slowest and the fastest of the GPUs under load, if there are several.
+// pace returns the slowest and the fastest GPU under load, of the model in which they differ most.
 func (r *Report) pace() (slowest, fastest *assessment) {
-	working := r.where(func(a *assessment) bool { return a.Figures.Loaded() && a.Figures.MeanClock() > 0 })
-	if len(working) < 2 {
-		return nil, nil
-	}
-	// The clocks of different models compare only as shares of their references.
-	relative := r.commonModel() == "" && !slices.ContainsFunc(working, func(a *assessment) bool { return a.ReferenceMHz == 0 })
-	speed := func(a *assessment) float64 {
-		if relative {
-			return a.Figures.MeanClock() / a.ReferenceMHz
+	working := r.where(func(a *assessment) bool {
+		return a.Verdict != diagnosis.Lost && a.Figures.Loaded() && a.Figures.MeanClock() > 0 && (r.options.Peers == nil || r.options.Peers(a.State))
+	})
+	ratio := func(a, b *assessment) float64 { return a.Figures.MeanClock() / b.Figures.MeanClock() }
+	for _, a := range working {
+		for _, b := range working {
+			if a != b && a.Model == b.Model && (slowest == nil || ratio(a, b) < ratio(slowest, fastest)) {
+				slowest, fastest = a, b
+			}
 		}
-		return a.Figures.MeanClock()
 	}
-	slices.SortStableFunc(working, func(a, b *assessment) int { return cmp.Compare(speed(a), speed(b)) })
-	return working[0], working[len(working)-1]
+	return slowest, fastest
 }
 
 func (r *Report) paceSentence() string {
 	slowest, fastest := r.pace()
+	ofModel := textIf(slowest != nil && slowest.Model != r.commonModel(), " of its model")
 	switch {
 	case slowest == nil:
 		return ""
-	case slowest.Model == fastest.Model && slowest.Figures.MeanClock() > 0.99*fastest.Figures.MeanClock():
-		return "The GPUs under load kept the same pace, within 1%."
+	case slowest.Figures.MeanClock() <= 0.99*fastest.Figures.MeanClock():
+		return fmt.Sprintf("GPU %d is the slowest%s, at %s MHz. A synchronous job runs at its pace.", slowest.Index, ofModel, slowest.Figures.ClockOfReference())
+	case r.Problem() || r.Unreadable() || ofModel != "":
+		return "" // it would sound as if all were well, or alike
 	default:
-		return fmt.Sprintf("GPU %d is the slowest, at %s MHz. A synchronous job runs at its pace.", slowest.Index, slowest.Figures.ClockOfReference())
+		return "The GPUs under load kept the same pace, within 1%."
 	}
 }
 
@@ -172,18 +172,26 @@ func (r *Report) commonModel() string {
 	return model
 }
 
-// startTime is the zero Time for a log without dates.
-func (r *Report) startTime() time.Time {
+// instant is for JSON. It is the zero Time for a log without dates.
+func (r *Report) instant(at time.Duration) time.Time {
 	if r.node.Origin.IsZero() {
 		return time.Time{}
 	}
-	return r.node.Origin.Add(r.start).UTC().Truncate(time.Second)
+	return r.node.Origin.Add(at).UTC().Truncate(time.Millisecond)
+}
+
+// assumedZone names the zone in which a log's times were read, if it has none of its own.
+func (r *Report) assumedZone() string {
+	if r.node.Origin.IsZero() || r.node.Source.KnowsZone {
+		return ""
+	}
+	return strings.TrimSuffix(r.node.Origin.Add(r.start).Format("MST, -07:00"), ", +00:00")
 }
 
 // scope says what was watched, where and when.
 func (r *Report) scope() string {
 	if len(r.gpus) == 0 {
-		return strings.TrimSuffix("No GPU to watch on "+r.options.Host, " on ")
+		return strings.TrimSuffix("No GPU to watch on "+r.node.Source.Host, " on ")
 	}
 	what, driver := words.Count(len(r.gpus), "GPU"), ""
 	if model := r.commonModel(); model != "" {
@@ -192,8 +200,8 @@ func (r *Report) scope() string {
 	for _, a := range r.gpus {
 		driver = cmp.Or(driver, a.DriverVersion)
 	}
-	if r.options.Host != "" {
-		what += " on " + r.options.Host
+	if r.node.Source.Host != "" {
+		what += " on " + r.node.Source.Host
 	}
 	if driver != "" && !r.node.Source.Simulated {
 		what += ", driver " + driver
@@ -204,8 +212,8 @@ func (r *Report) scope() string {
 	}
 	if start := r.node.TimeText(r.start); start != "" {
 		what += " from " + start
-		if !r.node.Source.KnowsZone {
-			what += " (taken as UTC)"
+		if zone := r.assumedZone(); zone != "" {
+			what += " (taken as " + zone + ")"
 		}
 	}
 	return what

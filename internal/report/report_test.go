@@ -58,7 +58,7 @@ func (m madeUp) without(signal aggregate.Signal) madeUp {
 
 func nodeOf(gpus ...madeUp) store.Node {
 	clock := &manualClock{}
-	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
+	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: clock})
 	st.SetDriver(nil)
 	for i, m := range gpus {
 		m.Index = i
@@ -96,7 +96,7 @@ func textOf(t *testing.T, r *Report, width int) string {
 }
 
 func demoReport(t *testing.T) *Report {
-	return New(demotest.Run(t, time.Minute, 1, store.Options{}).Snapshot(time.Minute, store.NoTimeline), Options{Host: "node1"})
+	return New(demotest.Run(t, time.Minute, 1, store.Options{}).Snapshot(time.Minute, store.NoTimeline), Options{})
 }
 
 func TestGoldenReportsOfTheDemo(t *testing.T) {
@@ -207,10 +207,11 @@ func TestTheOutcomeInOneLine(t *testing.T) {
 func TestWhatTheTextSaysOfTheNode(t *testing.T) {
 	forbidden, driverless := nodeOf(running(2000, 0)), nodeOf()
 	forbidden.Forbidden, driverless.DriverErr = []int{1, 2}, &gpu.Fault{What: "no library"}
+	driverless.Source.Host = "node1"
 	lost := nodeOf(running(2000, 0).then(func(g *store.GPU) { g.SetFault(10*time.Second, gpu.ErrLost) }))
 	for want, r := range map[string]*Report{
 		"Note: This process has no permission to use GPUs 1, 2":      New(forbidden, Options{}),
-		"No GPU to watch on node1\n\nThe driver is down: no library": New(driverless, Options{Host: "node1"}),
+		"No GPU to watch on node1\n\nThe driver is down: no library": New(driverless, Options{}),
 		"Xids and memory errors (the health collector is off)":       New(forbidden, Options{}),
 		"The replay has ended.":                                      New(nodeOf(running(2000, 0)), Options{Ended: true}),
 		"0    lost     -     -         -    -     -  ":               New(lost, Options{}),
@@ -241,7 +242,9 @@ func TestNamesStayText(t *testing.T) {
 	const name = "H100\x1b]0;x\a\nGPU 1"
 	m := running(500, 0x20).then(func(g *store.GPU) { g.SetFault(10*time.Second, &gpu.Fault{What: name, Remedy: name}) })
 	m.Identity = gpu.Identity{Model: name, Serial: name, UUID: name, PCIBusID: name, DriverVersion: name}
-	r := New(nodeOf(m), Options{Host: name})
+	node := nodeOf(m)
+	node.Source.Host = name
+	r := New(node, Options{})
 	if text := textOf(t, r, 100); strings.ContainsAny(text, "\x1b\a") || strings.ContainsAny(r.Brief(), "\x1b\a\n") {
 		t.Errorf("%q, %q", text, r.Brief())
 	}
@@ -252,7 +255,7 @@ func TestTheManualHasEveryJSONKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, object := range []reflect.Type{reflect.TypeFor[jsonReport](), reflect.TypeFor[jsonGPU](), reflect.TypeFor[jsonCondition](), reflect.TypeFor[jsonEpisode]()} {
+	for _, object := range []reflect.Type{reflect.TypeFor[jsonReport](), reflect.TypeFor[jsonGPU](), reflect.TypeFor[jsonCondition](), reflect.TypeFor[jsonEpisode](), reflect.TypeFor[jsonIncident]()} {
 		for field := range object.Fields() {
 			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); !bytes.Contains(manual, []byte("`"+key+"`")) {
 				t.Errorf("the manual lacks %s", key)

@@ -9,7 +9,6 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -43,7 +42,7 @@ func (a *assessment) cells() []string {
 	up := a.Up || !a.Problem()
 	clock := up && !a.Failing[gpu.SMClock]
 	power := words.Whole(extremes.Power.Max)
-	if limit := f.Span.In(store.Always).Ranges[store.LimitWatts]; limit.Valid {
+	if limit := extremes.PowerLimit; limit.Valid {
 		power += " of " + words.Whole(limit.Max)
 	}
 	return []string{
@@ -93,7 +92,7 @@ func (r *Report) episodeTable() [][]string {
 			lost = "unknown"
 		}
 		rows = append(rows, []string{
-			strconv.Itoa(e.Index), causeName(e.Cause), r.moment(e.Start), words.Duration(e.Length),
+			strconv.Itoa(e.Index), causeName(e.Cause), r.moment(e.Start, toTheMillisecond), words.Duration(e.Length),
 			cell(words.Whole(e.SMClock.Min), e.SMClock.Valid), cell(words.Whole(e.Power.Max), e.Power.Valid),
 			cell(words.Whole(e.Temperature.Max), e.Temperature.Valid), lost,
 		})
@@ -101,14 +100,16 @@ func (r *Report) episodeTable() [][]string {
 	return rows
 }
 
-// moment gives a time to the millisecond, with its day if that is not the report's last.
-func (r *Report) moment(at time.Duration) string {
+const toTheMillisecond = "15:04:05.000"
+
+// moment gives a time of day, with its date unless that and the whole report are of one day.
+func (r *Report) moment(at time.Duration, layout string) string {
 	if r.node.Origin.IsZero() {
 		return fmt.Sprintf("%.3f s", (at - r.start).Seconds())
 	}
-	moment := r.node.Origin.Add(at).UTC()
-	if moment.Format(time.DateOnly) != r.node.Origin.Add(r.end).UTC().Format(time.DateOnly) {
-		return moment.Format("Jan 2 15:04:05.000")
+	date := func(at time.Duration) string { return r.node.Origin.Add(at).Format(time.DateOnly) }
+	if date(min(at, r.start)) != date(r.end) {
+		layout = "Jan 2 " + layout
 	}
-	return moment.Format("15:04:05.000")
+	return r.node.Origin.Add(at).Format(layout)
 }

@@ -34,6 +34,7 @@ func (r *Report) WriteText(w io.Writer, width int) error {
 	if len(findings) > 0 {
 		_ = out.WriteByte('\n')
 	}
+	writeTable(out, r.incidentTable())
 	writeTable(out, r.episodeTable())
 
 	if absence := r.absence(); absence != nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 const ms = time.Millisecond
@@ -84,7 +85,7 @@ func withNode(t *testing.T, gpus int, test func(n *node)) {
 }
 
 func (n *node) start(devices ...gpu.Name) {
-	n.store = store.New(store.Options{Source: n.Source(), Clock: n.clock, Devices: devices})
+	n.store = store.New(store.Options{Source: n.Source(), Clock: n.clock, Devices: devices, NewWatcher: storetest.NewWatcher})
 	s := New(n, n.store, Config{
 		Interval: 10 * ms, Budget: 0.25, Groups: []gpu.Group{gpu.GroupDevice, gpu.GroupHealth},
 		Logger: slog.New(slog.NewTextHandler(n, nil)),

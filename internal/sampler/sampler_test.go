@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 func TestBurstsAreCountedExactly(t *testing.T) {
@@ -49,8 +50,8 @@ func TestOneSickGPUDisturbsNoOtherAndComesBack(t *testing.T) {
 
 				n.set(1, behaviour{})
 				back := n.after(10 * time.Second).GPUs[1]
-				if _, fresh := back.Value(gpu.PowerLimit); !back.Up || !fresh || back.Run.Totals.Episodes[aggregate.Thermal] < 5+7 || len(back.Outages) != 1 {
-					t.Errorf("10 s after recovery: up %t, gauges %t, outages %v, totals %+v", back.Up, fresh, back.Outages, back.Run.Totals)
+				if _, fresh := back.Value(gpu.PowerLimit); !back.Up || !fresh || back.Run.Totals.Episodes[aggregate.Thermal] < 5+7 || len(storetest.Outages(&back)) != 1 {
+					t.Errorf("10 s after recovery: up %t, gauges %t, outages %v, totals %+v", back.Up, fresh, storetest.Outages(&back), back.Run.Totals)
 				}
 				near(t, "missed ticks", float64(back.Loop.MissedTicks), 0, 0)
 				n.wantLoggedOnce("GPU answers again")
@@ -77,8 +78,8 @@ func TestTheWorseFaultOfAnOutageStays(t *testing.T) {
 				}
 				n.set(0, behaviour{})
 				s := n.after(3 * time.Second).GPUs[0]
-				if !s.Up || healthyFor > 0 && (len(s.Outages) != 1 || !errors.Is(s.Outages[0].Cause, gpu.ErrLost)) {
-					t.Errorf("after %s %s, and comes back: up %t, outages %v", healthyFor, name, s.Up, s.Outages)
+				if !s.Up || healthyFor > 0 && (len(storetest.Outages(&s)) != 1 || !errors.Is(storetest.Outages(&s)[0].Cause, gpu.ErrLost)) {
+					t.Errorf("after %s %s, and comes back: up %t, outages %v", healthyFor, name, s.Up, storetest.Outages(&s))
 				}
 			})
 		}
@@ -94,8 +95,8 @@ func TestFailedReadsJustAfterAHangAreNoLoss(t *testing.T) {
 		n.set(0, behaviour{err: gpu.ErrNoData})
 		n.after(100 * ms)
 		n.set(0, behaviour{})
-		if s := n.after(100 * ms).GPUs[0]; !s.Up || len(s.Outages) != 1 || !errors.Is(s.Outages[0].Cause, gpu.ErrSilent) {
-			t.Errorf("up %t, outages %v", s.Up, s.Outages)
+		if s := n.after(100 * ms).GPUs[0]; !s.Up || len(storetest.Outages(&s)) != 1 || !errors.Is(storetest.Outages(&s)[0].Cause, gpu.ErrSilent) {
+			t.Errorf("up %t, outages %v", s.Up, storetest.Outages(&s))
 		}
 	})
 }

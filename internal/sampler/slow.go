@@ -3,6 +3,7 @@ package sampler
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -60,6 +61,10 @@ func (w *worker) slowLoop(ctx context.Context, device gpu.Device, g *store.GPU) 
 		}
 		firstRoundDone()
 	}
+	// The fault that ends a job comes just before the end of its check.
+	if slices.Contains(w.sampler.config.Groups, gpu.GroupHealth) && !w.status.down() {
+		_ = w.collect(device, g, gpu.GroupHealth) // the store has the error
+	}
 }
 
 func (w *worker) collect(device gpu.Device, g *store.GPU, group gpu.Group) error {
@@ -100,7 +105,8 @@ func (w *worker) xidLoop(ctx context.Context, device gpu.Device, g *store.GPU) {
 	logCode := map[uint64]*rate.Sometimes{}
 	var logFailure rate.Sometimes
 	firstRoundDone := sync.OnceFunc(w.status.firstRoundDone)
-	for running := true; running; running = w.timing.sleepToNext(ctx, time.Second) {
+	// After the end there is one more read.
+	for running := true; ; running = w.timing.sleepToNext(ctx, time.Second) {
 		w.xidCall.start(w.timing.Now())
 		codes, err := device.Xids()
 		w.xidCall.stop()
@@ -120,6 +126,9 @@ func (w *worker) xidLoop(ctx context.Context, device gpu.Device, g *store.GPU) {
 		firstRoundDone()
 		if err != nil && !w.status.down() {
 			logFailure.Do(func() { w.log.Warn("Xid errors are not being counted", "err", err, "remedy", gpu.Remedy(err)) })
+		}
+		if !running {
+			return
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 func randomBehaviour(dice *rand.Rand) behaviour {
@@ -70,8 +71,8 @@ func TestAnHourOfRandomFaults(t *testing.T) {
 			n.set(i, behaviour{})
 		}
 		for _, s := range n.after(15 * time.Second).GPUs {
-			if !s.Up || s.Loop.Interval != 10*ms || !s.Collected[gpu.GroupDevice] || len(s.Outages) == 0 {
-				t.Errorf("GPU %d at the end: up %t, interval %s, collected %v, %d outages", s.Index, s.Up, s.Loop.Interval, s.Collected, len(s.Outages))
+			if !s.Up || s.Loop.Interval != 10*ms || !s.Collected[gpu.GroupDevice] || len(storetest.Outages(&s)) == 0 {
+				t.Errorf("GPU %d at the end: up %t, interval %s, collected %v, %d outages", s.Index, s.Up, s.Loop.Interval, s.Collected, len(storetest.Outages(&s)))
 			}
 		}
 		if count := runtime.NumGoroutine(); count > goroutines {

@@ -24,7 +24,6 @@ import (
 
 // Config configures the routes.
 type Config struct {
-	Host        string
 	MetricsPath string
 	Window      time.Duration
 	// MaxRequests limits the scrapes in flight. Zero means no limit.
@@ -61,9 +60,9 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 		mux.Handle("GET "+path, handler)
 	}
 	handleExactly(config.MetricsPath, answers.deliver(newMetricsHandler(st, config, prepare)))
-	mux.Handle("GET /status", answers.deliver(prepare(&statusHandler{store: st, host: config.Host, ended: config.ReplayEnded})))
+	mux.Handle("GET /status", answers.deliver(prepare(&statusHandler{store: st, ended: config.ReplayEnded})))
 	mux.HandleFunc("GET /status/{$}", redirectToStatus)
-	mux.Handle("GET "+check.Path, answers.deliver(limitRequests(config.MaxRequests, check.Handler(st, config.Host))))
+	mux.Handle("GET "+check.Path, answers.deliver(limitRequests(config.MaxRequests, check.Handler(st))))
 	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "Healthy\n")
 	})
@@ -97,7 +96,7 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 		Profiling:   fmt.Sprint(config.Pprof),
 		Links: []web.LandingLinks{
 			{Address: config.MetricsPath, Text: "Metrics"},
-			{Address: "/status", Text: "Status", Description: "verdicts and charts for the last five minutes"},
+			{Address: "/status", Text: "Status", Description: "verdicts and charts for the last five minutes, and the last day's incidents"},
 			{Address: "/-/healthy", Text: "Health"},
 			{Address: "/-/ready", Text: "Readiness"},
 		},

@@ -22,12 +22,13 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 const ms = time.Millisecond
 
 func play(input io.Reader, columns string) (node store.Node, notes string, err error) {
-	to := store.NewReplay(store.Options{}, gpu.AllGroups(), 0)
+	to := store.NewReplay(store.Options{NewWatcher: storetest.NewWatcher}, gpu.AllGroups(), 0)
 	result, err := replay.Play(context.Background(), input, to, smilog.Options{Columns: columns, Interval: time.Second})
 	return to.SnapshotAt(result.End, time.Minute, store.NoTimeline), strings.Join(result.Notes, "\n"), err
 }
@@ -67,7 +68,7 @@ func runs(node store.Node) (runs []aggregate.Summary) {
 
 func TestTheCleanLog(t *testing.T) {
 	node, notes := mustPlay(t, clean(t))
-	if len(node.GPUs) != 2 || notes != "" || node.Origin != time.Date(2026, 3, 29, 1, 59, 58, 0, time.UTC) {
+	if len(node.GPUs) != 2 || notes != "" || node.Origin != time.Date(2026, 3, 29, 1, 59, 58, 0, time.Local) {
 		t.Fatalf("%d GPUs from %s; notes %q", len(node.GPUs), node.Origin, notes)
 	}
 	first, second := node.GPUs[0].Run.Totals, node.GPUs[1].Run.Totals

@@ -170,7 +170,8 @@ func (p *playback) place(e entry) error {
 	}
 	if p.first == nil {
 		p.first, p.start = e.row, taken
-		p.to.SetOrigin(taken)
+		start, knowsZone := origin(taken, e.has(colNextReading))
+		p.to.Begin(start, gpu.Source{KnowsZone: knowsZone})
 	}
 
 	elapsed := p.timeline.interval

@@ -34,7 +34,7 @@ func newReport(l *lines, v *vocabulary) report {
 func (r *report) setTime(text string) {
 	r.restart()
 	var err error
-	if r.time, err = time.Parse("Mon Jan 2 15:04:05 2006", strings.Join(strings.Fields(text), " ")); err != nil {
+	if r.time, err = time.ParseInLocation("Mon Jan 2 15:04:05 2006", strings.Join(strings.Fields(text), " "), unzoned); err != nil {
 		r.Skip(r.number, fmt.Errorf("%.40q is not a time such as %s", text, time.ANSIC))
 	}
 }

@@ -27,7 +27,7 @@ func TestTheReportOfAnH100(t *testing.T) {
 		UUID: "GPU-00000000-0000-4000-8000-000000000100", Model: "NVIDIA H100 80GB HBM3", Serial: "0000000000100", PCIBusID: "00000000:00:06.0",
 		DriverVersion: "580.178.04", PowerSource: gpu.PowerInstant, MaxSMClockMHz: 1980,
 	}
-	if s.Identity != identity || node.Origin != time.Date(2026, 12, 26, 10, 28, 20, 0, time.UTC) || s.Run.Totals.BusyByCause[aggregate.PowerCap] != time.Second {
+	if s.Identity != identity || node.Origin != time.Date(2026, 12, 26, 10, 28, 20, 0, time.Local) || s.Run.Totals.BusyByCause[aggregate.PowerCap] != time.Second {
 		t.Errorf("%+v from %s: %+v", s.Identity, node.Origin, s.Run.Totals)
 	}
 	for signal, want := range map[aggregate.Signal]float64{aggregate.SMClock: 1335, aggregate.Power: 699.5, aggregate.Temperature: 68, aggregate.Utilization: 100} {

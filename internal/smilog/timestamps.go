@@ -10,9 +10,27 @@ import (
 const TimeLayout = "2006/01/02 15:04:05.000"
 
 // timeParser tries the last layout first, since most rows repeat it.
-type timeParser struct{ layout string }
+type timeParser struct {
+	layout string
+	zone   *time.Location
+}
 
-// parse takes a time without a zone as UTC: the log does not say where it was made.
+// unzoned is the location of a time whose text names no zone.
+var unzoned = time.FixedZone("no zone", 0)
+
+// origin returns the instant of a log's first row, and whether its zone is known.
+// Later rows count from there, so daylight saving is left to the timeline.
+func origin(first time.Time, ofTrace bool) (time.Time, bool) {
+	switch year, month, day := first.Date(); {
+	case first.Location() != unzoned:
+		return first, true
+	case ofTrace:
+		return first.UTC(), true
+	default:
+		return time.Date(year, month, day, first.Hour(), first.Minute(), first.Second(), first.Nanosecond(), time.Local), false
+	}
+}
+
 func (p *timeParser) parse(cell string) (time.Time, error) {
 	// Package time reads RFC 3339 several times faster than any other layout.
 	if len(cell) == len(TimeLayout) && cell[4] == '/' && cell[7] == '/' && cell[10] == ' ' {
@@ -20,17 +38,23 @@ func (p *timeParser) parse(cell string) (time.Time, error) {
 		text[4], text[7], text[10] = '-', '-', 'T'
 		var t time.Time
 		if err := t.UnmarshalText(text); err == nil {
-			return t, nil
+			return t.In(unzoned), nil
 		}
 	}
 	cell = strings.ToUpper(cell)
-	if t, err := time.Parse(p.layout, cell); err == nil && p.layout != "" {
-		return t, nil
+	if p.layout != "" {
+		if t, err := time.ParseInLocation(p.layout, cell, p.zone); err == nil {
+			return t, nil
+		}
 	}
 	for _, date := range []string{"2006/1/2 ", "2006-1-2 ", "2006-1-2T", "2006.1.2 ", "20060102 ", ""} {
 		for _, zone := range []string{"", "Z07:00", "Z0700", " Z07:00", " Z0700", " UTC"} {
-			if t, err := time.Parse(date+"15:04:05"+zone, cell); err == nil {
-				p.layout = date + "15:04:05" + zone
+			next := timeParser{date + "15:04:05" + zone, time.UTC}
+			if zone == "" {
+				next.zone = unzoned
+			}
+			if t, err := time.ParseInLocation(next.layout, cell, next.zone); err == nil {
+				*p = next
 				return t, nil
 			}
 		}

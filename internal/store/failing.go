@@ -15,8 +15,46 @@ func (s *State) Interval(reading gpu.Reading) time.Duration {
 	case gpu.Event:
 		return max(time.Second, s.Loop.Interval)
 	default:
-		return s.Loop.period(info.Group)
+		return s.Loop.Period(info.Group)
 	}
+}
+
+// unpaidFailures is the time that each signal's failed reads stand for, and that
+// no stretch has had yet. It counts although the previous value is still valid.
+type unpaidFailures [aggregate.NumSignals]time.Duration
+
+// noteSample follows what tells a failing reading from a pause.
+func (g *GPU) noteSample(sample *aggregate.Sample) {
+	// The aggregator and saved traces have times to the millisecond too.
+	now := sample.At.Round(time.Millisecond)
+	if g.fault != nil || now-g.latest > (aggregate.Reading{Interval: g.loop.Interval}).Hold() {
+		g.resumed = now
+	}
+	g.latest = max(g.latest, now)
+	for signal := range aggregate.NumSignals {
+		reading, read := sample.Get(signal)
+		if read && signal.Plausible(reading) {
+			g.sampled[signal] = true
+		} else if (read || sample.Failed(signal)) && g.options.Span.has(now) {
+			g.unpaid[signal] += max(g.aggregator.Signal(signal).Interval, g.loop.Interval)
+		}
+	}
+}
+
+// findFailures fills in those of a stretch, and reports whether there are any.
+func (g *GPU) findFailures(t *aggregate.Totals, unpaid *unpaidFailures, failed *Failures) (found bool) {
+	failing := g.failing()
+	for _, reading := range g.options.watched {
+		failed[reading] = 0
+		if info := reading.Info(); info.Kind == gpu.Sampled && (failing[reading] || unpaid[info.Signal] > 0) {
+			failed[reading] = min(t.Observed, max(t.Observed-t.Known[info.Signal], unpaid[info.Signal]))
+			unpaid[info.Signal] = max(unpaid[info.Signal]-t.Observed, 0)
+		} else if failing[reading] {
+			failed[reading] = t.Observed
+		}
+		found = found || failed[reading] > 0
+	}
+	return found
 }
 
 // failing tells which readings the GPU should give, and does not give now.
@@ -24,7 +62,7 @@ func (g *GPU) failing() (failing [gpu.NumReadings]bool) {
 	answers := false
 	for signal := range aggregate.PolledSignals() {
 		state := g.aggregator.Signal(signal)
-		answers = answers || state.Standing && state.At >= g.history.latest
+		answers = answers || state.Standing && state.At >= g.latest
 	}
 	for _, reading := range g.options.watched {
 		var failed bool
@@ -32,9 +70,9 @@ func (g *GPU) failing() (failing [gpu.NumReadings]bool) {
 		case gpu.Sampled:
 			state := g.aggregator.Signal(info.Signal)
 			// Switching MIG on takes utilisation away, which is no fault.
-			withdrawn := !state.Supported && reading != gpu.Utilization && g.history.before.known[info.Signal] > 0
+			withdrawn := !state.Supported && reading != gpu.Utilization && g.sampled[info.Signal]
 			// After a pause, it takes a few samples until each signal has had its turn.
-			overdue := !state.Standing && g.history.latest-g.history.resumed >= state.Hold()
+			overdue := !state.Standing && g.latest-g.resumed >= state.Hold()
 			failed = withdrawn || answers && state.Supported && overdue
 		case gpu.Event:
 			failed = g.xidsFailing

@@ -19,9 +19,9 @@ type Loop struct {
 	CallTime                    time.Duration
 }
 
-// period returns the present time between two readings of a group. A log can be
+// Period returns the present time between two readings of a group. A log can be
 // slower than the group's own period, and so can a slow driver.
-func (l *Loop) period(group gpu.Group) time.Duration {
+func (l *Loop) Period(group gpu.Group) time.Duration {
 	return max(group.Period(), l.Interval, l.CollectorPeriod)
 }
 
@@ -29,30 +29,40 @@ func (l *Loop) period(group gpu.Group) time.Duration {
 type GPU struct {
 	options *Options
 	journal Journal
+	watcher Watcher
 
 	mu          sync.Mutex
 	description Description
 	aggregator  *aggregate.Aggregator
 	shown       bool
 	fault       error
-	faultAt     time.Duration
-	outages     []Outage
 	loop        Loop
 	groups      [gpu.NumGroups]groupReading
 	totals      map[gpu.Key]float64
 	counters    map[counterID]counterValue
 	xids        map[uint64]Xid
 	xidsFailing bool
-	fastest     time.Duration         // the shortest Loop.Interval so far
-	seen        [gpu.NumReadings]bool // those that the GPU has ever given
-	history     history
+	fastest     time.Duration              // the shortest Loop.Interval so far
+	seen        [gpu.NumReadings]bool      // those that the GPU has ever given
+	sampled     [aggregate.NumSignals]bool // the same for signals
+	goesOn      bool
+
+	// latest is the latest sample's time, and resumed that of the first after a pause or an outage.
+	latest, resumed time.Duration
+	// observed is the observed time of the stretches that have passed.
+	observed time.Duration
+	unpaid   unpaidFailures
+	// These are room for the stretch that the watcher is given.
+	passed Stretch
+	failed Failures
 }
 
 func newGPU(options *Options, journal Journal, identity gpu.Identity) *GPU {
 	g := &GPU{
-		options: options, journal: journal, description: Description{Identity: identity}, aggregator: aggregate.New(options.kept()),
+		options: options, journal: journal, watcher: options.NewWatcher(), description: Description{Identity: identity}, aggregator: aggregate.New(options.kept()),
 		totals: map[gpu.Key]float64{}, counters: map[counterID]counterValue{}, xids: map[uint64]Xid{},
 	}
+	g.aggregator.Watch(g.stretchPassed)
 	g.SetIdentity(identity)
 	return g
 }
@@ -106,10 +116,13 @@ func (g *GPU) Add(sample *aggregate.Sample, cost Loop) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.journal.Sample(sample, cost)
-	g.loop.Interval, g.loop.CollectorPeriod = cost.Interval, cost.CollectorPeriod
 	g.aggregator.Add(sample)
-	g.advanceHistory(sample.At)
-	g.history.noteSample(sample)
+	if g.options.Span.endedBy(sample.At) {
+		g.goesOn = g.goesOn || cost.Samples > 0
+		return
+	}
+	g.loop.Interval, g.loop.CollectorPeriod = cost.Interval, cost.CollectorPeriod
+	g.noteSample(sample)
 	g.shown = true
 	if g.fastest == 0 || cost.Interval < g.fastest {
 		g.fastest = cost.Interval
@@ -126,9 +139,6 @@ func (g *GPU) AddPower(entries []aggregate.PowerEntry) {
 	defer g.mu.Unlock()
 	g.journal.Power(entries)
 	g.aggregator.AddPower(entries)
-	for _, entry := range entries {
-		g.history.notePower(entry.Watts)
-	}
 }
 
 // Advance moves the GPU's time on to now without a reading. Readings that have
@@ -139,5 +149,7 @@ func (g *GPU) Advance(now time.Duration) {
 	defer g.mu.Unlock()
 	g.journal.Sample(sample, g.loop)
 	g.aggregator.Add(sample)
-	g.advanceHistory(now)
+	if !g.options.Span.endedBy(now) {
+		g.noteSample(sample)
+	}
 }

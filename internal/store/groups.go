@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
@@ -48,8 +49,8 @@ type groupReading struct {
 	given [gpu.NumReadings]bool
 	// observed is the GPU's observed time when the reading was taken.
 	observed time.Duration
-	// load is the GPU's load when the reading was taken.
-	load load
+	// load is the utilisation in percent when the reading was taken.
+	load aggregate.Range
 }
 
 // Record stores a reading of a group. A non-nil err means that it is incomplete.
@@ -57,11 +58,15 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.journal.Group(now, group, telemetry, err)
+	if g.options.Span.endedBy(now) {
+		return
+	}
 	reading := groupReading{
 		Telemetry: gpu.Telemetry{Instances: telemetry.Instances, Workloads: telemetry.Workloads},
 		read:      true, ok: err == nil, described: err == nil || g.groups[group].described,
-		observed: g.history.before.observed, load: g.presentLoad(),
+		observed: g.observed, load: g.presentLoad(),
 	}
+	var limit float64
 	for _, m := range telemetry.Measures {
 		info, failed := m.Reading.Info(), math.IsNaN(m.Value)
 		switch {
@@ -75,6 +80,9 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 			g.totals[m.Key] += min(m.Value, 1) * m.Over.Seconds()
 		default:
 			reading.Measures = append(reading.Measures, m)
+			if m.Reading == gpu.PowerLimit {
+				limit = m.Value
+			}
 		}
 		if info.Deciding == "" || m.Label == info.Deciding {
 			g.seen[m.Reading] = true
@@ -82,10 +90,23 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 		}
 	}
 	g.groups[group] = reading
+	if group == gpu.PowerLimit.Info().Group {
+		g.aggregator.SetPowerLimit(limit)
+	}
+}
+
+// presentLoad falls back on SM activity, which is never above utilisation.
+func (g *GPU) presentLoad() aggregate.Range {
+	for _, signal := range [...]aggregate.Signal{aggregate.Utilization, aggregate.SMActivity} {
+		if state := g.aggregator.Signal(signal); state.Standing {
+			return aggregate.Range{Min: state.Value, Max: state.Value, Valid: true}
+		}
+	}
+	return aggregate.Range{}
 }
 
 // fresh tells whether a group's reading is recent. Its age counts only observed
 // time, so that a pause of this process does not make it stale.
 func (g *GPU) fresh(group gpu.Group) bool {
-	return g.history.before.observed-g.groups[group].observed <= 3*g.loop.period(group)
+	return g.observed-g.groups[group].observed <= 3*g.loop.Period(group)
 }

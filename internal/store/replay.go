@@ -44,11 +44,16 @@ func (r *Replay) Origin() time.Time { return *r.origin.Load() }
 // Now implements gpu.Clock.
 func (r *Replay) Now() time.Duration { return time.Duration(r.now.Load()) }
 
-// SetOrigin ignores a time that has no date.
-func (r *Replay) SetOrigin(origin time.Time) {
+// Begin takes what the start of a file says: the time of its first row, in the zone
+// in which to show it, and what it can promise. A time without a date is ignored.
+func (r *Replay) Begin(origin time.Time, source gpu.Source) {
 	if origin.Year() > 1 {
 		r.origin.Store(&origin)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	source.Name = r.source.Name
+	r.source = source
 }
 
 // Advance moves the time on. It never goes back, although a file's rows may.

@@ -2,7 +2,6 @@ package store
 
 import (
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -18,23 +17,23 @@ type State struct {
 	// FastestInterval is the shortest Loop.Interval so far.
 	FastestInterval time.Duration
 
-	// These spans do not depend on the window that the snapshot asked for.
-	WholeRun, LastMinutes, LastSeconds Span
+	// LastMinutes covers LongWindow, whatever window the snapshot asked for. It has only totals and extremes.
+	LastMinutes aggregate.Summary
+	// Watcher is a fork of the GPU's own.
+	Watcher Watcher
 
 	// Up stays true while this process is paused: that is no fault of the GPU.
 	Up bool
 	// Fault says why the GPU is down, where that is known.
 	Fault error
-	// Outages are some of those that have ended, oldest first.
-	Outages []Outage
+	// GoesOn tells that a log has readings of the GPU after the end of Options.Span.
+	GoesOn bool
 
 	// Collected tells, for each group that has been tried, whether its latest
 	// reading is complete and fresh.
 	Collected map[gpu.Group]bool
 	// Failing tells which readings the GPU should give, and does not give now.
 	Failing [gpu.NumReadings]bool
-	// ReadAtIdle tells that the GPU was idle when its memory in use was read.
-	ReadAtIdle bool
 	// Values has every counter, and the gauges that are fresh.
 	Values    map[gpu.Key]float64
 	Instances []gpu.MIGInstance
@@ -58,26 +57,31 @@ func (s *State) LastReading() (at time.Duration, ok bool) {
 	return at, ok
 }
 
-func (g *GPU) state(now, window time.Duration, timeline Timeline) (State, bool) {
+func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.shown {
 		return State{}, false
 	}
+	now := node.Now
 	s := State{
 		Identity: g.description.Identity, Snapshot: g.aggregator.Snapshot(now, window), Loop: g.loop,
-		Fault: g.fault, Outages: slices.Clone(g.outages),
+		Fault: g.fault, GoesOn: g.goesOn, Watcher: g.forkWatcher(), FastestInterval: g.fastest, Failing: g.failing(),
 		Collected: map[gpu.Group]bool{}, Values: make(map[gpu.Key]float64, 64), Xids: maps.Clone(g.xids),
 	}
-	s.Up = g.fault == nil && (s.Observing || g.options.Source.ReportsOutages && g.loop.Samples > 0)
-	s.FastestInterval, s.ReadAtIdle = g.fastest, g.groups[gpu.GroupDevice].load == idle
-	s.Failing = g.failing()
-	s.WholeRun, s.LastMinutes, s.LastSeconds = g.spans(&s.Run)
-	switch timeline {
-	case WindowTimeline:
-		s.Timeline = g.aggregator.WindowTimeline(now, window)
-	case RunTimeline:
+	s.Up = g.fault == nil && (s.Observing || s.GoesOn || node.Source.ReportsOutages && g.loop.Samples > 0)
+	if node.Chosen {
+		s.Window = g.aggregator.Between(node.Span.From, node.Span.end(now), now)
+	} else {
+		s.LastMinutes = g.aggregator.WindowTotals(now, LongWindow)
+	}
+	switch {
+	case timeline == RunTimeline:
 		s.Timeline = g.aggregator.RunTimeline()
+	case timeline == WindowTimeline && node.Chosen:
+		s.Timeline = g.aggregator.TimelineOf(&s.Window)
+	case timeline == WindowTimeline:
+		s.Timeline = g.aggregator.WindowTimeline(now, window)
 	}
 
 	maps.Copy(s.Values, g.totals)

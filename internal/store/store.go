@@ -14,6 +14,23 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
+// LongWindow is the time for which a running exporter is judged, unless a span is chosen.
+const LongWindow = aggregate.MaxWindow
+
+// Span is a part of a store's time. An Until of zero is no limit.
+type Span struct{ From, Until time.Duration }
+
+func (s Span) endedBy(at time.Duration) bool { return s.Until > 0 && at >= s.Until }
+func (s Span) has(at time.Duration) bool     { return at >= s.From && !s.endedBy(at) }
+
+// end returns Until, or now if that is earlier.
+func (s Span) end(now time.Duration) time.Duration {
+	if s.endedBy(now) {
+		return s.Until
+	}
+	return now
+}
+
 // Options configures a Store.
 type Options struct {
 	Source     gpu.Source
@@ -24,8 +41,11 @@ type Options struct {
 	KeepRunTimeline bool
 	// NoWindow is as in aggregate.Config. Such a store cannot be judged as a live one.
 	NoWindow bool
-	// NewJournal, if set, is called for each GPU.
+	// Span makes the store ignore all that happens outside it.
+	Span Span
+	// These, if set, are called for each GPU. Only a store with watchers can be judged.
 	NewJournal func(*Store) Journal
+	NewWatcher func() Watcher
 
 	// watched has the readings that a condition can need.
 	watched []gpu.Reading
@@ -33,7 +53,7 @@ type Options struct {
 
 // kept says what the aggregators keep besides the run's totals.
 func (o *Options) kept() aggregate.Config {
-	return aggregate.Config{RunTimeline: o.KeepRunTimeline, NoWindow: o.NoWindow}
+	return aggregate.Config{RunTimeline: o.KeepRunTimeline, NoWindow: o.NoWindow, From: o.Span.From, Until: o.Span.Until}
 }
 
 // Store holds the latest state of every GPU. It is safe for concurrent use,
@@ -45,6 +65,7 @@ type Store struct {
 	power   *aggregate.NodePower
 
 	mu        sync.Mutex
+	source    gpu.Source
 	driverErr error
 	gpus      []*GPU
 	forbidden map[int]error
@@ -55,13 +76,16 @@ func New(options Options) *Store {
 	if options.NewJournal == nil {
 		options.NewJournal = func(*Store) Journal { return noJournal{} }
 	}
+	if options.NewWatcher == nil {
+		options.NewWatcher = func() Watcher { return noWatcher{} }
+	}
 	for reading := range gpu.NumReadings {
 		if reading.Info().Title != "" {
 			options.watched = append(options.watched, reading)
 		}
 	}
 	return &Store{
-		options: options, ready: make(chan struct{}), power: aggregate.NewNodePower(options.kept()), forbidden: map[int]error{},
+		options: options, source: options.Source, ready: make(chan struct{}), power: aggregate.NewNodePower(options.kept()), forbidden: map[int]error{},
 		driverErr: &gpu.Fault{What: "the driver has not answered yet", Class: gpu.ErrSilent},
 	}
 }
@@ -70,7 +94,11 @@ func New(options Options) *Store {
 func (s *Store) Clock() gpu.Clock { return s.options.Clock }
 
 // Source returns where the samples come from.
-func (s *Store) Source() gpu.Source { return s.options.Source }
+func (s *Store) Source() gpu.Source {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.source
+}
 
 // Devices returns which GPUs the user asked for.
 func (s *Store) Devices() gpu.Selection { return s.options.Devices }
@@ -138,6 +166,9 @@ type Node struct {
 	Source gpu.Source
 	Origin time.Time
 	Now    time.Duration
+	// Span is that of the store's options, or else the one that was Chosen with SnapshotOf.
+	Span   Span
+	Chosen bool
 	// DriverErr says why the source does not work, and is nil if it does.
 	DriverErr error
 	// GPUs are in order of index.
@@ -159,13 +190,13 @@ type NodePower struct {
 // TimeText gives a time on the store's clock as a reader would look for it in
 // a log. It is empty if the source has no dates.
 func (n *Node) TimeText(at time.Duration) string {
-	switch text := n.Origin.Add(at).UTC().Format(time.DateTime); {
+	switch moment := n.Origin.Add(at); {
 	case n.Origin.IsZero():
 		return ""
 	case n.Source.KnowsZone:
-		return text + " UTC"
+		return moment.Format(time.DateTime + " MST")
 	default:
-		return text
+		return moment.Format(time.DateTime)
 	}
 }
 
@@ -181,7 +212,16 @@ func (s *Store) Snapshot(window time.Duration, timeline Timeline) Node {
 
 // SnapshotAt is Snapshot for a source that stopped at now.
 func (s *Store) SnapshotAt(now, window time.Duration, timeline Timeline) Node {
-	node := Node{Source: s.options.Source, Origin: s.options.Clock.Origin(), Now: now}
+	return s.snapshot(Node{Now: s.options.Span.end(now), Span: s.options.Span}, window, timeline)
+}
+
+// SnapshotOf is Snapshot with a span in place of the window. See [aggregate.Aggregator.Between].
+func (s *Store) SnapshotOf(span Span, timeline Timeline) Node {
+	return s.snapshot(Node{Now: s.options.Clock.Now(), Span: span, Chosen: true}, 0, timeline)
+}
+
+func (s *Store) snapshot(node Node, window time.Duration, timeline Timeline) Node {
+	node.Source, node.Origin = s.Source(), s.options.Clock.Origin()
 	s.mu.Lock()
 	node.DriverErr, node.Forbidden = s.driverErr, slices.Sorted(maps.Keys(s.forbidden))
 	if node.DriverErr == nil && len(s.gpus) == 0 && len(node.Forbidden) > 0 {
@@ -192,18 +232,23 @@ func (s *Store) SnapshotAt(now, window time.Duration, timeline Timeline) Node {
 
 	node.GPUs = make([]State, 0, len(gpus))
 	for _, g := range gpus {
-		if state, shown := g.state(node.Now, window, timeline); shown {
+		if state, shown := g.state(&node, window, timeline); shown {
 			node.GPUs = append(node.GPUs, state)
 		}
 	}
 	slices.SortStableFunc(node.GPUs, func(a, b State) int { return cmp.Compare(a.Index, b.Index) })
-	node.Power = s.nodePower(now, window, timeline)
+	node.Power = s.nodePower(&node, window, timeline)
 	return node
 }
 
-func (s *Store) nodePower(now, window time.Duration, timeline Timeline) (power NodePower) {
+func (s *Store) nodePower(node *Node, window time.Duration, timeline Timeline) (power NodePower) {
 	if !s.isReady.Load() {
 		return power // a GPU may yet be found, so the sum may be too low
+	}
+	now := node.Now
+	if node.Chosen {
+		power.Window, power.Timeline = s.power.Between(node.Span.From, node.Span.end(now), now)
+		return power
 	}
 	power.Run, power.Window = s.power.Summaries(now, window)
 	switch timeline {

@@ -158,6 +158,27 @@ func (d *detailsReader) fault() error {
 	return fault
 }
 
+// addSource says what a replay must know to judge as the run did, and to show the same times.
+func (d *details) addSource(source gpu.Source, origin time.Time) {
+	d.addText("source", source.Name)
+	d.addText("host", source.Host)
+	d.addFlag("sampled", source.ReportsOutages && !source.Present)
+	if name, offset := origin.Zone(); name != "UTC" {
+		d.addText("zone", name)
+		d.addNumber("utc_offset", float64(offset))
+	}
+	d.addFlag("zone_assumed", !source.KnowsZone)
+}
+
+func (d *detailsReader) source() (gpu.Source, *time.Location) {
+	sampled := !strings.EqualFold(d.get("source"), "replay") || d.get("sampled") != ""
+	source := gpu.Source{Host: d.text(d.get("host")), ReportsOutages: sampled, AsksForAll: sampled, KnowsZone: d.get("zone_assumed") == ""}
+	if name, offset := d.text(d.get("zone")), d.integer(d.get("utc_offset"))%int64(24*time.Hour/time.Second); name != "" || offset != 0 {
+		return source, time.FixedZone(name, int(offset))
+	}
+	return source, time.UTC
+}
+
 func (d *details) addDescription(g store.Description) {
 	d.addText("uuid", g.UUID)
 	d.addText("model", g.Model)

@@ -68,7 +68,8 @@ func (p *playback) begin(r *smilog.TraceRow) error {
 		return errors.New("the trace does not begin with a whole start row. Keep all its columns, and its rows in their order")
 	}
 	p.start = r.Time
-	p.to.SetOrigin(r.Time.Add(nanoseconds(&d)))
+	source, zone := d.source()
+	p.to.Begin(r.Time.Add(nanoseconds(&d)).In(zone), source)
 	if strings.EqualFold(d.get("source"), "demo") {
 		p.file.Note("This trace was saved from the demo: its GPUs are simulated, and nothing in it was measured.")
 	}

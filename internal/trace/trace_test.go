@@ -17,6 +17,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
@@ -27,6 +28,7 @@ import (
 const ms = time.Millisecond
 
 func play(input io.Reader, options store.Options) (store.Node, []string, error) {
+	options.NewWatcher = diagnosis.Watchers(diagnosis.WatchOptions{})
 	to := store.NewReplay(options, gpu.AllGroups(), 0)
 	result, err := replay.Play(context.Background(), input, to, smilog.Options{Interval: time.Second})
 	return to.SnapshotAt(result.End, time.Minute, store.NoTimeline), result.Notes, err
@@ -65,6 +67,7 @@ func (r *run) Now() time.Duration { return r.now }
 func newRun(out io.Writer, options store.Options) *run {
 	r := &run{writer: trace.NewWriter(out)}
 	options.Source, options.Clock, options.NewJournal = cmp.Or(options.Source, gpu.SampledSource("nvml")), r, r.writer.NewJournal
+	options.NewWatcher = diagnosis.Watchers(diagnosis.WatchOptions{})
 	r.Store = store.New(options)
 	r.SetDriver(nil)
 	r.SetReady()
@@ -83,15 +86,30 @@ func (r *run) sample(g *store.GPU) {
 	g.Add(&sample, store.Loop{Interval: 20 * ms, Samples: 1})
 }
 
+// judged gives each GPU's verdict, conditions and incidents.
+func judged(node *store.Node) string {
+	var text strings.Builder
+	for _, live := range []bool{false, true} {
+		for _, r := range diagnosis.Judge(node, diagnosis.Options{Live: live}) {
+			fmt.Fprintf(&text, "%s %s %q %+v\n", r.Verdict, r.Action, r.Conditions, r.Incidents)
+		}
+	}
+	return text.String()
+}
+
 // sameState fails on any difference but in what a trace leaves out: the cost of sampling.
 func sameState(t *testing.T, live, replayed store.Node) {
 	t.Helper()
+	if want, got := judged(&live), judged(&replayed); got != want {
+		t.Fatalf("live:\n%s\nreplayed:\n%s", want, got)
+	}
 	replayed.Source = live.Source
 	for _, node := range []*store.Node{&live, &replayed} {
 		node.Origin = node.Origin.UTC().Round(0)
 		for i := range node.GPUs {
 			s := &node.GPUs[i]
 			s.Loop.Calls, s.Loop.CallTime, s.Loop.MissedTicks, s.SavedReferenceMHz = 0, 0, 0, 0
+			s.Watcher = nil // judged has compared what it holds
 		}
 	}
 	if path := difference(reflect.ValueOf(live), reflect.ValueOf(replayed)); path != "" {

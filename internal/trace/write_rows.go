@@ -33,7 +33,7 @@ func (w *Writer) start() {
 
 	origin := w.store.Clock().Origin().UTC()
 	w.origin = origin.Truncate(time.Millisecond)
-	w.details.addText("source", w.store.Source().Name)
+	w.details.addSource(w.store.Source(), w.store.Clock().Origin())
 	w.details.addNumber("ns", float64(origin.Sub(w.origin)))
 	w.writeRow(0, "", &signalCells{}, eventStart)
 }

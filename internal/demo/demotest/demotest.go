@@ -11,6 +11,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -50,7 +51,7 @@ func (d orderlyDevice) PowerRing() ([]aggregate.PowerEntry, error) {
 }
 
 // Run samples the demo with every collector for that long, and returns a store
-// in which time then stands still. It sets the options' source and clock.
+// in which time then stands still. It sets the options' source, clock and watchers.
 func Run(t *testing.T, duration time.Duration, seed uint64, options store.Options) *store.Store {
 	t.Helper()
 	var st *store.Store
@@ -58,6 +59,7 @@ func Run(t *testing.T, duration time.Duration, seed uint64, options store.Option
 		clock := &stoppableClock{Clock: gpu.NewLiveClock()}
 		driver := demo.New(clock, seed)
 		options.Source, options.Clock = driver.Source(), clock
+		options.Source.Host, options.NewWatcher = "node1", diagnosis.Watchers(diagnosis.WatchOptions{})
 		st = store.New(options)
 		config := sampler.Config{Interval: 10 * time.Millisecond, Budget: 0.25, Groups: gpu.AllGroups(), Logger: slog.New(slog.DiscardHandler)}
 		// Between two ticks, so that the last is never a matter of scheduling.

@@ -22,11 +22,11 @@ type Criteria struct {
 // the reference clock.
 type Thresholds struct {
 	MinBusyShare, MinLoadUtilization, FullUtilization float64
-	MaxBaselineLoss, LaptopBaselineLoss               float64
+	NotableLoss, MaxBaselineLoss, LaptopBaselineLoss  float64
 	ThermalCostWarning, HardwareCost, SlowClockLoss   float64
 
 	LoweredPowerLimitRatio, LoweredPowerLimitLoss, CappedShare float64
-	CappedBelowLimitRatio, CappedBelowLimitLoss                float64
+	NearLimitRatio, CappedBelowLimitLoss                       float64
 	PowerFaultRatio, PowerSpikeRatio                           float64
 
 	CoolCelsius, HotCelsius, HotMemoryCelsius, HotIdleCelsius float64
@@ -35,6 +35,7 @@ type Thresholds struct {
 	LowMemoryClockRatio, MemoryInUseMiB, FailedReadShare   float64
 
 	HardwareHoldSeconds, SustainedSeconds, EventAlertSeconds Seconds
+	BriefCostSeconds, IncidentPauseSeconds                   Seconds
 }
 
 // Seconds is a length of time as the data file gives it.

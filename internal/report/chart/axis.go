@@ -9,7 +9,9 @@ import (
 // axis is a range with ticks at round values.
 type axis struct {
 	low, high, step float64
-	text            func(float64) string
+	// shift is added to a value to make a tick round.
+	shift float64
+	text  func(float64) string
 }
 
 // share is the position of a value: 0 at the low end and 1 at the high end.
@@ -19,8 +21,8 @@ func (a axis) share(value float64) float64 {
 
 func (a axis) ticks() []float64 {
 	var ticks []float64
-	for n := math.Ceil(a.low / a.step); n*a.step <= a.high; n++ {
-		ticks = append(ticks, n*a.step)
+	for n := math.Ceil((a.low + a.shift) / a.step); n*a.step-a.shift <= a.high; n++ {
+		ticks = append(ticks, n*a.step-a.shift)
 	}
 	return ticks
 }
@@ -64,7 +66,8 @@ func (s Span) seconds(at time.Duration) float64 {
 // axis has ticks at round times of day, if the wall time is known.
 func (s Span) axis() axis {
 	const minute, hour, day = 60, 3600, 86400
-	a := axis{low: s.seconds(s.Start), high: s.seconds(s.End)}
+	_, offset := s.Origin.Add(s.Start).Zone()
+	a := axis{low: s.seconds(s.Start), high: s.seconds(s.End), shift: float64(offset)}
 	a.step = roundStep(a.high-a.low, 6, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, minute, 2*minute, 5*minute, 10*minute, 30*minute, hour, 2*hour, 3*hour, 6*hour, 12*hour, day)
 	layout := time.TimeOnly
 	switch {
@@ -82,7 +85,7 @@ func (s Span) axis() axis {
 		if s.Origin.IsZero() {
 			return (time.Duration(millis) * time.Millisecond).String()
 		}
-		return time.UnixMilli(millis).UTC().Format(layout)
+		return time.UnixMilli(millis).In(s.Origin.Location()).Format(layout)
 	}
 	return a
 }

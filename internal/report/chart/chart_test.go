@@ -35,7 +35,7 @@ func TestThrottlingIsDrawnByItsShare(t *testing.T) {
 	timeline := fourSeconds()
 	// The bar is 26 of 200 high.
 	wantPart(t, timeline.Times(), `class="bar thermal" d="M480 174h480v26h-480z"`)
-	wantPart(t, timeline.Clock(aggregate.Range{Max: 2000}, nil, nil), `class="shade thermal" fill-opacity="0.2" d="M480 0h480v200h-480z"`)
+	wantPart(t, timeline.Clock(aggregate.Range{Max: 2000}, nil, nil, nil), `class="shade thermal" fill-opacity="0.2" d="M480 0h480v200h-480z"`)
 }
 
 func TestIdleTimeAndGapsAreMarked(t *testing.T) {

@@ -30,6 +30,12 @@ type Level struct {
 	Value       float64
 }
 
+// Mark is a stretch of time to point out. Class must be a plain word.
+type Mark struct {
+	Start, End time.Duration
+	Class      string
+}
+
 // NewTimeline returns nil if there is nothing to draw. The id must be a plain
 // word that is unique in the page. knowsBusy is as in [aggregate.Snapshot].
 func NewTimeline(id string, span Span, points []aggregate.Point, knowsBusy bool) *Timeline {
@@ -150,8 +156,8 @@ func meanOf(i aggregate.Integral) aggregate.Range {
 
 // Clock draws the SM clock, shaded by the share of time throttled. The clock
 // while busy is drawn over a paler band of all readings. The episodes are
-// marked with their numbers, from 1.
-func (t *Timeline) Clock(seen aggregate.Range, levels []Level, episodes []aggregate.Episode) template.HTML {
+// marked with their numbers, from 1, and the marks are bars along the bottom.
+func (t *Timeline) Clock(seen aggregate.Range, levels []Level, episodes []aggregate.Episode, marks []Mark) template.HTML {
 	d := t.beginFromZero(seen.Max, 5, levels)
 	for cause := range aggregate.NumThrottleCauses {
 		t.shade(d, cause.String(), func(p *aggregate.Point) time.Duration { return p.Throttled[cause] })
@@ -167,6 +173,11 @@ func (t *Timeline) Clock(seen aggregate.Range, levels []Level, episodes []aggreg
 	}
 	d.levels(levels)
 	t.mark(d, episodes)
+	for _, m := range marks {
+		if m.End >= t.span.Start && m.Start <= t.span.End {
+			d.band("incident "+m.Class, []step{d.step(t.span.seconds(m.Start), t.span.seconds(m.End), 0, d.y.high/20)})
+		}
+	}
 	return t.finish(d)
 }
 

@@ -4,6 +4,7 @@
 const ANSWER_TIMEOUT = 4000;
 // Whatever the reason, data older than this is not shown as live.
 const STALE_AGE = 9400;
+const EARLIER_PAGES = 4;
 
 function keepLive(page, changed) {
   const byId = (id) => document.getElementById(id);
@@ -15,6 +16,7 @@ function keepLive(page, changed) {
   let paused = false;
   let holdsSelection = false;
   let request = null;
+  let restarts = 0;
   let timer;
 
   function show() {
@@ -49,16 +51,24 @@ function keepLive(page, changed) {
     const next = doc.getElementById("page");
     if (next.dataset.origin !== page.dataset.origin && !("log" in page.dataset)) {
       // A new process has no history, and the old page may show why the old one stopped.
-      const earlier = copyOfPage();
-      byId("earlier").onclick = () => download(earlier);
-      byId("earlier").hidden = false;
+      offerEarlier(copyOfPage());
     }
     // A proxy that repeats an old answer must not make it look new, nor must a log that has stalled.
     if (next.dataset.now !== page.dataset.now) freshAt = Date.now();
     title = doc.title;
-    setText(byId("place"), doc.getElementById("place").textContent);
+    for (const id of ["place", "headline"]) setText(byId(id), doc.getElementById(id).textContent);
+    byId("headline").className = doc.getElementById("headline").className;
     holdsSelection = patchPage(page, next);
     changed();
+  }
+
+  // Of an exporter that keeps restarting, the first pages and the latest are kept.
+  function offerEarlier(file) {
+    const earlier = document.querySelectorAll(".earlier");
+    if (earlier.length === EARLIER_PAGES) earlier[EARLIER_PAGES - 1].remove();
+    restarts++;
+    const text = restarts === 1 ? "Save the page from before the restart" : `Before restart ${restarts}`;
+    byId("pause").before(Object.assign(element("button", text), { className: "earlier", onclick: () => download(file) }), " ");
   }
 
   async function update() {
@@ -101,11 +111,13 @@ function copyOfPage() {
   page.dataset.refresh = "0";
   copy.querySelector("noscript")?.remove();
   copy.querySelector("body").removeAttribute("data-state");
-  for (const part of copy.querySelectorAll("button, #tip, #cursor")) {
+  for (const part of copy.querySelectorAll("button, #tip, #cursor, #selection, .served")) {
     part.hidden = true;
     part.removeAttribute("style");
   }
   for (const part of copy.querySelectorAll("#state, #age, #tip")) part.replaceChildren();
+  // These links ask the exporter for another time.
+  for (const link of copy.querySelectorAll('a[href^="?"]')) link.removeAttribute("href");
   const name = copy.querySelector("#running").textContent.replace(/[^\w.]+/g, "-");
   return new File(["<!DOCTYPE html>\n", copy.outerHTML], `${name}.html`, { type: "text/html" });
 }
@@ -137,7 +149,13 @@ function setText(element, text) {
 
 {
   const page = document.getElementById("page");
-  const changed = showValues(page);
+  const time = timeOf(page);
+  const redraw = showValues(page, time);
+  const zoom = zoomable(page, time, redraw);
+  const changed = () => {
+    zoom();
+    redraw();
+  };
   if (page.dataset.refresh > 0 && location.protocol.startsWith("http")) keepLive(page, changed);
   else showSaved(page);
 }

@@ -67,10 +67,18 @@ function verdicts(page) {
   return [...page.querySelectorAll("h1, h2")].map((heading) => heading.textContent).sort().join();
 }
 
-// topLandmark returns the first block that is well in view, below the bar.
+// topLandmark returns the first block in view of the part that fills most of the screen, which is the one being read.
 // At the very top of the page there is none, so that a new headline comes into view.
 function topLandmark(page) {
   if (scrollY === 0) return undefined;
-  const blocks = [...page.querySelectorAll("#summary > *, section > *, footer")];
-  return blocks.find((block) => block.getBoundingClientRect().bottom > 90);
+  const barBottom = document.getElementById("bar").getBoundingClientRect().bottom;
+  const inView = (block) => {
+    const { top, bottom } = block.getBoundingClientRect();
+    return Math.min(bottom, innerHeight) - Math.max(top, barBottom);
+  };
+  // A section that is all in view is as much read as a larger one that is not. The first of equals wins.
+  const attention = (part) => Math.round(20 * inView(part) / Math.min(part.offsetHeight, innerHeight - barBottom));
+  const parts = [...page.querySelectorAll("#summary, section")];
+  const read = parts.find((part) => part.matches(":target") && attention(part) >= 10) ?? parts.reduce((best, part) => (attention(part) > attention(best) ? part : best));
+  return [...read.children].find((block) => inView(block) > 0);
 }

@@ -45,52 +45,17 @@ func (w *watched) run(length time.Duration, limit float64) {
 
 func (w *watched) state() *store.State { return &w.store.Snapshot(0, store.NoTimeline).GPUs[0] }
 
-func TestHistoryKeepsTheRunAndForgetsWhatLeftAWindow(t *testing.T) {
+func TestEachSpanHasTheLimitsOfItsOwnTime(t *testing.T) {
 	w := newWatched()
-	for range 30 {
-		// Each minute starts with 10 s at a lowered limit.
-		for _, limit := range []float64{200, 700, 700, 700, 700, 700} {
-			w.run(10*time.Second, limit)
-		}
-	}
-	s := w.state()
-	for span, want := range map[*store.Span]time.Duration{&s.WholeRun: 300 * time.Second, &s.LastMinutes: 50 * time.Second, &s.LastSeconds: 0} {
-		p := span.In(store.LimitLowered)
-		if p.Time != want || want > 0 && (p.Longest != 10*time.Second || p.Ranges[store.LimitWatts].Max != 200) {
-			t.Errorf("from %s: lowered for %s, want %s: %+v", span.Start, p.Time, want, p)
-		}
-		if all := span.In(store.Always).Time; all != span.Totals.Observed {
-			t.Errorf("from %s: the history has %s, and the totals %s", span.Start, all, span.Totals.Observed)
-		}
-	}
-}
-
-func TestEachWindowHasTheLimitsOfItsOwnTime(t *testing.T) {
-	w := newWatched()
-	// The limit rises by 1 W every 20 s, so some steps repeat the one before and some do not.
+	// The limit rises by 1 W every 20 s.
 	for i := range 120 {
 		w.run(10*time.Second, 300+float64(i/2))
 	}
-	s := w.state()
-	for span, lowest := range map[*store.Span]float64{&s.WholeRun: 300, &s.LastMinutes: 345, &s.LastSeconds: 358} {
-		if got := span.In(store.Always).Ranges[store.LimitWatts]; got.Min != lowest || got.Max != 359 {
-			t.Errorf("from %s: limits of %+v, want %v to 359", span.Start, got, lowest)
+	s, chosen := w.state(), w.store.SnapshotOf(store.Span{From: 2 * time.Minute, Until: 4 * time.Minute}, store.NoTimeline).GPUs[0]
+	for span, want := range map[*aggregate.Summary][2]float64{&s.Run: {300, 359}, &s.LastMinutes: {344, 359}, &chosen.Window: {305, 311}} {
+		if got := span.Extremes.PowerLimit; got.Min != want[0] || got.Max != want[1] {
+			t.Errorf("from %s: limits of %+v, want %v", span.Start, got, want)
 		}
-	}
-}
-
-func TestHistoryStopsGrowing(t *testing.T) {
-	w := newWatched()
-	w.run(time.Minute, 200)
-	sample := throttled(0)
-	allocations := testing.AllocsPerRun(1, func() {
-		for range 3600 {
-			sample.At, w.clock.now = w.clock.now, w.clock.now+time.Second
-			w.gpu.Add(sample, store.Loop{Interval: time.Second, Samples: 1})
-		}
-	})
-	if allocations > 0 {
-		t.Errorf("%v allocations in an hour", allocations)
 	}
 }
 

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
+)
+
+// incidentLog writes one line when an incident starts, and one when it ends.
+type incidentLog struct {
+	store   *store.Store
+	logger  *slog.Logger
+	options diagnosis.Options
+	// ended has an entry for each incident whose start has been told.
+	ended map[incidentID]bool
+}
+
+type incidentID struct {
+	index int
+	uuid  string
+	id    uint64
+}
+
+// logIncidents runs until ctx ends. It has a goroutine of its own, so a log that blocks holds up no sample.
+func logIncidents(ctx context.Context, source *source, logger *slog.Logger, options diagnosis.Options) {
+	options.Live, options.Recall = true, math.MaxInt64
+	l := &incidentLog{store: source.store, logger: logger, options: options}
+	for {
+		select {
+		case <-source.incidentsChanged:
+			l.update(ctx)
+			sampler.Sleep(ctx, time.Second)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (l *incidentLog) update(ctx context.Context) {
+	node := l.store.Snapshot(0, store.NoTimeline)
+	ended := map[incidentID]bool{}
+	for n, result := range diagnosis.Judge(&node, l.options) {
+		state := &node.GPUs[n]
+		for _, i := range result.Incidents {
+			id := incidentID{state.Index, state.UUID, i.ID}
+			wasEnded, started := l.ended[id]
+			if i.Forming && !started {
+				continue
+			}
+			level := slog.LevelInfo
+			if i.Severity == diagnosis.Problem {
+				level = slog.LevelWarn
+			}
+			logger := l.logger.With("gpu", state.Index, "uuid", state.UUID, "condition", string(i.Condition), "severity", string(i.Severity),
+				"start", node.TimeText(i.Start), "seconds", (i.End - i.Start).Round(time.Millisecond).Seconds())
+			if i.CountsLoss {
+				logger = logger.With("lost_seconds", math.Round(1000*i.Lost)/1000)
+			}
+			if !started {
+				logger.Log(ctx, level, "Incident started", "what", i.Text)
+			}
+			if !i.Open && !wasEnded {
+				logger.Log(ctx, level, "Incident ended", "what", i.Text)
+			}
+			ended[id] = !i.Open
+		}
+	}
+	l.ended = ended
+}

@@ -1,0 +1,84 @@
+package store
+
+import (
+	"iter"
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+)
+
+// Watcher judges what happens to one GPU, as it happens. It is called with the
+// GPU's lock held, so it must be quick, and must not keep its arguments.
+type Watcher interface {
+	Stretch(*Stretch)
+	// Fault has a nil error when the GPU answers again.
+	Fault(at time.Duration, err error)
+	// Xid reports whether the code has a known meaning.
+	Xid(at time.Duration, code uint64) (known bool)
+	// Fork returns a copy for a snapshot. The copy has also seen the stretch in progress.
+	Fork(open *Stretch) Watcher
+}
+
+type noWatcher struct{}
+
+func (noWatcher) Stretch(*Stretch)               {}
+func (noWatcher) Fault(time.Duration, error)     {}
+func (noWatcher) Xid(time.Duration, uint64) bool { return false }
+func (noWatcher) Fork(*Stretch) Watcher          { return nil }
+
+// Failures is the observed time in which each reading could not be read.
+type Failures [gpu.NumReadings]time.Duration
+
+// Stretch is about a second of a GPU's time, with the slow readings as they were then.
+type Stretch struct {
+	*aggregate.Stretch
+	*Description
+	Loop Loop
+	// Failed is nil if every reading could be read.
+	Failed *Failures
+
+	gpu *GPU
+}
+
+// Gauges yields the slow readings that are fresh.
+func (s *Stretch) Gauges() iter.Seq[*gpu.Measure] {
+	return func(yield func(*gpu.Measure) bool) {
+		for group := range gpu.NumGroups {
+			measures := s.gpu.groups[group].Measures
+			for i := 0; i < len(measures) && s.gpu.fresh(group); i++ {
+				if !yield(&measures[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// Counter returns the total of one of the driver's counters.
+func (s *Stretch) Counter(key gpu.Key) float64 { return s.gpu.totals[key] }
+
+// LoadAt returns the utilisation in percent at the group's latest reading.
+func (s *Stretch) LoadAt(group gpu.Group) aggregate.Range { return s.gpu.groups[group].load }
+
+// stretchPassed is called by the aggregator.
+func (g *GPU) stretchPassed(passed *aggregate.Stretch) {
+	g.passed = g.stretch(passed, &g.unpaid, &g.failed)
+	g.watcher.Stretch(&g.passed)
+	g.observed += passed.Totals.Observed
+}
+
+func (g *GPU) forkWatcher() Watcher {
+	open, unpaid := g.aggregator.OpenStretch(), g.unpaid
+	return g.watcher.Fork(new(g.stretch(&open, &unpaid, &Failures{})))
+}
+
+func (g *GPU) stretch(of *aggregate.Stretch, unpaid *unpaidFailures, room *Failures) Stretch {
+	s := Stretch{Stretch: of, Description: &g.description, Loop: g.loop, gpu: g}
+	if g.fault != nil { // the failures are a part of the outage
+		*unpaid = unpaidFailures{}
+	} else if of.Totals.Observed > 0 && g.findFailures(&of.Totals, unpaid, room) {
+		s.Failed = room
+	}
+	return s
+}
