@@ -9,8 +9,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
@@ -69,12 +67,12 @@ func testSelection(b *tab) {
 func testPauseAndSave(b *tab) {
 	b.open(build.Serve(b, hotDriver(b.T)).URL + "/status")
 	b.await(headline, hotGPU1)
-	b.do(chromedp.Click("#pause"))
+	b.click("#pause")
 	was := b.eval(pageUntil)
 	b.await(barText+`.match(/updated (\d+) s ago/)?.[1] >= 5`, "true")
 	b.want(pageState, "paused")
 	b.want(pageUntil, was)
-	b.do(chromedp.Click("#pause"))
+	b.click("#pause")
 	b.awaitUpdate()
 	b.want(pageState, "live")
 
@@ -93,11 +91,17 @@ func testStoppedExporter(b *tab) {
 	b.wantDimmed()
 
 	// The page follows a new exporter, and still offers what the old one saw.
-	rig.Start(b, build.Command(build.Driver(b, "node gpus 2"), "--web.listen-address="+server.Address))
+	restart := func() *rig.Server {
+		return rig.Start(b, build.Command(build.Driver(b, "node gpus 2"), "--web.listen-address="+server.Address))
+	}
+	second := restart()
 	b.await(headline, "No problem found")
 	b.await(pageState, "live")
 	b.want(opacity, "1")
-	if earlier := readFile(b.T, b.download(".earlier")); !strings.Contains(earlier, "<h1>"+hotGPU1) {
+	second.Terminate(time.Minute)
+	restart()
+	b.await(`document.querySelectorAll(".earlier").length`, "2")
+	if earlier := readFile(b.T, b.download(".earlier:first-of-type")); !strings.Contains(earlier, "<h1>"+hotGPU1) {
 		b.Error("the page from before the restart lacks its verdict")
 	}
 }

@@ -117,6 +117,11 @@ func (b *tab) pointIn(selector string, share float64) (x, y float64) {
 	return box.X + share*box.Width, box.Y + box.Height/2
 }
 
+func (b *tab) click(selector string) {
+	b.Helper()
+	b.do(chromedp.MouseClickXY(b.pointIn(selector, 0.5)))
+}
+
 func call[P, R any](b *tab, command cdp.Command[P, R], parameters P) {
 	b.Helper()
 	b.do(chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
@@ -147,7 +152,7 @@ func (b *tab) download(button string) (path string) {
 	b.Helper()
 	dir := b.TempDir()
 	call(b, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir})
-	b.do(chromedp.Click(button))
+	b.click(button)
 	rig.Eventually(b, time.Minute, func() error {
 		saved, _ := filepath.Glob(filepath.Join(dir, "*.html"))
 		if len(saved) == 0 {

@@ -29,6 +29,10 @@ func TestPagesInABrowser(t *testing.T) {
 		{"two dips", testTwoDipsOnThePage},
 		{"print", testPrint},
 		{"anchor", testAnchor},
+		{"a GPU that goes bad", testReaderStaysOnAGPUThatGoesBad},
+		{"looking closer", testLookingCloser},
+		{"a tapped moment", testATappedMomentStays},
+		{"every row in print", testPrintShowsEveryRow},
 		{"selection", testSelection},
 		{"pause and save", testPauseAndSave},
 		{"stopped exporter", testStoppedExporter},
@@ -122,20 +126,19 @@ func dipLog(t *testing.T) string {
 func testValuesUnderThePointer(b *tab) {
 	b.open(savedPage(b.T, nil, "--replay="+dipLog(b.T)))
 
-	const tip = `document.getElementById("tip").hidden ? "" : document.getElementById("tip").innerText`
 	x, y := b.pointIn(".clock .plot", 0.755)
 	b.do(chromedp.MouseEvent("mouseMoved", x, y))
-	b.wantText(tip, "10:00:07.4", "510 MHz", "Throttled: thermal", "(100%)", "90%", "250 W", "88 °C")
+	b.wantText(tipText, "10:00:07.4", "510 MHz", "Throttled: thermal", "(100%)", "90%", "250 W", "88 °C")
 	b.do(chromedp.MouseEvent("mouseMoved", 5, 5))
-	b.want(tip, "")
+	b.want(tipText, "")
 
 	b.do(chromedp.Focus(".timeline"), chromedp.KeyEvent(kb.ArrowLeft))
-	b.wantText(tip, "10:00:09.8", "1980 MHz")
+	b.wantText(tipText, "10:00:09.8", "1980 MHz")
 
 	b.do(chromedp.EmulateViewport(360, 1200, chromedp.EmulateTouch))
-	b.await(tip, "")
+	b.await(tipText, "")
 	b.do(chromedp.TapXY(b.pointIn(".clock .plot", 0.25)))
-	b.wantText(tip, "10:00:02.4", "1980 MHz", "60 °C")
+	b.wantText(tipText, "10:00:02.4", "1980 MHz", "60 °C")
 	b.want(`document.documentElement.scrollWidth <= innerWidth`, "true")
 }
 

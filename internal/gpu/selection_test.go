@@ -17,7 +17,7 @@ func TestReferences(t *testing.T) {
 			t.Errorf("%+v: %v, want %v", id, got, want)
 		}
 	}
-	for text, named := range map[string]string{"0": `"0"`, "NaN": `"NaN"`, "1755000000": `"1755000000"`, "first=1400": `"first"`} {
+	for text, named := range map[string]string{"0": `"0"`, "1.98": `"1.98"`, "NaN": `"NaN"`, "1755000000": `"1755000000"`, "first=1400": `"first"`} {
 		if err := references.Set(text); err == nil || !strings.Contains(err.Error(), named) {
 			t.Errorf("%s: %v", text, err)
 		}
