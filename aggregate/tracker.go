@@ -25,7 +25,7 @@ const (
 	stuckAfter = 2*slowestRefresh + stepJitter
 	// minCounterPace is the slowest that a working counter runs while the bit
 	// is set, as a fraction of real time.
-	minCounterPace = 20
+	minCounterPace = 2
 	// longestUnseen is the longest episode that fits between two refreshes.
 	longestUnseen = slowestRefresh - 2*skew
 	// confirmAfter is how long a step without the bit is kept back, in case

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 func TestSlowCallsStretchTheIntervalAndLeaveTheAverageRight(t *testing.T) {
@@ -102,6 +103,30 @@ func TestOneSlowCallSlowsNoOtherAndTheCollectorsKeepToTheBudget(t *testing.T) {
 					t.Errorf("%+v: the lock is held for %.3f of the time, with %d samples a second", c, held, samples/120)
 				}
 			})
+		})
+	}
+}
+
+// Calls take over a second here, because each waits for those of seven other GPUs.
+func TestWaitingItsTurnIsAnOutageOnlyIfItLasts(t *testing.T) {
+	for slowFor, wantOutage := range map[time.Duration]bool{3 * time.Second: false, 20 * time.Second: true} {
+		withNode(t, 8, func(n *node) {
+			setLatency := func(latency time.Duration) {
+				for i := range 8 {
+					n.set(i, behaviour{latency: latency})
+				}
+			}
+			n.lock = make(chan struct{}, 1)
+			setLatency(150 * ms)
+			n.start()
+			n.after(slowFor)
+			setLatency(10 * time.Microsecond)
+			gpus := n.after(10 * time.Second).GPUs
+			for _, s := range gpus {
+				if outages := storetest.Outages(&s); len(gpus) != 8 || !s.Up || len(outages) > 0 != wantOutage {
+					t.Errorf("slow for %s: GPU %d of %d: up %t, outages %v", slowFor, s.Index, len(gpus), s.Up, outages)
+				}
+			}
 		})
 	}
 }

@@ -38,6 +38,8 @@ type fastLoop struct {
 	// answeredUntil is when the GPU counts as down unless a reading comes.
 	answeredUntil time.Duration
 	lastErr       error
+	// ticked is set by the first tick in which no call hung.
+	ticked bool
 
 	logFound, logIdentity rate.Sometimes
 	logSignals            [aggregate.NumSignals]struct{ unsupported, implausible, failing rate.Sometimes }
@@ -118,12 +120,14 @@ func (f *fastLoop) nextPeriod(p *signalPlan, interval time.Duration) time.Durati
 
 // identify reads the GPU's identity, and plans another try if part of it failed.
 func (f *fastLoop) identify() {
-	f.worker.fastCall.start(f.timing.Now())
+	start := f.timing.Now()
+	f.worker.fastCall.start(start)
 	identity, err := f.device.Identify()
 	f.worker.fastCall.stop()
 	f.gpu.SetIdentity(identity)
 
 	now := f.timing.Now()
+	f.timing.allEnds.swap(start, now)
 	f.identifyAt = forever
 	if err != nil {
 		// Try again soon after the start, and rarely if it keeps failing.
@@ -185,7 +189,16 @@ func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Dura
 	if answered {
 		cost.Samples = 1
 	}
-	f.gpu.Add(&f.sample, cost)
+	// A GPU whose first call only waited its turn must not be shown as one that has never answered.
+	f.ticked = f.ticked || !hung
+	if f.ticked {
+		f.gpu.Add(&f.sample, cost)
+	}
+	if !hung {
+		f.worker.onlyLateAnswers.stop()
+	} else if f.worker.onlyLateAnswers.elapsed(now) == 0 {
+		f.worker.onlyLateAnswers.start(now - hangAfter)
+	}
 	if !besideCollector && !f.collecting(now) {
 		f.worker.pace.costs.addFast(&calls)
 	}

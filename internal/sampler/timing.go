@@ -41,6 +41,13 @@ func (t *timing) waited(call *stopwatch, now time.Duration) time.Duration {
 	return min(call.elapsed(now), now-t.awakeSince(now))
 }
 
+// hung tells a call that hangs from one that waits its turn in a slow driver, where other slow calls keep returning.
+func (t *timing) hung(call *stopwatch, now time.Duration) bool {
+	const slowClass = 8 // of callEnds: about 30 ms or more
+	waited := t.waited(call, now)
+	return min(waited, now-time.Duration(t.allEnds[slowClass].Load())) >= hangAfter || waited >= slowHangAfter
+}
+
 // Sleep returns false if ctx ended.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	timer := time.NewTimer(d)

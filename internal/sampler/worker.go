@@ -27,7 +27,7 @@ type worker struct {
 	status status
 	pace   pace
 	// The watchdog looks at these.
-	fastCall, slowCall, xidCall stopwatch
+	fastCall, slowCall, xidCall, onlyLateAnswers stopwatch
 	// activity is SM activity on its way from its collector to the next sample.
 	activity atomic.Pointer[float64]
 
@@ -112,9 +112,12 @@ func (w *worker) find(ctx context.Context) gpu.Device {
 }
 
 func (w *worker) attach() (gpu.Device, error) {
-	w.fastCall.start(w.timing.Now())
-	defer w.fastCall.stop()
-	return w.sampler.driver.Attach(w.index, w.uuid)
+	start := w.timing.Now()
+	w.fastCall.start(start)
+	device, err := w.sampler.driver.Attach(w.index, w.uuid)
+	w.fastCall.stop()
+	w.timing.allEnds.swap(start, w.timing.Now())
+	return device, err
 }
 
 func (w *worker) indexSelected() bool {
@@ -130,7 +133,7 @@ func (w *worker) placeholder() *store.GPU {
 
 // watch runs on the watchdog's goroutine.
 func (w *worker) watch(now time.Duration) {
-	if w.timing.waited(&w.fastCall, now) >= hangAfter {
+	if w.timing.hung(&w.fastCall, now) || w.timing.waited(&w.onlyLateAnswers, now) >= slowHangAfter {
 		w.status.fail(&gpu.Fault{
 			What:   "a driver call has not returned for " + hangAfter.String(),
 			Remedy: "Look for Xid errors in dmesg. If nvidia-smi hangs too, drain the node and reboot it.",
