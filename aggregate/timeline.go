@@ -19,7 +19,7 @@ type Point struct {
 func (p *Point) end() time.Duration { return p.Start + p.Width }
 
 func (p *Point) merge(other *Point) {
-	p.Extremes.Merge(&other.Extremes)
+	p.Merge(&other.Extremes)
 	p.Observed += other.Observed
 	p.Busy += other.Busy
 	p.ReasonsKnown += other.ReasonsKnown

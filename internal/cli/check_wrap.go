@@ -9,8 +9,9 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"golang.org/x/sys/unix"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 // The statuses that a shell gives.

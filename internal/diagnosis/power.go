@@ -155,7 +155,7 @@ func (e *evidence) slowerThanItsLike() *outcome {
 	watts, _ := e.Span.Totals.Power.Mean()
 	for i := range e.node.GPUs {
 		other := &e.node.GPUs[i]
-		if other == e.State || other.Model != e.State.Model || e.options.Peers != nil && !(e.options.Peers(other) && e.options.Peers(e.State)) {
+		if other == e.State || other.Model != e.State.Model || e.options.Peers != nil && (!e.options.Peers(other) || !e.options.Peers(e.State)) {
 			continue
 		}
 		// An incident of the other GPU tells more exactly what it did at that time.
