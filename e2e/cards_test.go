@@ -90,6 +90,7 @@ func TestR470FallsBackAndSurvivesEveryCommand(t *testing.T) {
 	m.WantAbsent(gpu0, "sm_active_seconds_total", "recovery_action", "pcie_bytes_total")
 
 	run(t, driver, "doctor", "--duration=2s").want(t, 0, "nvmlDeviceGetCurrentClocksThrottleReasons", "nvmlDeviceGetPowerUsage", "driver's average")
+	driver.Set("0 power 690")
 	run(t, driver, "check", "--duration=1s").want(t, 0, "power_limited")
 }
 

@@ -59,7 +59,8 @@ func TestTwoSecondsServeAsAHealthCheck(t *testing.T) {
 	}{
 		"healthy":       {nil, "healthy", 0},
 		"idle":          {[]string{"1 utilization 0", "1 reasons 1"}, "idle", 0},
-		"capped":        {[]string{"1 reasons 4", "1 clock 1400"}, "power_limited", 0},
+		"capped":        {[]string{"1 reasons 4", "1 clock 1400", "1 power 690"}, "power_limited", 0},
+		"capped early":  {[]string{"1 reasons 4", "1 clock 1400", "1 power 400"}, "slow_clock", 3},
 		"GeForce":       {[]string{"1 clock 1760", "1 burst_every 300", "1 burst_length 20", "1 burst_clock 1760"}, "healthy", 0},
 		"bursts":        {[]string{"1 burst_every 1000", "1 burst_length 70"}, "thermal", 3},
 		"lowered limit": {[]string{"1 limit 350", "1 reasons 4", "1 clock 1400"}, "slow_clock", 3},

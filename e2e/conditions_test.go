@@ -122,9 +122,10 @@ func TestReadsThatStartToFailAreNotHealthy(t *testing.T) {
 
 func TestALimitIsJudgedAsItWasAtTheTime(t *testing.T) {
 	t.Parallel()
-	driver := build.Driver(t, "node gpus 2", "1 limit 200", "1 power 200", "1 reasons 4", "1 clock 900")
+	driver := build.Driver(t, "node gpus 2", "1 limit 200", "1 power 200", "1 reasons 4", "1 clock 400")
 	r := checkWhile(t, driver, func(*exec.Cmd) {
-		awaitCalls(t, driver, "clock", 800)
+		// It must cost more than a few seconds, or it is only a notice once it is over.
+		awaitCalls(t, driver, "clock", 1600)
 		driver.Set("1 limit 700", "1 power 400", "1 reasons 0", "1 clock 1980")
 		// Each round of the collectors makes two such calls for each GPU.
 		awaitCalls(t, driver, "limit", 8)
