@@ -11,7 +11,8 @@ COPY . .
 ARG REVISION=unknown
 ARG BRANCH=unknown
 RUN make build notices REVISION="${REVISION}" BRANCH="${BRANCH}" \
- && chmod a+r LICENSE NOTICE
+ && chmod a+r LICENSE NOTICE \
+ && mkdir /state
 
 FROM ${BASE_IMAGE}
 ARG VERSION=unknown
@@ -24,6 +25,8 @@ LABEL org.opencontainers.image.title="gpupulse_exporter" \
 
 COPY --from=build /src/gpupulse_exporter /usr/bin/
 COPY --from=build /src/LICENSE /src/NOTICE /src/dist/THIRD_PARTY_NOTICES /
+# A new volume that is mounted here gets this owner.
+COPY --from=build --chown=65532:65532 /state /var/lib/gpupulse_exporter
 
 # The NVIDIA Container Toolkit then mounts every GPU and libnvidia-ml.so.1, and no CUDA.
 ENV NVIDIA_VISIBLE_DEVICES=all \

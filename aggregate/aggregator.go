@@ -136,6 +136,7 @@ func (a *Aggregator) SetPowerLimit(watts float64) {
 	a.powerLimit = Range{Min: watts, Max: watts, Valid: watts > 0}
 	if a.current != nil {
 		a.current.extremes.PowerLimit.Merge(a.powerLimit)
+		a.derive()
 	}
 }
 

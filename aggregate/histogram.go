@@ -63,7 +63,7 @@ func newHistogram(minExp, maxExp int, bounds ...float64) histogram {
 }
 
 // The classic bounds are the same for every GPU so that they add up across a
-// fleet, and few enough to keep a GPU under 230 series.
+// fleet, and few enough to keep a GPU under 250 series.
 
 func newClockHistogram() histogram {
 	return newHistogram(19, 33, 300e6, 450e6, 600e6, 750e6, 900e6, 1050e6, 1200e6, 1300e6, 1400e6,

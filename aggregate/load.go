@@ -28,10 +28,17 @@ func (a *Aggregator) currentLoad() load {
 	case a.valid.has(SMActivity):
 		return busyIf(a.signals[SMActivity].Value > idleActivityPercent)
 	case a.valid.has(Reasons), a.config.AssumeBusy && a.valid.has(SMClock):
-		return loadBusy
+		return busyIf(!a.drawsIdlePower())
 	default:
 		return loadUnknown
 	}
+}
+
+// drawsIdlePower is for a GPU without utilisation, as under MIG or WSL, whose idle bit is often clear at rest.
+// A GPU that is being slowed down may draw as little under load.
+func (a *Aggregator) drawsIdlePower() bool {
+	const shareOfLimit = 0.25
+	return a.valid.has(Power) && a.signals[Power].Value < shareOfLimit*a.powerLimit.Max && a.cause >= NumThrottleCauses
 }
 
 // idleBitStuck tells that kernels run although the idle bit is set, as on a GPU

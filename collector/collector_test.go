@@ -35,8 +35,17 @@ func TestMain(m *testing.M) {
 
 // demoStore has the bursting GPU, the one under MPS, and the one under MIG.
 func demoStore(t *testing.T) *store.Store {
-	return demotest.Run(t, 20500*time.Millisecond, 1, store.Options{Devices: gpu.Selection{"2", "5", "7"}})
+	st := demotest.Run(t, 20500*time.Millisecond, 1, store.Options{Devices: gpu.Selection{"2", "5", "7"}, Keeper: keeper{}})
+	st.SetKernelLog(errors.New("denied"))
+	return st
 }
+
+// keeper gives the demo the metrics of a state.
+type keeper struct{}
+
+func (keeper) Added(*store.GPU)      {}
+func (keeper) Searched(*store.Store) {}
+func (keeper) Remembers() store.Kept { return store.Kept{Since: time.Unix(1, 0), GPUs: 3} }
 
 func gather(t *testing.T, st *store.Store) []*dto.MetricFamily {
 	t.Helper()
@@ -111,9 +120,9 @@ func TestTheDemoShowsEveryMetric(t *testing.T) {
 	}
 }
 
-func TestAGPUHasAtMost230Series(t *testing.T) {
+func TestAGPUHasAtMost250Series(t *testing.T) {
 	series := strings.Count(encode(t, gather(t, demoStore(t)), expfmt.TypeOpenMetrics), `gpu="5"`)
-	if series > 230 || series < 150 {
+	if series > 250 || series < 150 {
 		t.Errorf("%d series", series)
 	}
 }

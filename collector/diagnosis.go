@@ -9,5 +9,10 @@ func diagnosisFamilies() []family {
 				s.emit(1, string(condition.Name), string(condition.Severity), string(condition.Action))
 			}
 		}, "condition", "severity", "action"),
+		gauge("not_seen_info", "A reading of the GPU's health that is kept from the exporter for a reason that is no fault, as under MIG. Always 1.", func(s *scrape) {
+			for _, title := range s.diagnosis.NotSeen {
+				s.emit(1, title)
+			}
+		}, "reading"),
 	}
 }

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"compress/gzip"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -20,14 +19,8 @@ func TestTheReadmesNvidiaSmiLineLogsAllThatAVerdictNeeds(t *testing.T) {
 
 func TestTheReadmeShowsWhatTheRecordedTraceGives(t *testing.T) {
 	t.Parallel()
-	example := regexp.MustCompile("(?s)\\$ zcat (\\S+) [^\n]*\n(.*?)```").FindStringSubmatch(readFile(t, "../README.md"))
-	cmd := build.Command(nil, "check", "--replay", "-")
-	trace, err := gzip.NewReader(strings.NewReader(readFile(t, "../"+example[1])))
-	if err != nil {
-		t.Fatal(err)
-	}
-	cmd.Stdin = trace
-	got := finish(t, cmd)
+	example := regexp.MustCompile("(?s)check --replay (\\S+\\.gz)\n(.*?)```").FindStringSubmatch(readFile(t, "../README.md"))
+	got := run(t, nil, "check", "--replay", "../"+example[1])
 	for shown := range strings.SplitSeq(example[2], "…") {
 		got.want(t, 0, strings.Join(strings.Fields(shown), " "))
 	}

@@ -4,7 +4,9 @@ name: gpupulse
 
 services:
   exporter:
-    command: [serve]
+    command: [serve, --state.dir=/var/lib/gpupulse_exporter]
+    volumes:
+      - state:/var/lib/gpupulse_exporter
     deploy:
       resources:
         reservations:
@@ -12,3 +14,6 @@ services:
             - driver: nvidia
               count: all
               capabilities: [gpu, utility]
+
+volumes:
+  state:

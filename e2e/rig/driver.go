@@ -35,7 +35,8 @@ func (b *Build) MissingDriver(t testing.TB, lines ...string) *Driver {
 	t.Helper()
 	dir := t.TempDir()
 	d := &Driver{LibraryDir: dir, t: t, build: b, script: filepath.Join(dir, "script")}
-	d.Set(append([]string{"node stats " + d.statsPath()}, lines...)...)
+	d.must(os.WriteFile(d.KernelLog(), nil, 0o600))
+	d.Set(append([]string{"node stats " + d.statsPath(), "node kmsg " + d.KernelLog()}, lines...)...)
 	return d
 }
 
@@ -58,8 +59,11 @@ func (d *Driver) Set(lines ...string) {
 
 // Env returns the environment in which a process loads this driver.
 func (d *Driver) Env() []string {
-	return []string{"LD_LIBRARY_PATH=" + d.LibraryDir, "STANDIN_SCRIPT=" + d.script}
+	return []string{"LD_LIBRARY_PATH=" + d.LibraryDir, "STANDIN_SCRIPT=" + d.script, kernelLogVariable + "=" + d.KernelLog()}
 }
+
+// KernelLog returns the file that stands for /dev/kmsg.
+func (d *Driver) KernelLog() string { return filepath.Join(d.LibraryDir, "kmsg") }
 
 // Tally is what the library has counted, in all the processes that loaded it.
 type Tally struct {

@@ -63,6 +63,8 @@ func Skip(t testing.TB, why string) {
 	t.Skip(why)
 }
 
+const kernelLogVariable = "GPUPULSE_KMSG"
+
 // Build is the exporter and the stand-in library, built for one test binary.
 type Build struct {
 	Dir    string
@@ -77,6 +79,8 @@ func NewBuild() (*Build, error) {
 	}
 	b := &Build{Dir: dir, Binary: filepath.Join(dir, "gpupulse_exporter")}
 	return b, errors.Join(
+		// No test may read the machine's kernel log, or write to a state that is not its own.
+		os.Setenv(kernelLogVariable, os.DevNull), os.Unsetenv("STATE_DIRECTORY"),
 		run("go", "build", "-o", b.Binary, "."),
 		run("make", "--no-print-directory", "standin", "STANDIN="+dir),
 	)

@@ -69,7 +69,7 @@ nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial, unsigned len
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
   ENTER(identity);
-  snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0", 0x10 + (int)g->id);
+  snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0", BUS(g));
   return NVML_SUCCESS;
 }
 

@@ -8,7 +8,10 @@ static subjects subjects_of(unsigned id) {
   case NVML_FI_DEV_POWER_INSTANT: return ONLY(power) | ONLY(instant_power);
   case NVML_FI_DEV_MEMORY_TEMP: return ONLY(memory_temperature);
   case NVML_FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT: return ONLY(margin);
+  case NVML_FI_DEV_RESET_STATUS:
+  case NVML_FI_DEV_DRAIN_AND_RESET_STATUS:
   case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION: return ONLY(recovery);
+  case NVML_FI_DEV_RETIRED_SBE ... NVML_FI_DEV_RETIRED_PENDING: return ONLY(retired);
   case NVML_FI_DEV_PERF_POLICY_THERMAL: return ONLY(counters) | ONLY(thermal_policy);
   case NVML_FI_DEV_PERF_POLICY_POWER:
   case NVML_FI_DEV_PERF_POLICY_SYNC_BOOST:
@@ -54,7 +57,7 @@ static nvmlReturn_t pcie_bytes(nvmlFieldValue_t *f, query q, nvmlGpmMetricId_t r
   return small(f, q.g->pcie_bytes + gpm_integral(q.index, rate, elapsed()) * (1 << 20));
 }
 
-static nvmlReturn_t link_count(nvmlFieldValue_t *f, bool supported, double value) { return supported ? large(f, value) : NVML_ERROR_NOT_SUPPORTED; }
+static nvmlReturn_t optional_count(nvmlFieldValue_t *f, bool supported, double value) { return supported ? large(f, value) : NVML_ERROR_NOT_SUPPORTED; }
 
 static nvmlReturn_t read_field(nvmlFieldValue_t *f, query q) {
 #ifdef R470
@@ -68,6 +71,9 @@ static nvmlReturn_t read_field(nvmlFieldValue_t *f, query q) {
   case NVML_FI_DEV_MEMORY_TEMP: return small(f, g->memory_temperature);
   case NVML_FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT: return g->absolute_thresholds ? NVML_ERROR_NOT_SUPPORTED : small(f, 0);
   case NVML_FI_DEV_GET_GPU_RECOVERY_ACTION: return small(f, g->recovery);
+  case NVML_FI_DEV_RETIRED_SBE: return optional_count(f, g->retired_pages >= 0, g->retired_pages);
+  case NVML_FI_DEV_RETIRED_DBE: return optional_count(f, g->retired_pages >= 0, 0);
+  case NVML_FI_DEV_RETIRED_PENDING: return optional_count(f, g->retired_pages >= 0, g->remap_pending);
   case NVML_FI_DEV_PERF_POLICY_POWER: return reason_time(f, q, nvmlClocksEventReasonSwPowerCap, g->cap_seconds);
   case NVML_FI_DEV_PERF_POLICY_THERMAL: return large(f, 75e9);
   case NVML_FI_DEV_PERF_POLICY_SYNC_BOOST: return reason_time(f, q, nvmlClocksEventReasonSyncBoost, 0);
@@ -77,12 +83,13 @@ static nvmlReturn_t read_field(nvmlFieldValue_t *f, query q) {
   case NVML_FI_DEV_PCIE_COUNT_RX_BYTES: return pcie_bytes(f, q, NVML_GPM_METRIC_PCIE_RX_PER_SEC);
   case NVML_FI_DEV_NVLINK_LINK_COUNT: return small(f, g->nvlinks);
   case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX:
-  case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX: return link_count(f, !g->nvlink5, 10);
-  case NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY ... NVML_FI_DEV_NVLINK_ERROR_DL_CRC: return link_count(f, !g->nvlink5, 1);
+  case NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_RX: return optional_count(f, !g->nvlink5, 10);
+  case NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY: return optional_count(f, !g->nvlink5, g->nvlink_replays);
+  case NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY ... NVML_FI_DEV_NVLINK_ERROR_DL_CRC: return optional_count(f, !g->nvlink5, 1);
   case NVML_FI_DEV_NVLINK_COUNT_XMIT_BYTES:
-  case NVML_FI_DEV_NVLINK_COUNT_RCV_BYTES: return link_count(f, g->nvlink5, 10);
+  case NVML_FI_DEV_NVLINK_COUNT_RCV_BYTES: return optional_count(f, g->nvlink5, 10);
   case NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS:
-  case NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS: return link_count(f, g->nvlink5, 2);
+  case NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS: return optional_count(f, g->nvlink5, 2);
   default: return NVML_ERROR_NOT_SUPPORTED;
   }
 }

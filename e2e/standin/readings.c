@@ -50,14 +50,14 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) 
 
 nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t type, nvmlEccCounterType_t span, unsigned long long *count) {
   ENTER(ecc);
-  *count = (type == NVML_MEMORY_ERROR_TYPE_CORRECTED ? 3 : g->ecc_uncorrectable) + (span == NVML_AGGREGATE_ECC ? 100 : 0);
+  *count = (type == NVML_MEMORY_ERROR_TYPE_CORRECTED ? g->ecc_correctable : g->ecc_uncorrectable) + (span == NVML_AGGREGATE_ECC ? 100 : 0);
   return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t device, unsigned *correctable, unsigned *uncorrectable, unsigned *pending, unsigned *failed) {
   ENTER(remap);
   *correctable = 2, *uncorrectable = 0, *pending = g->remap_pending, *failed = g->remap_failed;
-  return g->mig ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+  return g->mig || g->retired_pages >= 0 ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t device, unsigned link, nvmlEnableState_t *state) {
@@ -73,6 +73,7 @@ GETTER(nvmlDeviceGetTotalEnergyConsumption, energy, unsigned long long,
        (g->playing ? recorded_joules(g->playing, played(current_script(), g, elapsed())) : g->energy) * 1000)
 GETTER(nvmlDeviceGetEnforcedPowerLimit, limit, unsigned, g->limit * 1000)
 GETTER(nvmlDeviceGetPowerManagementDefaultLimit, limit, unsigned, g->default_limit * 1000)
+GETTER(nvmlDeviceGetPowerManagementLimit, limit, unsigned, (g->requested_limit ? g->requested_limit : g->limit) * 1000)
 GETTER(nvmlDeviceGetPerformanceState, pstate, nvmlPstates_t, g->pstate)
 GETTER(nvmlDeviceGetFanSpeed, fan, unsigned, 45)
 GETTER(nvmlDeviceGetCurrPcieLinkGeneration, pcie, unsigned, g->pcie_generation)
@@ -82,11 +83,53 @@ GETTER(nvmlDeviceGetMaxPcieLinkWidth, pcie, unsigned, g->pcie_max_width)
 
 nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned *count) {
   ENTER_WITH(pcie, ONLY(pcie_counters));
-  *count = 150;
+  *count = g->pcie_replays;
   return g->fail[ON_pcie_counters];
 }
 
+#define APPLICATIONS_CLOCK(call, mhz) \
+  nvmlReturn_t call(nvmlDevice_t device, nvmlClockType_t type, unsigned *clock) { \
+    ENTER(applications); \
+    *clock = type == NVML_CLOCK_MEM ? g->max_memory_clock : mhz; \
+    return mhz ? NVML_SUCCESS : NVML_ERROR_NOT_SUPPORTED; \
+  }
+APPLICATIONS_CLOCK(nvmlDeviceGetApplicationsClock, g->applications_clock)
+APPLICATIONS_CLOCK(nvmlDeviceGetDefaultApplicationsClock, g->default_applications_clock)
+
+GETTER(nvmlDeviceGetVirtualizationMode, licence, nvmlGpuVirtualizationMode_t, g->vgpu ? NVML_GPU_VIRTUALIZATION_MODE_VGPU : NVML_GPU_VIRTUALIZATION_MODE_NONE)
+
+nvmlReturn_t nvmlDeviceGetGridLicensableFeatures_v4(nvmlDevice_t device, nvmlGridLicensableFeatures_t *all) {
+  ENTER(licence);
+  all->isGridLicenseSupported = all->licensableFeaturesCount = g->vgpu;
+  all->gridLicensableFeatures[0].featureState = g->licensed;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceValidateInforom(nvmlDevice_t device) {
+  ENTER(inforom);
+  return g->inforom_corrupt ? NVML_ERROR_CORRUPTED_INFOROM : NVML_SUCCESS;
+}
+
 #ifndef R470
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t device, nvmlGpuFabricInfoV_t *info) {
+  ENTER(fabric);
+  if (info->version != nvmlGpuFabricInfo_v3) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  info->state = g->fabric_state, info->status = g->fabric_status, info->healthSummary = g->fabric_health;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t device, nvmlEccSramErrorStatus_t *status) {
+  ENTER(sram);
+  status->bThresholdExceeded = g->sram_exceeded;
+  return status->version == nvmlEccSramErrorStatus_v1 ? NVML_SUCCESS : NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+}
+
+nvmlReturn_t nvmlDeviceGetUnrepairableMemoryFlag_v1(nvmlDevice_t device, nvmlUnrepairableMemoryStatus_v1_t *status) {
+  ENTER(unrepairable);
+  status->bUnrepairableMemory = g->unrepairable;
+  return NVML_SUCCESS;
+}
+
 GETTER(nvmlDeviceGetCurrentClocksEventReasons, reasons, unsigned long long, PAGED(reasons))
 
 nvmlReturn_t nvmlDeviceGetTemperatureV(nvmlDevice_t device, nvmlTemperature_t *temperature) {

@@ -64,8 +64,10 @@ static void set(gpu *g, const char *key, const char *value) {
     add_dip(g, value);
   } else if (strcmp(key, "play") == 0) {
     g->playing = load_recording(value);
-  } else if (strcmp(key, "xid") == 0 && g->xid_count < MAX_LIST) {
-    g->xids[g->xid_count++] = atoi(value);
+  } else if ((strcmp(key, "xid") == 0 || strcmp(key, "sxid") == 0) && g->fault_count < MAX_LIST) {
+    fault *f = &g->faults[g->fault_count++];
+    f->of_switch = key[0] == 's';
+    sscanf(value, "%u %15s", &f->code, f->word);
   } else if (strcmp(key, "process") == 0 && g->process_count < MAX_LIST) {
     process *p = &g->processes[g->process_count++];
     p->instance = ~0u;
@@ -82,6 +84,7 @@ static void set_node(script *s, const char *key, const char *value) {
   else if (strcmp(key, "driver") == 0) snprintf(s->driver, TEXT, "%.*s", TEXT - 1, value);
   else if (strcmp(key, "module") == 0) snprintf(s->module, TEXT, "%.*s", TEXT - 1, value);
   else if (strcmp(key, "stats") == 0) snprintf(s->stats, sizeof s->stats, "%s", value);
+  else if (strcmp(key, "kmsg") == 0) snprintf(s->kmsg, sizeof s->kmsg, "%s", value);
   else if (strcmp(key, "shared_lock") == 0) s->shared_lock = atoi(value);
   else if (strcmp(key, "real_costs") == 0) s->real_costs = atoi(value);
   else if (strcmp(key, "wall_step") == 0) s->wall_step = atof(value);
@@ -125,6 +128,7 @@ static void publish(const char *path) {
     // The cue is given once, by the first script that does not hold it back.
     s->cue = fmin(s->previous->cue, s->cue + s->since);
   }
+  log_faults(s);
   published = s;
 }
 

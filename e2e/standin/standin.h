@@ -13,7 +13,8 @@ enum { MAX_GPUS = 64, MAX_LIST = 64, MAX_DIPS = 8, TEXT = 96 };
   X(init, 0) X(count, 0) X(handle, 0) X(identity, 0) X(max_clock, 0) X(clock, 12) X(reasons, 12) X(power, 12) \
   X(instant_power, 14) X(temperature, 12) X(utilization, 12) X(codecs, 0) X(memory, 150) X(energy, 3400) X(limit, 12) \
   X(pstate, 12) X(fan, 0) X(memory_temperature, 14) X(margin, 1200) X(threshold, 0) X(fields, 0) X(counters, 14) \
-  X(thermal_policy, 1200) X(ecc, 12) X(remap, 12) X(repair, 0) X(recovery, 150) X(pcie, 12) X(pcie_counters, 400) X(nvlink, 0) \
+  X(thermal_policy, 1200) X(ecc, 12) X(remap, 12) X(repair, 0) X(sram, 0) X(unrepairable, 0) X(retired, 0) X(inforom, 0) \
+  X(fabric, 0) X(licence, 0) X(applications, 0) X(recovery, 150) X(pcie, 12) X(pcie_counters, 400) X(nvlink, 0) \
   X(mig, 0) X(gpm, 300) X(gpm_pcie, 0) X(xid, 0) X(processes, 150) X(samples, 600)
 #define X(name, microseconds) ON_##name,
 typedef enum { SUBJECTS(X) SUBJECT_COUNT } subject;
@@ -25,7 +26,7 @@ typedef unsigned long long subjects;
 
 // The numbers that a script can set, and what they are on a healthy, busy H100.
 #define NUMBERS(X) \
-  X(id, -1) X(max_clock, 1980) X(clock, 1980) X(reasons, 0) X(power, 400) X(temperature, 60) X(utilization, 100) \
+  X(id, -1) X(slot, -1) X(max_clock, 1980) X(clock, 1980) X(reasons, 0) X(power, 400) X(temperature, 60) X(utilization, 100) \
   X(burst_every, 0) X(burst_length, 0) X(burst_count, 0) X(burst_clock, 495) X(burst_reasons, 0x20) X(burst_power, 400) \
   X(burst_temperature, 60) X(burst_utilization, 100) \
   X(play_from, 0) X(play_until, 1e9) X(page, 0) X(ring_stuck, 0) X(counters_stuck, 0) X(cap_creep, 0) X(cap_seconds, 0) X(thermal_seconds, 0) \
@@ -36,9 +37,15 @@ typedef unsigned long long subjects;
   X(pcie_width, 16) X(pcie_max_width, 16) X(pcie_generation, 5) X(pcie_max_generation, 5) \
   X(nvlinks, 18) X(nvlinks_down, 0) X(nvlink5, 0) \
   X(ecc_uncorrectable, 0) X(remap_pending, 0) X(remap_failed, 0) X(channel_repair, 0) X(tpc_repair, 0) X(recovery, 0) \
+  X(ecc_correctable, 3) X(pcie_replays, 150) X(nvlink_replays, 1) X(sram_exceeded, 0) X(unrepairable, 0) X(retired_pages, -1) \
+  X(inforom_corrupt, 0) X(fabric_state, 0) X(fabric_status, 0) X(fabric_health, 0) X(vgpu, 0) X(licensed, 1) \
+  X(requested_limit, 0) X(applications_clock, 0) X(default_applications_clock, 0) X(channels, 1) X(bare_events, 0) \
   X(sm_active, 90) X(mig, 0) X(mig_layout, 0) X(spike_every, 0) X(spike_length, 0)
 
 typedef struct { unsigned pid, instance, mebibytes; char list; } process;
+
+// A fault is an Xid, or an SXid of the node's switch. Its word is what the kernel log says of a link.
+typedef struct { unsigned code; bool of_switch; char word[16]; } fault;
 
 // The values of a GPU's signals at one moment.
 typedef struct { double clock, reasons, power, temperature, utilization; } signals;
@@ -56,7 +63,8 @@ typedef struct {
   int fail[SUBJECT_COUNT];
   bool hang[SUBJECT_COUNT];
   double latency[SUBJECT_COUNT];
-  unsigned xids[MAX_LIST], xid_count;
+  fault faults[MAX_LIST];
+  unsigned fault_count;
   process processes[MAX_LIST];
   unsigned process_count;
   dip dips[MAX_DIPS];
@@ -70,12 +78,15 @@ typedef struct script {
   double since; // when this script replaced the previous one
   double cue;   // when bursts, dips and recordings start; infinite until the script gives the cue
   unsigned count;
-  char driver[TEXT], module[TEXT], stats[512];
+  char driver[TEXT], module[TEXT], stats[512], kmsg[512];
   bool shared_lock, real_costs, keep_stamps;
   double wall_step; // in milliseconds
   gpu node;         // for the calls that take no GPU
   gpu gpus[MAX_GPUS];
 } script;
+
+// A card is in the slot of its id, unless the script says otherwise.
+#define BUS(g) (0x10 + (int)((g)->slot < 0 ? (g)->id : (g)->slot))
 
 // A handle is a GPU, or with a slot, one of its MIG devices.
 struct nvmlDevice_st { int gpu, slot, layout; };
@@ -114,6 +125,10 @@ double recorded_joules(const recording *r, double time);
 double recorded_gpm_integral(const recording *r, nvmlGpmMetricId_t metric, double time);
 // recorded_ring_entry finds the latest entry up to *time, and moves *time to it. It fails outside the recording.
 bool recorded_ring_entry(const recording *r, double *time, double *watts);
+
+// faults.c
+// log_faults writes the faults that the script has gained to its kernel log.
+void log_faults(const script *s);
 
 // device.c
 nvmlReturn_t open_handle(int gpu, int slot, nvmlDevice_t *device);

@@ -24,7 +24,7 @@ func (r *Request) Judge(node store.Node, options report.Options) (*Result, error
 	switch {
 	case len(node.GPUs) == 0 && node.DriverErr != nil:
 		return nil, node.DriverErr
-	case len(node.GPUs) == 0 && len(r.Devices)+r.ExpectGPUs == 0:
+	case len(node.GPUs) == 0 && len(r.Devices)+r.ExpectGPUs+node.ExpectGPUs == 0:
 		return nil, errors.New("the driver finds no GPU")
 	}
 	if err := MissingGPU(node, "--devices", r.Devices); err != nil {

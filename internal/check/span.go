@@ -95,6 +95,8 @@ func (r *Request) Span(st *store.Store) (span store.Span, err error) {
 	case r.Until.text == "":
 	case r.Since.text != "" && span.Until <= span.From:
 		return span, errors.New("--until is not after --since")
+	case span.Until <= 0 && st.Source().Present:
+		return span, fmt.Errorf("--until=%s is before the exporter started; leave it out to see the incidents that it remembers", r.Until.text)
 	case span.Until <= 0:
 		return span, fmt.Errorf("--until=%s is before the first reading", r.Until.text)
 	case st.Source().Present && end-span.Until >= aggregate.MaxHistory:
@@ -116,8 +118,11 @@ func (r *Request) Snapshot(st *store.Store, timeline store.Timeline) (node store
 		return node, nil, err
 	}
 	node = st.SnapshotOf(span, timeline)
-	if span.From < 0 {
-		notes = append(notes, "The exporter started at "+node.TimeText(0)+", after --since. It does not know of earlier faults.")
+	switch {
+	case span.From < node.KnownFrom():
+		notes = append(notes, "The exporter's knowledge begins at "+node.TimeText(node.KnownFrom())+", after --since. It does not know of earlier faults.")
+	case span.From < 0:
+		notes = append(notes, "The exporter restarted at "+node.TimeText(0)+". Of the time before, it has the incidents but no figures.")
 	}
 	if node.Now-max(span.From, 0) > aggregate.MaxHistory+time.Minute {
 		notes = append(notes, "The exporter may have forgotten what is more than 24 hours ago.")

@@ -10,7 +10,6 @@ import (
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -60,7 +59,7 @@ func spanOfLog(c *checkCommand, in *invocation) (span store.Span, err error) {
 	if flags.replayFile, err = rereadable(flags.replayFile); err != nil {
 		return span, fmt.Errorf("--replay: keeping a copy of the pipe for --since and --until: %w", err)
 	}
-	source, err := flags.openUnwatched(store.Options{NoWindow: true}, nvidia.Options{}, in.loggerIfAsked())
+	source, err := flags.openReplay(store.NewReplay(store.Options{NoWindow: true, Devices: flags.devices}, gpu.AllGroups(), 0), nil)
 	if err != nil {
 		return span, err
 	}

@@ -72,6 +72,8 @@ func Run(args []string, release string) int {
 		addCheck,
 		addDoctor,
 		addFleet,
+		addRepaired,
+		addOwnState,
 		addProbeDriver,
 	} {
 		clause, run := add(app)

@@ -49,7 +49,7 @@ func (l *incidentLog) update(ctx context.Context) {
 		for _, i := range result.Incidents {
 			id := incidentID{state.Index, state.UUID, i.ID}
 			wasEnded, started := l.ended[id]
-			if i.Forming && !started {
+			if i.Remembered || i.Forming && !started {
 				continue
 			}
 			level := slog.LevelInfo

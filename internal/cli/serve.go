@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
@@ -29,6 +30,7 @@ type serveCommand struct {
 	server                 server.Config
 	disableExporterMetrics bool
 	maxProcs               int
+	expectGPUs             int
 }
 
 func addServe(app *kingpin.Application) (*kingpin.CmdClause, command) {
@@ -48,6 +50,10 @@ func addServe(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		Default("60s").SetValue(parsed(&c.server.Window, server.ParseWindow))
 	cmd.Flag("runtime.gomaxprocs", "Maximum number of CPUs that run Go code at once. Blocked driver calls do not count.").
 		Envar("GOMAXPROCS").Default(strconv.Itoa(defaultMaxProcs)).SetValue(intIn(&c.maxProcs, 1, 4096))
+	cmd.Flag("expect-gpus", "Count fewer GPUs than this as a problem. With a state, the exporter also knows which GPUs the node has had.").
+		PlaceHolder("N").SetValue(intIn(&c.expectGPUs, 0, check.MaxGPUs))
+	cmd.Flag("state.dir", "Directory for what outlives a restart: incidents, Xid counts, and the node's GPUs and links. The demo and replays do not use it.").
+		Envar(stateVariable).PlaceHolder("DIR").StringVar(&c.source.stateDir)
 	c.source.addDevices(cmd)
 	c.source.addReplay(cmd)
 	c.source.add(cmd)
@@ -65,7 +71,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	if err := web.Validate(*c.web.WebConfigFile); err != nil {
 		return exitError, fmt.Errorf("--web.config.file: %w", err)
 	}
-	source, err := c.source.open(store.Options{}, aggregate.MaxHistory, nvidia.Options{FreshProcessWorks: freshProcessWorks}, logger)
+	source, err := c.source.open(store.Options{ExpectGPUs: c.expectGPUs}, aggregate.MaxHistory, nvidia.Options{FreshProcessWorks: freshProcessWorks}, logger)
 	if err != nil {
 		return exitError, err
 	}

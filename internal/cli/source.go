@@ -20,6 +20,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
+	"github.com/gpupulse/gpupulse_exporter/internal/state"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/workload"
 )
@@ -56,11 +57,11 @@ func (f *driverFlags) driver(clock gpu.Clock, options nvidia.Options) gpu.Driver
 // sourceFlags are those of the commands that fill a store.
 type sourceFlags struct {
 	driverFlags
-	references  gpu.References
-	replayPath  string
-	replaySpeed float64
-	replay      smilog.Options
-	procfs      string
+	references             gpu.References
+	replayPath             string
+	replaySpeed            float64
+	replay                 smilog.Options
+	procfs, kmsg, stateDir string
 	// replayFile, if set, has the content of replayPath, and is read from its start each time.
 	replayFile *os.File
 
@@ -95,7 +96,9 @@ func (f *sourceFlags) add(cmd flagAdder) {
 			IsSetByUser(&state.set).BoolVar(&state.on)
 	}
 	cmd.Flag("collector.disable-defaults", "Enable only the collectors that are named.").BoolVar(&f.disableDefaults)
-	cmd.Flag("path.procfs", "procfs mountpoint, for the workloads collector.").Default("/proc").StringVar(&f.procfs)
+	cmd.Flag("path.procfs", "procfs mountpoint, for the workloads collector and the time of the boot.").Default("/proc").StringVar(&f.procfs)
+	cmd.Flag("path.kmsg", "The kernel log, in which the health collector finds Xids and SXids. Give an empty path to leave it unread.").
+		Envar("GPUPULSE_KMSG").Default("/dev/kmsg").StringVar(&f.kmsg)
 }
 
 func (f *sourceFlags) enabled(group gpu.Group) bool {
@@ -116,23 +119,15 @@ type source struct {
 
 // open adds what the flags say to the options. keep is as in diagnosis.WatchOptions.
 func (f *sourceFlags) open(options store.Options, keep time.Duration, nvml nvidia.Options, logger *slog.Logger) (*source, error) {
-	changed := make(chan struct{}, 1)
-	options.NewWatcher = diagnosis.Watchers(diagnosis.WatchOptions{Keep: keep, Changed: changed})
-	s, err := f.openUnwatched(options, nvml, logger)
-	if err == nil {
-		s.incidentsChanged = changed
-	}
-	return s, err
-}
-
-func (f *sourceFlags) openUnwatched(options store.Options, nvml nvidia.Options, logger *slog.Logger) (*source, error) {
 	groups := slices.DeleteFunc(gpu.AllGroups(), func(group gpu.Group) bool { return !f.enabled(group) })
-	options.Devices, options.References = f.devices, f.references
+	forLog, forState := make(chan struct{}, 1), make(chan struct{}, 1)
+	watch := diagnosis.WatchOptions{Keep: keep, Changed: []chan<- struct{}{forLog, forState}}
+	options.Devices, options.References, options.NewWatcher = f.devices, f.references, diagnosis.Watchers(watch)
 	switch {
 	case f.replayPath != "" && f.demo:
 		return nil, errors.New("--demo and --replay cannot be used together")
 	case f.replayPath != "":
-		return f.openReplay(store.NewReplay(options, groups, f.replaySpeed))
+		return f.openReplay(store.NewReplay(options, groups, f.replaySpeed), forLog)
 	case f.replay.Columns != "":
 		return nil, errors.New("--replay.columns needs --replay")
 	}
@@ -145,11 +140,26 @@ func (f *sourceFlags) openUnwatched(options store.Options, nvml nvidia.Options, 
 	}
 	options.Clock = gpu.NewLiveClock()
 	f.sampler.Groups, f.sampler.Logger = groups, logger
-	return sampledSource(f.driver(options.Clock, nvml), options, f.sampler), nil
+	var keeper *state.Keeper
+	if !f.demo {
+		options.Source.Uptime, keeper = uptime(f.procfs), f.openState(options.Clock, logger)
+	}
+	if keeper != nil {
+		watch.Hold = true
+		options.Keeper, options.NewWatcher = keeper, diagnosis.Watchers(watch)
+	}
+	s := sampledSource(f.driver(options.Clock, nvml), options, f.sampler)
+	s.incidentsChanged = forLog
+	if !f.demo {
+		f.addHost(s, keeper, forState, logger)
+	}
+	return s, nil
 }
 
 func sampledSource(driver gpu.Driver, options store.Options, config sampler.Config) *source {
+	sinceBoot := options.Source.Uptime
 	options.Source = driver.Source()
+	options.Source.Uptime = sinceBoot
 	options.Source.Host, _ = os.Hostname()
 	st := store.New(options)
 	return &source{store: st, run: func(ctx context.Context) (replay.Result, error) {
@@ -157,7 +167,7 @@ func sampledSource(driver gpu.Driver, options store.Options, config sampler.Conf
 	}}
 }
 
-func (f *sourceFlags) openReplay(to *store.Replay) (*source, error) {
+func (f *sourceFlags) openReplay(to *store.Replay, changed <-chan struct{}) (*source, error) {
 	var input io.Reader
 	if f.replayFile != nil {
 		input = io.NewSectionReader(f.replayFile, 0, math.MaxInt64)
@@ -166,7 +176,7 @@ func (f *sourceFlags) openReplay(to *store.Replay) (*source, error) {
 	} else {
 		return nil, err
 	}
-	return &source{store: to.Store, run: func(ctx context.Context) (replay.Result, error) {
+	return &source{store: to.Store, incidentsChanged: changed, run: func(ctx context.Context) (replay.Result, error) {
 		result, err := replay.Play(ctx, input, to, f.replay)
 		if err != nil && f.replayPath == "-" {
 			err = fmt.Errorf("standard input: %w", err)

@@ -76,11 +76,11 @@ func (d *device) Identify() (gpu.Identity, error) {
 }
 
 // Xids has an MPS client fault now and then, which is no fault of the GPU.
-func (d *device) Xids() ([]uint64, error) {
+func (d *device) Xids() ([]gpu.Xid, error) {
 	const memoryPageFault = 31
 	if d.index != mpsLimited || d.clock.Now() < d.nextXid {
 		return nil, nil
 	}
 	d.nextXid += 10 * time.Minute
-	return []uint64{memoryPageFault}, nil
+	return []gpu.Xid{{Code: memoryPageFault}}, nil
 }

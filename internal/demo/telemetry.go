@@ -17,6 +17,9 @@ func (d *device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 	switch group {
 	case gpu.GroupDevice:
 		d.board(&t, now)
+	case gpu.GroupHealth:
+		const completed = 3
+		t.Add(gpu.FabricState, completed)
 	case gpu.GroupLinks:
 		d.links(&t, now)
 	case gpu.GroupMIG:

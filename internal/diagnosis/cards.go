@@ -1,6 +1,7 @@
 package diagnosis
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -40,3 +41,8 @@ func reachesMaximum(model string) bool { return isDataCentre(model) && !hasWord(
 
 // takesBridges tells that the GPU's NVLinks work only if bridges are fitted.
 func takesBridges(model string) bool { return hasWord(model, "PCIe", "NVL", "A30", "A40") }
+
+// vGPUProfile is the end of a name such as "GRID T4-2Q" or "NVIDIA A100-40C".
+var vGPUProfile = regexp.MustCompile(`^GRID |-\d+[ABCQ]$`)
+
+func isVirtual(model string) bool { return vGPUProfile.MatchString(model) }

@@ -49,7 +49,7 @@ type Condition struct {
 // Result is the diagnosis of one GPU.
 type Result struct {
 	Verdict Verdict
-	// Action is that of the worst condition.
+	// Action is the most drastic one of its problems, or else that of the worst condition.
 	Action Action
 	// Conditions are in order, worst first.
 	Conditions []Condition
@@ -57,6 +57,8 @@ type Result struct {
 	Incidents []Incident
 	// Remarks help to read the result, and never change it.
 	Remarks []Finding
+	// NotSeen names the readings of its health that are kept from this process, for a reason that is no fault.
+	NotSeen []string
 	// Figures are those of the time that was judged.
 	Figures Figures
 }
@@ -189,10 +191,13 @@ func (e *evidence) judge() Result {
 	slices.SortStableFunc(result.Conditions, func(a, b Condition) int {
 		return cmp.Or(a.Severity.rank()-b.Severity.rank(), a.verdict.rank()-b.verdict.rank(), a.Action.rank()-b.Action.rank())
 	})
-	if len(result.Conditions) > 0 {
-		result.Action = result.Conditions[0].Action
+	for _, c := range result.Conditions {
+		if c.Severity == result.Severity() && c.Action.rank() < result.Action.rank() {
+			result.Action = c.Action
+		}
 	}
 	result.Verdict = e.verdict(result.Conditions)
+	result.NotSeen = e.notSeen()
 	result.Remarks, result.Figures = e.remarks(&result), e.Figures
 	return result
 }

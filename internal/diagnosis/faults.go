@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
@@ -45,7 +44,13 @@ func (e *evidence) noAnswer() *outcome {
 
 	found := &outcome{Finding: Finding{"It has never answered", lookForXids}}
 	if ever {
-		found.Text, found.since = "It last answered "+e.when(last)+", and has been silent for "+words.Duration(e.node.Now-last), &last
+		found.Text, found.since = "It last answered "+e.when(last), &last
+	}
+	if ever && e.node.Now > last {
+		found.Text += ", and has been silent for " + words.Duration(e.node.Now-last)
+	}
+	if s.Remembered && !ever {
+		found.Text = "It was here before the exporter last started, and is missing now"
 	}
 	if s.Fault != nil {
 		found.Text += ": " + gpu.Printable(s.Fault.Error())
@@ -66,6 +71,9 @@ func outageRules() []rule {
 	return []rule{{kind: event, tolerated: toleratedSilence, describe: func(e *evidence) *outcome {
 		i := e.incident
 		text := "It stopped answering " + e.when(i.Start)
+		if e.State.Remembered {
+			text = "It was found missing " + e.when(i.Start)
+		}
 		switch {
 		case i.times > 1:
 			text += fmt.Sprintf(", and was silent %d times, for %s of %s", i.times, words.Duration(i.down), words.Duration(i.End-i.Start))
@@ -79,43 +87,6 @@ func outageRules() []rule {
 	}}}
 }
 
-func lookUp(table []criteria.Code, code uint64) criteria.Code {
-	if i := slices.IndexFunc(table, func(c criteria.Code) bool { return c.Code == code }); i >= 0 {
-		return table[i]
-	}
-	return criteria.Code{Code: code, Severity: string(Notice), Action: string(None)}
-}
-
-func xidRules(serious bool) []rule {
-	return []rule{{kind: event, describe: func(e *evidence) *outcome {
-		found := e.xids()
-		found.Advice = "That alone is no fault of the GPU. dmesg has the details."
-		if serious {
-			found.Advice = "Drain the GPU and save the output of nvidia-bug-report.sh. Then " + found.action.Words() + "."
-		}
-		return found
-	}}}
-}
-
-// xids names the codes of an incident, the most drastic first.
-func (e *evidence) xids() *outcome {
-	var codes []criteria.Code
-	for _, number := range slices.Sorted(slices.Values(e.incident.xids)) {
-		codes = append(codes, lookUp(e.Xids, number))
-	}
-	slices.SortStableFunc(codes, func(a, b criteria.Code) int { return Action(a.Action).rank() - Action(b.Action).rank() })
-	var names []string
-	for _, code := range codes {
-		name := fmt.Sprint("Xid ", code.Code)
-		if code.Meaning != "" {
-			name += " (" + code.Meaning + ")"
-		}
-		names = append(names, name)
-	}
-	text := words.List(names) + ", last raised " + e.when(e.incident.End) + "."
-	return &outcome{Finding: Finding{Text: text}, action: Action(codes[0].Action)}
-}
-
 func says(text, advice string) *outcome { return &outcome{Finding: Finding{text, advice}} }
 
 // holds returns an outcome with these sentences if the condition is true.
@@ -124,26 +95,4 @@ func holds(condition bool, text, advice string) *outcome {
 		return nil
 	}
 	return says(text, advice)
-}
-
-func uncorrectableECC(count float64) *outcome {
-	return says("The driver reports "+words.Count(uint64(count), "uncorrectable ECC error")+".",
-		"Drain and reset the GPU. If the errors come back, have it replaced.")
-}
-
-func rowRemapPending(float64) *outcome {
-	return says("A faulty memory row is waiting to be remapped.", "Drain and reset the GPU, which completes the remapping.")
-}
-
-func rowRemapFailed(float64) *outcome {
-	return says("A faulty memory row could not be remapped.", "A reset does not cure that. Have the GPU replaced.")
-}
-
-func recoveryPending(number float64) *outcome {
-	text := fmt.Sprintf("The driver asks for recovery action %.0f", number)
-	code := lookUp(criteria.Get().RecoveryActions, uint64(number))
-	if code.Meaning == "" {
-		return &outcome{Finding: Finding{text + ", which is newer than this program.", "nvidia-smi -q names it."}}
-	}
-	return &outcome{Finding: Finding{text + ": " + code.Meaning + ".", "Drain the GPU first."}, action: Action(code.Action)}
 }

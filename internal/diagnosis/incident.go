@@ -2,7 +2,6 @@ package diagnosis
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -41,7 +40,12 @@ type incident struct {
 	down  time.Duration
 	times int
 	// xids is replaced and never changed, so forks share it.
-	xids []uint64
+	xids []raised
+
+	// regressed is as in sign. cleared tells that the GPU has been repaired since, or the node rebooted.
+	regressed, cleared bool
+	// told is set for an incident of an earlier process.
+	told *Incident
 }
 
 // standing only ever rises.
@@ -55,7 +59,7 @@ func (i *incident) include(s *stretch, found sign) {
 	i.Totals.Merge(&s.Totals)
 	i.Extremes.Merge(&s.Extremes)
 	i.gauges.merge(&s.gauges)
-	i.latest, i.lost = s.gauges, i.lost+found.lost
+	i.latest, i.lost, i.regressed = s.gauges, i.lost+found.lost, i.regressed || found.regressed
 	if s.Failed != nil {
 		i.addFailures(s.Failed)
 	}
@@ -64,16 +68,6 @@ func (i *incident) include(s *stretch, found sign) {
 func (i *incident) addFailures(more *store.Failures) {
 	for reading, failed := range more {
 		i.failed[reading] += failed
-	}
-}
-
-func (i *incident) addXids(codes ...uint64) {
-	// This is more than there are serious codes.
-	const maxCodes = 32
-	for _, code := range codes {
-		if len(i.xids) < maxCodes && !slices.Contains(i.xids, code) {
-			i.xids = append(slices.Clip(i.xids), code)
-		}
 	}
 }
 
@@ -110,7 +104,7 @@ func (r *rule) isUrgent(s *streak, settled bool, watched, interval time.Duration
 
 // runningAt tells whether the incident was going on at that time.
 func (i *incident) runningAt(at time.Duration) bool {
-	if i.rule.kind == flag || i.rule.kind == event {
+	if i.rule.kind == flag || i.rule.kind == event || i.told != nil || i.cleared {
 		return i.holding || i.End > at
 	}
 	return i.holding || at-i.End <= runningPause
@@ -126,6 +120,8 @@ func (i *incident) severityAt(at time.Duration, w *watch, loop *store.Loop) Seve
 		problem = i.runningAt(at)
 	}
 	switch {
+	case i.told != nil && i.rule.kind != flag:
+		return i.told.Severity
 	case problem && !i.rule.mild:
 		return Problem
 	case problem || i.notable:
@@ -137,7 +133,11 @@ func (i *incident) severityAt(at time.Duration, w *watch, loop *store.Loop) Seve
 
 // joined returns one incident in place of this and a later one.
 func (i incident) joined(later *incident) *incident {
-	i.End, i.latest, i.cause = later.End, later.latest, cmp.Or(i.cause, later.cause)
+	i.Start, i.End, i.latest, i.cause = min(i.Start, later.Start), max(i.End, later.End), later.latest, cmp.Or(i.cause, later.cause)
+	i.holding, i.regressed, i.cleared = i.holding || later.holding, i.regressed || later.regressed, i.cleared && later.cleared
+	if later.told != nil && (later.told.Severity == Problem || i.told.Severity != Problem) {
+		i.told = later.told
+	}
 	i.Totals.Merge(&later.Totals)
 	i.Extremes.Merge(&later.Extremes)
 	i.gauges.merge(&later.gauges)

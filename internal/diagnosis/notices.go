@@ -64,6 +64,13 @@ func (e *evidence) fewSMsActive() *outcome {
 func (e *evidence) memoryInUse() *outcome {
 	bytes, _ := e.State.Value(gpu.MemoryUsed)
 	mebibytes := bytes / (1 << 20)
+	// An older driver counts what it keeps of a vGPU's memory as used.
+	const mostReserved = 0.2
+	if _, stated := e.State.Value(gpu.MemoryReserved); !stated && isVirtual(e.State.Model) {
+		if total, known := e.State.Value(gpu.MemoryTotal); !known || bytes < mostReserved*total {
+			return nil
+		}
+	}
 	// A job that is still running pauses too, but as a rule only briefly.
 	const briefPause = 3 * time.Second
 	h := &e.watch.habits

@@ -93,6 +93,11 @@ func loweredLimitRules() []rule {
 func (e *evidence) powerLimitLowered() *outcome {
 	lowest, byDefault := e.incident.gauges[limitWatts].Min, e.incident.gauges[defaultLimitWatts].Max
 	tense, advice := "is", fmt.Sprintf("The host can restore it with nvidia-smi -pl %.0f.", byDefault)
+	var action Action
+	if requested := e.incident.gauges[requestedWatts].Min; requested >= e.LoweredPowerLimitRatio*byDefault {
+		action = CheckFirmware
+		advice = fmt.Sprintf("The host already asks for %.0f W, so nvidia-smi -pl will not help. Look at the BMC's power cap and the firmware.", requested)
+	}
 	if limit, known := e.State.Value(gpu.PowerLimit); known && limit >= e.LoweredPowerLimitRatio*byDefault {
 		tense, advice = "was", "It has been restored since. Find out what changed it."
 	}
@@ -105,7 +110,7 @@ func (e *evidence) powerLimitLowered() *outcome {
 	default:
 		text += "."
 	}
-	return says(text, advice)
+	return &outcome{Finding: Finding{text, advice}, action: action}
 }
 
 // steadilyCapped tells that the GPU was fully loaded and power-capped all the time.

@@ -18,9 +18,16 @@ type Incident struct {
 	Severity  Severity
 	// Text says what happened, when, and at what cost.
 	Text string
+	// Cause is the part of that which stays true, with the advice.
+	Cause  Finding
+	Action Action
 	// These are on the store's clock.
 	Start, End time.Duration
 	Running    bool
+	// Held tells that it lasts until a repair or a reboot, and Cleared that one has come since.
+	Held, Cleared bool
+	// Remembered tells that it is from an earlier process.
+	Remembered bool
 	// Open tells that it can still go on after a pause. Forming tells that it is also not yet clear what it will be.
 	Open, Forming bool
 	Extremes      aggregate.Extremes
@@ -29,12 +36,11 @@ type Incident struct {
 	CountsLoss bool
 
 	verdict Verdict
-	action  Action
 }
 
 // WorstFirst orders incidents as conditions are ordered, and then by cost, by length and the latest first.
 func WorstFirst(a, b Incident) int {
-	return cmp.Or(a.Severity.rank()-b.Severity.rank(), a.verdict.rank()-b.verdict.rank(), a.action.rank()-b.action.rank(),
+	return cmp.Or(a.Severity.rank()-b.Severity.rank(), a.verdict.rank()-b.verdict.rank(), a.Action.rank()-b.Action.rank(),
 		cmp.Compare(b.Lost, a.Lost), cmp.Compare(b.End-b.Start, a.End-a.Start), cmp.Compare(b.End, a.End))
 }
 
@@ -50,13 +56,18 @@ type recalled struct {
 // recall returns the incidents of the span and of Options.Recall, worst first.
 func (e *evidence) recall() (all []recalled) {
 	for _, i := range e.watch.incidents() {
-		from := e.from
-		if i.rule.name == SeriousXid && e.options.Live && !e.node.Chosen {
-			from = e.node.Now - e.EventAlertSeconds.Duration()
+		from, plainLive := e.from, e.options.Live && !e.node.Chosen
+		switch alert := e.EventAlertSeconds.Duration(); {
+		case i.rule.lingers && plainLive:
+			from = e.node.Now - alert
+		case i.rule.lingers && !e.options.Live && from <= 0:
+			from = -alert // it was found in the kernel log
 		}
 		at := min(e.until, e.watch.now)
 		severity := i.severityAt(at, e.watch, &e.State.Loop)
-		inSpan := i.Start <= e.until && (i.holding || i.End > from || i.End == from && i.rule.kind == event)
+		// An old notice says nothing about a time that was chosen.
+		lasts := i.holding && !(i.rule.lingers && severity == Notice && e.node.Chosen)
+		inSpan := i.Start <= e.until && !(i.cleared && plainLive) && (lasts || i.End > from || i.End == from && i.rule.kind == event)
 		if severity == "" || !inSpan && (e.options.Recall == 0 || e.node.Now-i.End > e.options.Recall) {
 			continue
 		}
@@ -73,22 +84,28 @@ func (e *evidence) recall() (all []recalled) {
 func (e *evidence) describe(i *incident, severity Severity, running bool) (recalled, bool) {
 	own := *e
 	own.Span, own.incident, own.brief = &i.Summary, i, severity != Problem
-	found := i.rule.describe(&own)
-	if found == nil {
+	var found *outcome
+	if i.told != nil {
+		found = &outcome{Finding: i.told.Cause, name: i.told.Condition, action: i.told.Action}
+	} else if found = i.rule.describe(&own); found == nil {
 		return recalled{}, false
 	}
 	found.name, found.notice, found.since = cmp.Or(found.name, i.rule.name), found.notice || severity != Problem, &i.Start
 	r := recalled{outcome: found, of: i, Incident: Incident{
 		ID: i.id, Condition: found.name, Severity: Problem, Start: i.Start, End: i.End, Running: running, Open: !slices.Contains(e.watch.ended, i),
-		Extremes: i.Extremes, Lost: i.lost, CountsLoss: i.rule.kind == slowdown && own.CountsLoss(),
+		Extremes: i.Extremes, Lost: i.lost, CountsLoss: i.rule.kind == slowdown && own.CountsLoss() || i.told != nil && i.told.CountsLoss,
+		Cause: found.Finding, Held: i.holding && i.rule.lingers, Cleared: i.cleared, Remembered: i.told != nil,
 	}}
-	r.verdict, r.action = e.row(r.Condition).Verdict, cmp.Or(found.action, e.row(r.Condition).Action)
+	r.verdict, r.Action = e.row(r.Condition).Verdict, cmp.Or(found.action, e.row(r.Condition).Action)
 	if found.notice {
 		r.Severity = Notice
 	}
 	r.Severity = e.options.severity(r.Condition, r.Severity)
 	r.Forming = r.Open && (!i.notable || !i.rule.mild && !i.established && !i.wasUrgent)
 	found.Text += own.timeSentence(&r.Incident)
+	if r.Held && !found.notice {
+		found.Advice += " This holds until the node reboots, or gpupulse_exporter repaired is run."
+	}
 	r.Text = found.Text
 	return r, true
 }
@@ -102,6 +119,8 @@ func (e *evidence) timeSentence(i *Incident) string {
 	times := words.Duration(i.End-i.Start) + ", from " + e.time(i.Start)
 	text := " It is over: it lasted " + times + " to " + e.time(i.End)
 	switch {
+	case i.Remembered:
+		text = " That was before the exporter restarted: it lasted " + times + " to " + e.time(i.End)
 	case i.Running && e.options.Live && e.present():
 		text = " It is still going on: it has lasted " + times
 	case i.Running && min(e.until, e.watch.now)-i.End <= time.Second:

@@ -15,6 +15,7 @@ import (
 const (
 	powerCap        Name = "power cap"
 	syncBoost       Name = "sync boost"
+	factoryClocks   Name = "factory clocks"
 	unrecordedCause Name = "unrecorded cause"
 	failedReads     Name = "failed reads"
 )
@@ -49,6 +50,9 @@ func remarkRules() []rule {
 		remark(syncBoost, func(s *stretch) float64 { return s.lost(aggregate.SyncBoost) }, func(e *evidence) Finding {
 			return Finding{"Held to the clock of its sync boost group " + e.extent(aggregate.SyncBoost) + "." + e.clockSentence(), "Look for the cause on the group's other GPUs."}
 		}),
+		remark(factoryClocks, (*stretch).factoryLoss, func(e *evidence) Finding {
+			return Finding{"It runs at the application clocks that it was made with." + e.clockSentence(), "That is no fault. The host can raise them with nvidia-smi -ac."}
+		}),
 		remark(unrecordedCause, func(s *stretch) (unusual float64) {
 			if _, unusual = s.unstatedLoss(aggregate.Unknown); s.PartialReasons {
 				_, unusual = s.unstatedLoss(aggregate.Unknown, aggregate.Unexplained)
@@ -71,8 +75,8 @@ func (e *evidence) remarks(result *Result) []Finding {
 		return nil
 	}
 	return slices.DeleteFunc([]Finding{
-		e.briefBrake(result), e.harmlessThermalFlag(result), e.powerCap(result), e.remarkOn(syncBoost), e.remarkOn(unrecordedCause),
-		e.noLoad(result), e.unobservedTime(result), e.notMeasured(result),
+		e.briefBrake(result), e.harmlessThermalFlag(result), e.powerCap(result), e.remarkOn(syncBoost), e.remarkOn(factoryClocks),
+		e.remarkOn(unrecordedCause), e.noLoad(result), e.unobservedTime(result), e.notMeasured(result), e.withheld(result),
 	}, func(f Finding) bool { return f.Text == "" })
 }
 
@@ -179,11 +183,44 @@ func (e *evidence) notMeasured(result *Result) Finding {
 	if _, known := s.Value(gpu.PowerDefaultLimit); !known && e.Has(aggregate.Power) && s.Up && !s.Failing[gpu.PowerDefaultLimit] {
 		missing = append(missing, "default power limit")
 	}
-	if _, read := s.Collected[gpu.GroupHealth]; !read && e.node.Source.AsksForAll && s.Up && !s.Failing[gpu.ECCErrors] {
+	if e.healthIsOff() {
 		missing = append(missing, "Xids and memory errors (the health collector is off)")
 	}
 	if len(missing) == 0 {
 		return Finding{}
 	}
 	return Finding{Text: "Not measured: " + strings.Join(missing, ", ") + "."}
+}
+
+func (e *evidence) healthIsOff() bool {
+	_, read := e.State.Collected[gpu.GroupHealth]
+	return !read && e.node.Source.AsksForAll && e.State.Up && !e.State.Failing[gpu.ECCErrors]
+}
+
+func (e *evidence) notSeen() (titles []string) {
+	withheld := slices.Clone(e.State.Withheld)
+	if e.healthIsOff() {
+		withheld = append(withheld, gpu.ECCErrors, gpu.Xids)
+	}
+	slices.Sort(withheld)
+	for _, reading := range withheld {
+		if title := reading.Info().Title; !slices.Contains(titles, title) {
+			titles = append(titles, title)
+		}
+	}
+	return titles
+}
+
+func (e *evidence) withheld(result *Result) Finding {
+	if len(e.State.Withheld) == 0 {
+		return Finding{}
+	}
+	f := Finding{Text: "Not seen: " + strings.Join(result.NotSeen, ", ") + ". The driver withholds that from this process."}
+	if mig, _ := e.State.Value(gpu.MIGEnabled); mig > 0 {
+		f.Text = strings.TrimSuffix(f.Text, ".") + ", since MIG is on."
+	}
+	if slices.Contains(e.State.Withheld, gpu.Xids) {
+		f.Advice = "Let it read the kernel log, which has the Xids."
+	}
+	return f
 }

@@ -25,6 +25,8 @@ type rule struct {
 	settledBy gpu.Reading
 	// mild rules give only notices.
 	mild bool
+	// lingers marks an event that leaves the GPU broken, although no reading shows that.
+	lingers bool
 
 	// name is that of the rule's row. It is empty for a rule that gives only a remark.
 	name Name
@@ -54,6 +56,8 @@ type sign struct {
 	outright, refutes bool
 	// doubtful tells that one reading shows nothing, even where it is the only one.
 	doubtful bool
+	// regressed tells that the GPU has been better in this respect.
+	regressed bool
 }
 
 // costing is the sign of a slowdown that holds from that share of the clock up.
@@ -74,12 +78,12 @@ func stateRule(reading gpu.Reading, settle time.Duration, test func(*stretch) (h
 	}}
 }
 
-// flagRule makes the rule for a gauge that is a fault while it is above zero.
-func flagRule(which gauge, describe func(value float64) *outcome) []rule {
+// flagRule makes the rule for readings that are a fault for as long as the driver gives them.
+func flagRule(holds func(*stretch) bool, describe func(latest *gauges) *outcome) []rule {
 	return []rule{{
 		kind:     flag,
-		observe:  func(s *stretch) sign { return sign{holds: s.gauges[which].Max > 0} },
-		describe: func(e *evidence) *outcome { return describe(e.incident.latest[which].Max) },
+		observe:  func(s *stretch) sign { return sign{holds: holds(s)} },
+		describe: func(e *evidence) *outcome { return describe(&e.incident.latest) },
 	}}
 }
 

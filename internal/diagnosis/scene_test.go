@@ -34,6 +34,8 @@ type moment struct {
 	counters                                     aggregate.ThrottleCounters
 	stats                                        map[gpu.Key]float64
 	xid                                          uint64
+	// reports come by the kernel log or by events, as they say.
+	reports []gpu.Xid
 
 	// The GPU lacks the absent readings, and cannot read the failing ones.
 	absent, failing [gpu.NumReadings]bool
@@ -69,6 +71,8 @@ func healthy() moment {
 		gpu.PowerLimit: 700, gpu.PowerDefaultLimit: 700, gpu.MemoryClock: 2600e6, gpu.MemoryMaxClock: 2600e6, gpu.MemoryTemperature: 75, gpu.MemoryUsed: 0,
 		gpu.PCIeWidth: 16, gpu.PCIeMaxWidth: 16, gpu.PCIeGeneration: 5, gpu.PCIeMaxGeneration: 5,
 		gpu.RowRemapPending: 0, gpu.RowRemapFailed: 0, gpu.RecoveryAction: 0,
+		gpu.RepairPending: 0, gpu.RetiredPages: 0, gpu.SRAMThresholdExceeded: 0, gpu.MemoryUnrepairable: 0, gpu.VGPUUnlicensed: 0,
+		gpu.FabricState: 0, gpu.FabricUnhealthy: 0,
 	} {
 		m.set(stat, value)
 	}
@@ -85,19 +89,28 @@ type scene struct {
 	step time.Duration
 	// peer adds a healthy GPU of the same model.
 	peer bool
-	at   func(*moment)
+	// others adds GPUs of the same model with stories of their own.
+	others []func(*moment)
+	uptime time.Duration
+	at     func(*moment)
 }
 
 func (s scene) play() *store.Node { return new(s.store().Snapshot(0, store.NoTimeline)) }
 
 func (s scene) store() *store.Store {
 	clock := &manualClock{}
-	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock, NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{})})
+	source := gpu.SampledSource("nvml")
+	source.Uptime = s.uptime
+	st := store.New(store.Options{Source: source, Clock: clock, NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{})})
 	st.SetDriver(nil)
 	identity := *cmp.Or(s.identity, &gpu.Identity{Model: cmp.Or(s.model, "NVIDIA H100 80GB HBM3"), MaxSMClockMHz: 2000})
 	players := []*player{newPlayer(st.Add(identity), s.at)}
 	if identity.Index++; s.peer {
 		players = append(players, newPlayer(st.Add(identity), nil))
+	}
+	for _, story := range s.others {
+		identity.Index++
+		players = append(players, newPlayer(st.Add(identity), story))
 	}
 	length := cmp.Or(s.length, 20*second)
 	step := 10 * ms
@@ -149,7 +162,10 @@ func (p *player) tick(now, step time.Duration) {
 		return
 	}
 	if m.xid != 0 && !m.failing[gpu.Xids] {
-		p.gpu.CountXid(now, m.xid)
+		p.gpu.CountXid(now, gpu.Xid{Code: m.xid})
+	}
+	for _, report := range m.reports {
+		p.gpu.CountXid(now, report)
 	}
 	if p.gpu.SetXidError(now, nil); m.failing[gpu.Xids] {
 		p.gpu.SetXidError(now, errRead)
@@ -171,7 +187,9 @@ func (p *player) tick(now, step time.Duration) {
 
 func (m *moment) sample() *aggregate.Sample {
 	sample := &aggregate.Sample{At: m.at, Counters: m.counters}
-	sample.Set(aggregate.SMActivity, aggregate.Reading{Value: m.smActivity, Interval: m.interval})
+	if !m.absent[gpu.SMActivity] {
+		sample.Set(aggregate.SMActivity, aggregate.Reading{Value: m.smActivity, Interval: m.interval})
+	}
 	for in, reading := range [...]aggregate.Reading{
 		gpu.SMClock: {Value: m.mhz}, gpu.Reasons: {Mask: m.reasons}, gpu.Power: {Value: m.watts},
 		gpu.Temperature: {Value: m.celsius}, gpu.Utilization: {Value: m.utilization},

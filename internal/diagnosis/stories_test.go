@@ -1,6 +1,7 @@
 package diagnosis_test
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -43,6 +44,35 @@ func xids(codes ...uint64) scene {
 			m.xid = codes[i]
 		}
 	})
+}
+
+// reported has the reports come a second apart.
+func reported(reports ...gpu.Xid) scene {
+	return always(func(m *moment) {
+		if i := int(m.at/second) - 5; m.at%second == 0 && i >= 0 && i < len(reports) {
+			m.reports = reports[i : i+1]
+		}
+	})
+}
+
+func logged(code uint64, fatality gpu.Fatality) gpu.Xid {
+	return gpu.Xid{Code: code, Route: gpu.ByKernelLog, Fatality: fatality}
+}
+
+func counts(reading gpu.Reading, label string, atFirst, perSecond float64) scene {
+	return always(func(m *moment) {
+		m.stats[gpu.Key{Reading: reading, Label: label}] = math.Floor(atFirst + perSecond*m.at.Seconds())
+	})
+}
+
+func (s scene) beside(others ...func(*moment)) scene {
+	s.others = others
+	return s
+}
+
+func (s scene) bootedSince(uptime time.Duration) scene {
+	s.uptime = uptime
+	return s
 }
 
 func down(from, to time.Duration, cause error) scene {
@@ -132,6 +162,18 @@ func lacks(readings ...gpu.Reading) func(*moment) {
 	}
 }
 
+func underMIG(m *moment) {
+	m.set(gpu.MIGEnabled, 1)
+	m.absent[gpu.Utilization], m.absent[gpu.SMActivity] = true, true
+}
+
+func applicationClocks(mhz, factoryMHz float64) func(*moment) {
+	return func(m *moment) {
+		m.set(gpu.ApplicationsClock, mhz*1e6)
+		m.set(gpu.DefaultApplicationsClock, factoryMHz*1e6)
+	}
+}
+
 func limit(watts float64) func(*moment)    { return func(m *moment) { m.set(gpu.PowerLimit, watts) } }
 func draws(watts float64) func(*moment)    { return func(m *moment) { m.watts = watts } }
 func heat(celsius float64) func(*moment)   { return func(m *moment) { m.celsius = celsius } }
@@ -177,15 +219,70 @@ func stories() map[diagnosis.Name][]story {
 			{"the most drastic action wins", xids(45, 74, 79), "hardware reboot serious_xid xid?", `^Xid 79 .* and Xid 74 `},
 			{"after a flood of other codes", xids(48).and(always(func(m *moment) { m.xid = 1000 + uint64(m.at/ms) }).during(0, second).at), "hardware reset serious_xid xid?", "^Xid 48"},
 			{"a Blackwell link fault", xids(149), "hardware reset serious_xid", "NVLink"},
-			{"a harmless Blackwell link error", xids(147, 148), "healthy none xid?", "needs no action"},
+			{"a harmless Blackwell link error", xids(147, 148), "healthy none xid?", "no fault of the GPU"},
+			{"a fatal code that the catalog has no action for", xids(173), "hardware reset serious_xid", "^Xid 173"},
+			{"a link error that is not fatal", reported(logged(145, gpu.NonFatal), gpu.Xid{Code: 145}), "healthy none xid?", "not fatal"},
+			{"the same, with the event first", reported(gpu.Xid{Code: 145}, logged(145, gpu.NonFatal)), "healthy none xid?", "not fatal"},
+			{"a fatal one, and then one that is not", reported(gpu.Xid{Code: 145}, logged(145, gpu.Fatal), logged(145, gpu.NonFatal)), "hardware check_link serious_xid xid?", ", fatal"},
+			{"a mild code that the log calls fatal", reported(logged(147, gpu.Fatal)), "hardware check_link serious_xid", ", fatal"},
+			{"an event without a code", reported(gpu.Xid{Route: gpu.ByOwnEvent}), "hardware reboot serious_xid", "^An Xid without a code"},
+			{"the same, and its line", reported(gpu.Xid{Route: gpu.ByOwnEvent}, logged(119, "")), "hardware reset serious_xid", `^Xid 119 \([^)]*\), last`},
+			{"found, half an hour old", reported(gpu.Xid{Code: 62, Found: true, Age: 30 * minute}), "hardware reset serious_xid", "09:30:05"},
+			{"found, two hours old", reported(gpu.Xid{Code: 62, Found: true, Age: 2 * time.Hour}), "healthy none serious_xid?", "08:00:05.*whether it was repaired"},
+			{"an application's, found", reported(gpu.Xid{Code: 31, Found: true, Age: 30 * minute}), fine, "^$"},
+			{"and then lost", xids(79).and(down(6*second, time.Hour, gpu.ErrLost).at), "lost reboot no_answer serious_xid", "Xid 79"},
+		},
+		diagnosis.SwitchError: {
+			{"fatal", reported(gpu.Xid{Code: 20034, Switch: true, Fatality: gpu.Fatal}), "hardware check_link switch_error", "^SXid 20034"},
+			{"not fatal, with the number of a serious Xid", reported(gpu.Xid{Code: 79, Switch: true, Fatality: gpu.NonFatal}), "healthy none xid?", "^SXid 79 .*survived"},
+		},
+		diagnosis.FabricNotReady: {
+			{"still joining, an hour after the boot", with(gpu.FabricState, 2).bootedSince(time.Hour), "hardware check_link fabric_not_ready", "not finished joining"},
+			{"not begun, with no time of boot", with(gpu.FabricState, 1), "hardware check_link fabric_not_ready", "not begun"},
+			{"failed, just after the boot", with(gpu.FabricState, 3).and(with(gpu.FabricUnhealthy, 1).at).bootedSince(minute), "hardware check_link fabric_not_ready", "has failed"},
+			{"joining, just after the boot", with(gpu.FabricState, 2).bootedSince(minute), fine, "^$"},
+			{"completed", with(gpu.FabricState, 3), fine, "^$"},
+		},
+		diagnosis.MemoryUnrepairable: {
+			{"the SRAM threshold", with(gpu.SRAMThresholdExceeded, 1), "hardware replace memory_unrepairable", "SRAM"},
+			{"the flag", with(gpu.MemoryUnrepairable, 1), "hardware replace memory_unrepairable", "cannot repair"},
+			{"no pages left", with(gpu.RetiredPages, 63), "hardware replace memory_unrepairable", "63 pages"},
+			{"some pages", with(gpu.RetiredPages, 12), fine, "^$"},
+		},
+		diagnosis.RepairPending: {
+			{"pending", with(gpu.RepairPending, 1), "hardware reset repair_pending", "to be repaired"},
+			{"done", with(gpu.RepairPending, 1).during(0, 8*second), fine, "^$"},
+		},
+		diagnosis.VGPUUnlicensed: {
+			{"no licence", with(gpu.VGPUUnlicensed, 1), "slow_clock check_settings vgpu_unlicensed", "no licence"},
+			{"it came after a while", with(gpu.VGPUUnlicensed, 1).during(0, 8*second), fine, "^$"},
+		},
+		diagnosis.InfoROMCorrupt: {
+			{"corrupt", with(gpu.InfoROMCorrupt, 1), "healthy none inforom_corrupt?", "InfoROM"},
+			{"valid", with(gpu.InfoROMCorrupt, 0), fine, "^$"},
+		},
+		diagnosis.ErrorsRising: {
+			{"corrected errors", counts(gpu.ECCErrors, gpu.Correctable, 0, 50), "healthy none errors_rising?", "corrected ECC errors within a minute"},
+			{"PCIe replays", counts(gpu.PCIeReplays, "", 0, 5), "healthy none errors_rising?", "PCIe replays"},
+			{"a few NVLink replays", counts(gpu.NVLinkErrors, "replay", 0, 0.2), "healthy none errors_rising?", "NVLink replays"},
+			{"many old ones", counts(gpu.ECCErrors, gpu.Correctable, 1e6, 0), fine, "^$"},
+			{"a replay each five seconds, for long", counts(gpu.PCIeReplays, "", 0, 0.2).lasting(20 * minute), fine, "^$"},
+			{"some CRC errors", counts(gpu.NVLinkErrors, "crc", 0, 10), fine, "^$"},
+		},
+		diagnosis.RunningHot: {
+			{"with no flag", always(heat(92)), "healthy none running_hot?", "92 °C"},
+			{"no margin left", with(gpu.ThermalMargin, 1).and(heat(82)), "healthy none running_hot?", "82 °C"},
+			{"a card that is made for more", with(gpu.ThermalMargin, 12).and(heat(89)), fine, "^$"},
+			{"for a moment", always(heat(92)).during(5*second, 8*second), fine, "^$"},
 		},
 		diagnosis.OtherXid: {
 			{"an application's", xids(13, 31, 43, 45), "healthy none xid?", "no fault of the GPU"},
-			{"a code that is not listed", xids(999), "healthy none xid?", "^Xid 999, last"},
+			{"a code that is not listed", xids(999), "healthy none xid?", "^Xid 999, last.*may be serious"},
 			{"none", scene{}, fine, "^$"},
 		},
 		diagnosis.UncorrectableECC: {
 			{"two errors", always(func(m *moment) { m.stats[eccErrors()] = 2 }), "hardware reset uncorrectable_ecc", "2 uncorrectable ECC errors"},
+			{"cleared by the driver", always(func(m *moment) { m.stats[eccErrors()] = 1 }).during(0, 8*second), fine, "^$"},
 			{"corrected errors", always(func(m *moment) { m.stats[gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Correctable}] = 900 }), fine, ""},
 		},
 		diagnosis.RowRemapPending: {
@@ -245,7 +342,12 @@ func stories() map[diagnosis.Name][]story {
 			{"all, unlike its peer", always(links(0, 18)).besidePeer(), "hardware check_link nvlink_down", "18 of its 18"},
 			{"one, on an idle GPU", always(rest).and(always(links(17, 1)).during(8*second, time.Hour).at), "hardware check_link nvlink_down", "1 of its 18"},
 			{"no bridge fitted", always(links(0, 18)).of("NVIDIA H100 PCIe").besidePeer(), "healthy none nvlink_down?", "no bridge"},
-			{"under MIG", with(gpu.MIGEnabled, 1).and(links(0, 18)).besidePeer(), fine, "^$"},
+			{"under MIG", with(gpu.MIGEnabled, 1).and(links(0, 18)).besidePeer(), fine, ""},
+			{"those to a GPU that goes under MIG", always(links(12, 6)).during(8*second, time.Hour).beside(with(gpu.MIGEnabled, 1).and(links(0, 18)).during(8*second, time.Hour).at), fine, "^$"},
+			{"long before another goes under MIG", always(links(12, 6)).beside(nil, with(gpu.MIGEnabled, 1).during(90*second, time.Hour).at).lasting(2 * minute), "hardware check_link nvlink_down", "6 of its 18"},
+			{"a part of a mesh", always(links(4, 2)).beside(links(4, 2), links(5, 1), links(5, 1)).of("Tesla V100-SXM2-16GB"), "healthy none nvlink_down?", "normal where"},
+			{"all of a node that has a fabric", with(gpu.FabricState, 3).and(links(0, 18)).beside(links(0, 18)), "hardware check_link nvlink_down", "belongs to an NVLink fabric"},
+			{"all of a node that has none", always(links(0, 18)).beside(links(0, 18)), "healthy none nvlink_down?", "normal where"},
 		},
 		diagnosis.ThermalThrottling: {
 			{"throughout", throttled(thermalBit, 500), "thermal check_cooling thermal", "500 of 2000 MHz, so compute-bound work takes about 4.0 times as long"},
@@ -278,6 +380,12 @@ func stories() map[diagnosis.Name][]story {
 			{"a flag that costs nothing", bursts(20*ms, thermalBit, 2000).and(heat(51)), fine, "too little to be a fault"},
 		},
 		diagnosis.ClockHeld: {
+			{"idle, with no utilisation and a clear idle bit", throttled(0, 195).and(draws(70)).and(underMIG), resting, "no load"},
+			{"idle, after MIG was switched on", throttled(0, 195).and(draws(70)).and(underMIG).during(5*second, time.Hour), fine, ""},
+			{"locked, with no utilisation", throttled(0, 900).and(draws(300)).and(underMIG), "slow_clock check_settings clock_held", "900 of 2000"},
+			{"factory application clocks", throttled(settingBit, 1100).and(applicationClocks(1100, 1100)), fine, "that it was made with"},
+			{"lowered application clocks", throttled(settingBit, 1100).and(applicationClocks(1100, 2000)), "slow_clock check_settings clock_held", "setting"},
+			{"a lock under the factory clocks", throttled(settingBit, 600).and(applicationClocks(1100, 1100)), "slow_clock check_settings clock_held", "setting"},
 			{"locked", throttled(settingBit, 1000).and(with(gpu.PerformanceState, 2).at), "slow_clock check_settings clock_held", "clock setting.*P2"},
 			{"locked at three quarters", throttled(settingBit, 1520), "healthy none clock_held?", "clock setting.*1520 of 2000"},
 			{"a little low for a time", throttled(0, 1840).during(minute, 3*minute).lasting(10 * minute), "healthy none clock_held?", "no stated cause.*lasted 2.0 min"},
@@ -300,6 +408,7 @@ func stories() map[diagnosis.Name][]story {
 			{"only some reasons", throttled(0, 500).as(gpu.Identity{MaxSMClockMHz: 2000, PartialReasons: true}), "unknown none", "not recorded"},
 		},
 		diagnosis.PowerLimitLowered: {
+			{"by the BMC", throttled(capBit, 1400).and(limit(450)).and(draws(447)).and(with(gpu.PowerRequestedLimit, 700).at), "slow_clock check_firmware power_limit_lowered power_capped?", "already asks for 700 W"},
 			{"to half", throttled(capBit, 1400).and(limit(350)).and(draws(350)), "slow_clock check_settings power_limit_lowered power_capped?", "350 of 700 W.*-pl 700"},
 			{"and restored", throttled(capBit, 900).and(limit(200)).and(draws(200)).during(0, 12*second).lasting(minute), "slow_clock check_settings power_limit_lowered power_capped?", "was lowered to 200 of 700 W"},
 			{"by 3%", throttled(capBit, 1400).and(limit(680)).and(draws(680)), capped, "680 W power limit"},
@@ -364,6 +473,8 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.MemoryInUse: {
 			{"left after a job", with(gpu.MemoryUsed, 2<<30).and(always(rest).during(12*second, time.Hour).at), "healthy none memory_in_use?", "2048 MiB"},
+			{"a vGPU's reserve", with(gpu.MemoryUsed, 336<<20).and(with(gpu.MemoryTotal, 2<<30).at).and(rest).of("GRID T4-2Q"), resting, ""},
+			{"more than a vGPU's reserve", with(gpu.MemoryUsed, 1<<30).and(with(gpu.MemoryTotal, 2<<30).at).and(rest).of("GRID T4-2Q"), "idle none memory_in_use?", ""},
 			{"by a running job", with(gpu.MemoryUsed, 70<<30), fine, "^$"},
 			{"last read before the job ended", with(gpu.MemoryUsed, 70<<30).and(always(rest).during(15500*ms, time.Hour).at).lasting(19900 * ms), fine, "^$"},
 		},

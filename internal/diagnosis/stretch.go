@@ -32,6 +32,22 @@ const (
 	remapPending
 	remapFailed
 	recoveryAction
+	repairPending
+	retiredPages
+	sramExceeded
+	unrepairable
+	inforomCorrupt
+	fabricState
+	fabricUnhealthy
+	unlicensed
+	requestedWatts
+	applicationsHertz
+	factoryHertz
+	// These four are set only while such errors grow too fast.
+	correctedRate
+	pcieReplayRate
+	nvlinkRetryRate
+	nvlinkCRCRate
 	numGauges
 )
 
@@ -44,6 +60,9 @@ var gaugeOf = [gpu.NumReadings]gauge{
 	gpu.PCIeWidth: lanes, gpu.PCIeMaxWidth: maxLanes, gpu.PCIeGeneration: generation, gpu.PCIeMaxGeneration: maxGeneration,
 	gpu.NVLinks: linksUp, gpu.MIGEnabled: migEnabled,
 	gpu.RowRemapPending: remapPending, gpu.RowRemapFailed: remapFailed, gpu.RecoveryAction: recoveryAction,
+	gpu.RepairPending: repairPending, gpu.SRAMThresholdExceeded: sramExceeded, gpu.MemoryUnrepairable: unrepairable, gpu.InfoROMCorrupt: inforomCorrupt,
+	gpu.FabricState: fabricState, gpu.FabricUnhealthy: fabricUnhealthy, gpu.VGPUUnlicensed: unlicensed,
+	gpu.PowerRequestedLimit: requestedWatts, gpu.ApplicationsClock: applicationsHertz, gpu.DefaultApplicationsClock: factoryHertz,
 }
 
 func exactly(value float64) aggregate.Range {
@@ -51,7 +70,10 @@ func exactly(value float64) aggregate.Range {
 }
 
 func (g *gauges) read(s *store.Stretch) {
-	*g = gauges{eccErrors: exactly(s.Counter(gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable}))}
+	*g = gauges{
+		eccErrors:    exactly(s.Counter(gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable})),
+		retiredPages: exactly(s.Counter(gpu.Key{Reading: gpu.RetiredPages})),
+	}
 	for m := range s.Gauges() {
 		which := gaugeOf[m.Reading]
 		if which == linksUp && m.Label != "up" {
@@ -99,6 +121,13 @@ type habits struct {
 	seenFree [aggregate.NumThrottleCauses]bool
 	// ever has the ranges of the whole run.
 	ever gauges
+	// migTime has the first and the last second in which MIG was on.
+	migTime aggregate.Range
+	// recentErrors has each kind's count, of which older errors weigh less.
+	recentErrors [numErrorKinds]struct {
+		count float64
+		at    time.Duration
+	}
 
 	// idleFor is how long the GPU has been idle without a break.
 	idleFor                 time.Duration
@@ -118,7 +147,11 @@ func (s *stretch) learn() {
 		s.model, s.laptop, s.reachesMaximum, s.integrated = s.Model, isLaptop(s.Model), reachesMaximum(s.Model), isIntegrated(s.Model)
 	}
 	s.gauges.read(&s.Stretch)
+	s.learnErrors()
 	s.ever.merge(&s.gauges)
+	if s.gauges[migEnabled].Max > 0 {
+		s.migTime.Merge(exactly(s.End.Seconds()))
+	}
 	s.watched += t.Observed
 	s.observed, s.busy, s.clocked = t.Observed.Seconds(), t.Busy.Seconds(), t.BusySMClock.Over.Seconds()
 	load := s.LoadAt(gpu.MemoryUsed.Info().Group)
@@ -133,6 +166,8 @@ func (s *stretch) learn() {
 	}
 	if known {
 		s.utilization = exactly(percent)
+	} else if s.gauges[migEnabled].Max > 0 {
+		s.utilization = aggregate.Range{}
 	}
 	s.learnIdle(known && percent < idleUnder || t.Busy == 0 && t.ByReason[aggregate.ReasonIdle] >= t.Observed)
 	s.learnLosses()
@@ -183,9 +218,13 @@ func (s *stretch) learnLosses() {
 // loaded tells that kernels ran most of the time. Under less load, clocks and links slow down to save power.
 func (s *stretch) loaded() bool { return s.utilization.Valid && s.mayBeLoaded() }
 
-// mayBeLoaded is also true of a busy GPU that has never told its utilisation.
+// mayBeLoaded is also true of a busy GPU that does not tell its utilisation, unless it is in a state of rest.
 func (s *stretch) mayBeLoaded() bool {
-	return s.busy > 0 && (!s.utilization.Valid || s.utilization.Max >= 100*s.MinLoadUtilization)
+	if s.utilization.Valid {
+		return s.busy > 0 && s.utilization.Max >= 100*s.MinLoadUtilization
+	}
+	const restingState = 8
+	return s.busy > 0 && s.gauges[performanceState].Min < restingState
 }
 
 // readUnderLoad tells that the GPU is loaded, and was when the reading was taken.

@@ -19,6 +19,10 @@ const (
 	RowRemapPending     Name = "row_remap_pending"
 	RowRemapFailed      Name = "row_remap_failed"
 	RecoveryPending     Name = "recovery_pending"
+	MemoryUnrepairable  Name = "memory_unrepairable"
+	RepairPending       Name = "repair_pending"
+	SwitchError         Name = "switch_error"
+	FabricNotReady      Name = "fabric_not_ready"
 	PowerBrake          Name = "power_brake"
 	HWSlowdown          Name = "hw_slowdown"
 	PowerSensorFault    Name = "power_sensor_fault"
@@ -31,9 +35,13 @@ const (
 	PowerLimitLowered   Name = "power_limit_lowered"
 	CappedBelowLimit    Name = "capped_below_limit"
 	MemoryClockLow      Name = "memory_clock_low"
+	VGPUUnlicensed      Name = "vgpu_unlicensed"
 	Starving            Name = "starved"
 	PowerCapped         Name = "power_capped"
 	OtherXid            Name = "xid"
+	ErrorsRising        Name = "errors_rising"
+	InfoROMCorrupt      Name = "inforom_corrupt"
+	RunningHot          Name = "running_hot"
 	PowerSpike          Name = "power_spike"
 	HotAtIdle           Name = "hot_at_idle"
 	FewSMsActive        Name = "few_sms_active"
@@ -74,15 +82,23 @@ func Table() []Row {
 			test: (*evidence).noAnswer, rules: outageRules()},
 
 		{Name: SeriousXid, Title: "serious Xid", Severity: Problem, Verdict: Hardware, Action: Reset,
-			rules: xidRules(true), needs: needs(gpu.Xids)},
+			rules: seriousXidRules(""), needs: needs(gpu.Xids)},
 		{Name: UncorrectableECC, Title: "uncorrectable ECC error", Severity: Problem, Verdict: Hardware, Action: Reset,
-			rules: flagRule(eccErrors, uncorrectableECC), needs: needs(gpu.ECCErrors)},
+			rules: uncorrectableECCRules(), needs: needs(gpu.ECCErrors)},
 		{Name: RowRemapPending, Title: "row remap pending", Severity: Problem, Verdict: Hardware, Action: Reset,
-			rules: flagRule(remapPending, rowRemapPending), needs: needs(gpu.RowRemapPending)},
+			rules: rowRemapPendingRules(), needs: needs(gpu.RowRemapPending)},
 		{Name: RowRemapFailed, Title: "row remap failed", Severity: Problem, Verdict: Hardware, Action: Replace,
-			rules: flagRule(remapFailed, rowRemapFailed), needs: needs(gpu.RowRemapFailed)},
+			rules: rowRemapFailedRules(), needs: needs(gpu.RowRemapFailed)},
 		{Name: RecoveryPending, Title: "recovery pending", Severity: Problem, Verdict: Hardware, Action: Reset,
-			rules: flagRule(recoveryAction, recoveryPending), needs: needs(gpu.RecoveryAction)},
+			rules: recoveryRules(), needs: needs(gpu.RecoveryAction)},
+		{Name: MemoryUnrepairable, Title: "unrepairable memory", Severity: Problem, Verdict: Hardware, Action: Replace,
+			rules: memoryUnrepairableRules(), needs: needs(gpu.SRAMThresholdExceeded, gpu.MemoryUnrepairable, gpu.RetiredPages)},
+		{Name: RepairPending, Title: "repair pending", Severity: Problem, Verdict: Hardware, Action: Reset,
+			rules: repairPendingRules(), needs: needs(gpu.RepairPending)},
+		{Name: SwitchError, Title: "NVSwitch error", Severity: Problem, Verdict: Hardware, Action: CheckLink,
+			rules: seriousXidRules(" Every GPU of the node depends on that switch. The Fabric Manager's log names its links.")},
+		{Name: FabricNotReady, Title: "fabric not ready", Severity: Problem, Verdict: Hardware, Action: CheckLink,
+			rules: fabricRules(), needs: needs(gpu.FabricState)},
 		{Name: PowerBrake, Title: "power brake", Severity: Problem, Verdict: Hardware, Action: CheckPower,
 			rules: powerBrakeRules(), needs: throttling},
 		{Name: HWSlowdown, Title: "hardware slowdown", Severity: Problem, Verdict: Hardware, Action: CheckPower,
@@ -110,13 +126,21 @@ func Table() []Row {
 			rules: cappedBelowLimitRules(), needs: capping},
 		{Name: MemoryClockLow, Title: "low memory clock", Severity: Problem, Verdict: SlowClock, Action: CheckSettings,
 			rules: memoryClockRules(), needs: needs(gpu.MemoryClock)},
+		{Name: VGPUUnlicensed, Title: "unlicensed vGPU", Severity: Problem, Verdict: SlowClock, Action: CheckSettings,
+			rules: vgpuUnlicensedRules(), needs: needs(gpu.VGPUUnlicensed)},
 
 		{Name: Starving, Title: "waiting for work", Severity: Notice, Verdict: Starved, Action: None,
 			test: (*evidence).starved, needs: needs(gpu.Utilization)},
 		{Name: PowerCapped, Title: "at its power limit", Severity: Notice, Verdict: PowerLimited, Action: None,
 			test: (*evidence).powerCapped, needs: needs(gpu.Reasons), explainedBy: []Name{PowerSensorFault, CappedBelowLimit}},
 		{Name: OtherXid, Title: "Xid", Severity: Notice, Action: None,
-			rules: xidRules(false), needs: needs(gpu.Xids)},
+			rules: otherXidRules(), needs: needs(gpu.Xids)},
+		{Name: ErrorsRising, Title: "errors rising", Severity: Notice, Action: None,
+			rules: errorsRisingRules()},
+		{Name: InfoROMCorrupt, Title: "corrupt InfoROM", Severity: Notice, Action: None,
+			rules: inforomRules()},
+		{Name: RunningHot, Title: "running hot", Severity: Notice, Action: None,
+			rules: runningHotRules(), needs: needs(gpu.Temperature), explainedBy: []Name{ThermalThrottling, MemoryThermal}},
 		{Name: PowerSpike, Title: "power spike", Severity: Notice, Action: None,
 			test: (*evidence).powerSpike, needs: needs(gpu.Power), explainedBy: []Name{PowerSensorFault}},
 		{Name: HotAtIdle, Title: "hot at idle", Severity: Notice, Action: None,

@@ -61,6 +61,20 @@ func thermalRules() []rule {
 	}}}
 }
 
+func runningHotRules() []rule {
+	return []rule{stateRule(gpu.Temperature, sustained(), func(s *stretch) (holds, known bool) {
+		holds = s.Extremes.Temperature.Max >= s.RunningHotCelsius
+		if margin := s.gauges[marginCelsius]; margin.Valid {
+			holds = margin.Min <= s.RunningHotMarginCelsius
+		}
+		// Where heat takes clock, thermal tells more.
+		return holds && s.cost(aggregate.Thermal) < s.ThermalCostWarning*s.busy, s.Extremes.Temperature.Valid && s.mayBeLoaded()
+	}, func(e *evidence) *outcome {
+		return says(fmt.Sprintf("It ran at up to %.0f °C under load, which is at or near its maximum operating temperature.", e.Span.Extremes.Temperature.Max),
+			"A little more heat will slow it down. Have the airflow, fans and heat sink checked.")
+	})}
+}
+
 // thermal names an incident by the part that was hot.
 func (e *evidence) thermal() *outcome {
 	// Memory normally runs a few degrees above the chip. A margin this small is none.
@@ -95,6 +109,17 @@ func (s *stretch) unstatedLoss(causes ...aggregate.Cause) (all, unusual float64)
 	return all, max(all-usual*s.clocked, 0)
 }
 
+// factoryLoss is the clock that was lost to application clocks which nobody has changed.
+func (s *stretch) factoryLoss() float64 {
+	// A lock has the same reason, and goes under them.
+	const atLeast = 0.95
+	set, factory := s.gauges[applicationsHertz], s.gauges[factoryHertz]
+	if mhz, _ := s.Totals.BusySMClock.Mean(); !factory.Valid || set != factory || mhz*1e6 < atLeast*factory.Max {
+		return 0
+	}
+	return s.lost(aggregate.Setting)
+}
+
 // clockHeldRules looks for a clock that is low under load because of a setting, or for no stated reason.
 func clockHeldRules() []rule {
 	c := criteria.Get()
@@ -106,7 +131,7 @@ func clockHeldRules() []rule {
 		if !s.PartialReasons {
 			all, unusual = s.unstatedLoss(aggregate.Unexplained)
 		}
-		stated := s.lost(aggregate.Setting, aggregate.Other)
+		stated := s.lost(aggregate.Setting, aggregate.Other) - s.factoryLoss()
 		deep, shallow = s.costing(stated+all, s.forgiven(c.SlowClockLoss)), s.costing(stated+unusual, c.NotableLoss)
 		deep.lost, shallow.holds = shallow.lost, shallow.holds && !deep.holds
 		return deep, shallow

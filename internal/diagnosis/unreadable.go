@@ -66,7 +66,10 @@ func (e *evidence) failedTooOften(row *Row, reading gpu.Reading) bool {
 }
 
 func (e *evidence) unreadable(failing []gpu.Reading) *outcome {
-	const advice = "A fault could be hidden. Look for Xid errors in dmesg, and see whether nvidia-smi -q shows errors too."
+	advice := "A fault could be hidden. Look for Xid errors in dmesg, and see whether nvidia-smi -q shows errors too."
+	if e.State.Denied {
+		advice = "The driver denies that to this process, so a fault could be hidden. Let this user read and write /dev/nvidiactl and /dev/nvidia[0-9]*."
+	}
 	if !e.State.Up && e.present() {
 		return nil // no_answer tells about this GPU
 	}

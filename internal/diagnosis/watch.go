@@ -15,8 +15,10 @@ import (
 type WatchOptions struct {
 	// Keep is how long after its end an incident is not dropped just for its age. Zero is for ever.
 	Keep time.Duration
-	// Changed, if set, gets a value when an incident may have begun or ended. No send waits.
-	Changed chan<- struct{}
+	// Hold makes a serious Xid last until Repair. Without it, a live verdict has it for an hour.
+	Hold bool
+	// Changed each get a value when an incident may have begun or ended. No send waits.
+	Changed []chan<- struct{}
 }
 
 // Watchers returns the NewWatcher of a store that is to be judged.
@@ -42,7 +44,13 @@ type watch struct {
 	// now is the end of the latest stretch.
 	now time.Duration
 	// fault is set while the GPU is down.
-	fault   error
+	fault error
+	// nonFatal has the latest error of each code that a link has survived. Like an incident's xids, it is only replaced.
+	nonFatal []raised
+	// These are as in Memory.
+	repaired   bool
+	repairedAt time.Duration
+
 	stretch stretch // room
 }
 
@@ -129,10 +137,13 @@ func (w *watch) extend(t *track, from, to time.Duration) *incident {
 		}
 	}
 	w.endAfterPause(t, from)
+	if t.open != nil && !t.open.holding && t.open.Start-to > criteria.Get().IncidentPauseSeconds.Duration() {
+		w.end(t) // an old line of the kernel log has come after a newer event
+	}
 	if t.open == nil {
 		w.lastID++
 		t.open = &incident{rule: t.rule, id: w.lastID}
-		t.open.Start = from
+		t.open.Start, t.open.End = from, from
 	}
 	t.open.End = max(t.open.End, to)
 	t.heldAt, t.ever = t.open.End, true
@@ -151,16 +162,26 @@ func (w *watch) hold(t *track, s *stretch, found sign) {
 }
 
 func (w *watch) tellIf(changed bool) {
-	if changed {
+	for n := 0; changed && n < len(w.options.Changed); n++ {
 		select {
-		case w.options.Changed <- struct{}{}:
+		case w.options.Changed[n] <- struct{}{}:
 		default:
 		}
 	}
 }
 
+// trackOf returns that of the condition's first rule, or nil if it has none.
 func (w *watch) trackOf(name Name) *track {
-	return &w.tracks[slices.IndexFunc(w.tracks, func(t track) bool { return t.rule.name == name })]
+	return w.trackWhere(func(r *rule) bool { return r.name == name })
+}
+
+func (w *watch) trackWhere(matches func(*rule) bool) *track {
+	for n := range w.tracks {
+		if matches(w.tracks[n].rule) {
+			return &w.tracks[n]
+		}
+	}
+	return nil
 }
 
 // Fault implements store.Watcher.
@@ -193,19 +214,6 @@ func (w *watch) prolongOutage(now time.Duration) {
 	w.tellIf(i.standing != before)
 }
 
-// Xid implements store.Watcher.
-func (w *watch) Xid(at time.Duration, number uint64) (known bool) {
-	code, name := lookUp(criteria.Get().Xids, number), OtherXid
-	if Severity(code.Severity) == Problem {
-		name = SeriousXid
-	}
-	i := w.extend(w.trackOf(name), at, at)
-	w.tellIf(!i.notable)
-	i.established, i.notable = true, true
-	i.addXids(number)
-	return code.Meaning != ""
-}
-
 // maxEnded is how many incidents a GPU keeps besides those in progress.
 const maxEnded = 32
 
@@ -218,22 +226,26 @@ func (w *watch) end(t *track) {
 	if !i.notable {
 		return
 	}
+	w.keep(i)
+	w.tellIf(t.rule.name != "")
+}
+
+func (w *watch) keep(i *incident) {
 	w.ended = append(w.ended, i)
 	if len(w.ended) > maxEnded {
 		w.makeRoom()
 	}
-	w.tellIf(t.rule.name != "")
 }
 
 // makeRoom drops an incident that is too old, or else the mildest notice that a live verdict no longer
 // needs. Where there is none, it joins the two closest incidents of one rule, so a problem is never lost.
 func (w *watch) makeRoom() {
-	if w.options.Keep > 0 && w.now-w.ended[0].End > w.options.Keep {
-		w.ended = slices.Delete(w.ended, 0, 1)
+	if n := slices.IndexFunc(w.ended, func(i *incident) bool { return w.options.Keep > 0 && w.now-i.End > w.options.Keep && !i.holding }); n >= 0 {
+		w.ended = slices.Delete(w.ended, n, n+1)
 		return
 	}
 	notices := slices.DeleteFunc(slices.Clone(w.ended), func(i *incident) bool {
-		return i.established && !i.rule.mild || w.now-i.End < store.LongWindow
+		return i.established && !i.rule.mild && (i.told == nil || i.told.Severity == Problem) || w.now-i.End < store.LongWindow
 	})
 	if len(notices) > 0 {
 		mildest := slices.MinFunc(notices, func(a, b *incident) int {
@@ -243,12 +255,20 @@ func (w *watch) makeRoom() {
 		return
 	}
 	first, second, closest := -1, -1, time.Duration(0)
-	latest := map[*rule]int{}
+	type kind struct {
+		*rule
+		told Name
+	}
+	latest := map[kind]int{}
 	for n, i := range w.ended {
-		if before, found := latest[i.rule]; found && (first < 0 || i.Start-w.ended[before].End < closest) {
+		of := kind{rule: i.rule}
+		if i.told != nil {
+			of = kind{told: i.told.Condition}
+		}
+		if before, found := latest[of]; found && (first < 0 || i.Start-w.ended[before].End < closest) {
 			first, second, closest = before, n, i.Start-w.ended[before].End
 		}
-		latest[i.rule] = n
+		latest[of] = n
 	}
 	if first >= 0 {
 		w.ended[second] = w.ended[first].joined(w.ended[second])

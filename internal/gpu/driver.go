@@ -4,6 +4,7 @@ package gpu
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"unicode"
 
@@ -14,6 +15,8 @@ import (
 var (
 	// ErrUnsupported means that this card or driver lacks the thing asked for.
 	ErrUnsupported = errors.New("not supported")
+	// ErrDenied is an ErrUnsupported that more permissions would cure.
+	ErrDenied = fmt.Errorf("denied, and so %w", ErrUnsupported)
 	// ErrNoData means that there is nothing to report just now.
 	ErrNoData = errors.New("no data")
 	// ErrLost means that the device must be attached again before it can answer.
@@ -76,7 +79,7 @@ type Device interface {
 	// the card lacks is left out, and is no error.
 	Collect(Group) (Telemetry, error)
 	// Xids returns the Xid errors since the previous call, without waiting.
-	Xids() ([]uint64, error)
+	Xids() ([]Xid, error)
 	// ThrottleCounters makes no driver call. It returns what came with the
 	// latest Read of power, and is called by the same goroutine.
 	ThrottleCounters() aggregate.ThrottleCounters

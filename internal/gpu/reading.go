@@ -39,6 +39,9 @@ type Info struct {
 	// Readings with the same title count as failing together.
 	Title string
 
+	// NotUnderMIG marks a reading that the driver refuses while MIG is on.
+	NotUnderMIG bool
+
 	// Metric has no prefix, and is empty if the reading has no metric of its own.
 	Metric, Help string
 	// Label splits the reading into a series for each of Values, or without
@@ -79,6 +82,10 @@ type Column struct {
 	Prefix string
 	Yes    float64
 	Codes  []string
+	// Or it has one of Fine, which means 0, or other words, which mean 1.
+	Fine []string
+	// Also, if set, is another reading that the column gives where no other column does.
+	Also Reading
 }
 
 // Name returns the first of the column's names, or else of its paths.

@@ -22,6 +22,9 @@ const (
 	PowerLimit
 	PowerDefaultLimit
 	PowerMaxLimit
+	PowerRequestedLimit
+	ApplicationsClock
+	DefaultApplicationsClock
 	Energy
 	ClockEventTime
 	PerformanceState
@@ -52,6 +55,13 @@ const (
 	RowRemapPending
 	RowRemapFailed
 	RepairPending
+	RetiredPages
+	SRAMThresholdExceeded
+	MemoryUnrepairable
+	InfoROMCorrupt
+	FabricState
+	FabricUnhealthy
+	VGPUUnlicensed
 	RecoveryAction
 	Xids
 
@@ -97,14 +107,19 @@ var readings = [NumReadings]Info{
 
 	PowerLimit: {Group: GroupDevice, Name: "power_limit", Title: "power limit", Min: aboveZero, Max: aggregate.Power.Info().Max,
 		Metric: "power_limit_watts", Help: "Power limit in force.",
-		Columns: []Column{
-			{Names: "enforced.power.limit", Paths: powerPaths("Current Power Limit", "Enforced Power Limit"), Unit: "W"},
-			{Names: "power.limit", Paths: powerPaths("Power Limit"), Unit: "W", Fallback: true}}},
+		Columns: []Column{{Names: "enforced.power.limit", Paths: powerPaths("Current Power Limit", "Enforced Power Limit"), Unit: "W"}}},
 	PowerDefaultLimit: {Group: GroupDevice, Name: "power_default_limit", Title: "power limit", Min: aboveZero, Max: aggregate.Power.Info().Max,
 		Metric: "power_default_limit_watts", Help: "Power limit that the card has unless it is changed.",
 		Columns: []Column{{Names: "power.default_limit", Paths: powerPaths("Default Power Limit"), Unit: "W"}}},
 	PowerMaxLimit: {Group: GroupDevice, Name: "power_max_limit", Min: aboveZero, Max: aggregate.Power.Info().Max,
 		Columns: []Column{{Names: "power.max_limit", Paths: powerPaths("Max Power Limit"), Unit: "W"}}},
+	PowerRequestedLimit: {Group: GroupDevice, Name: "power_requested_limit", Min: aboveZero, Max: aggregate.Power.Info().Max,
+		Columns: []Column{{Names: "power.limit", Paths: powerPaths("Requested Power Limit", "Power Limit"), Unit: "W", Also: PowerLimit}}},
+	ApplicationsClock: {Group: GroupDevice, Name: "applications_clock", Min: aboveZero, Max: 50e9,
+		Columns: []Column{{Names: "clocks.applications.graphics clocks.applications.gr", Paths: "Applications Clocks/Graphics|applications_clocks/graphics_clock", Unit: "MHz"}}},
+	DefaultApplicationsClock: {Group: GroupDevice, Name: "default_applications_clock", Min: aboveZero, Max: 50e9,
+		Columns: []Column{{Names: "clocks.default_applications.graphics clocks.default_applications.gr", Unit: "MHz",
+			Paths: "Default Applications Clocks/Graphics|default_applications_clocks/graphics_clock"}}},
 	Energy: {Kind: Counter, Group: GroupDevice, Name: "energy", MaxRate: aggregate.Power.Info().Max,
 		Metric: "energy_joules_total", Help: "Energy used, by the driver's own counter, which is read every 30 s."},
 	ClockEventTime: {Kind: Counter, Group: GroupDevice, Name: "clock_event_time", MaxRate: 1, Label: "reason", Values: reasonNames(),
@@ -171,7 +186,7 @@ var readings = [NumReadings]Info{
 	PCIeBytes: {Kind: Counter, Group: GroupLinks, Name: "pcie_bytes", Label: "direction", Values: []string{"transmit", "receive"},
 		Metric: "pcie_bytes_total", Help: "Bytes that the GPU moved over PCIe. Cards without GPM have only a 32-bit counter " +
 			"that wraps between readings under heavy traffic, so there it is a lower bound."},
-	NVLinks: {Group: GroupLinks, Name: "nvlinks", Title: "NVLink state", Label: "state", Values: []string{"up", "down"},
+	NVLinks: {Group: GroupLinks, Name: "nvlinks", Title: "NVLink state", NotUnderMIG: true, Label: "state", Values: []string{"up", "down"},
 		Metric: "nvlink_links", Help: "NVLinks, by state."},
 	NVLinkErrors: {Kind: Counter, Group: GroupLinks, Name: "nvlink_errors", Label: "type", Values: []string{"crc", "replay", "recovery", "receive"},
 		Metric: "nvlink_errors_total", Help: "NVLink errors, summed over links."},
@@ -198,20 +213,45 @@ var readings = [NumReadings]Info{
 		Columns: []Column{
 			{Value: Correctable, Names: "remapped_rows.correctable", Paths: "Remapped Rows/Correctable Error|remapped_rows/remapped_row_corr"},
 			{Value: Uncorrectable, Names: "remapped_rows.uncorrectable", Paths: "Remapped Rows/Uncorrectable Error|remapped_rows/remapped_row_unc"}}},
-	RowRemapPending: {Group: GroupHealth, Name: "row_remap_pending", Title: "row remapping",
+	RowRemapPending: {Group: GroupHealth, Name: "row_remap_pending", Title: "row remapping", NotUnderMIG: true,
 		Metric: "row_remap_pending", Help: "Whether a row waits for a GPU reset to be remapped.",
 		Columns: []Column{
 			{Names: "remapped_rows.pending", Paths: "Remapped Rows/Pending|remapped_rows/remapped_row_pending", Yes: 1},
 			// Cards before Ampere retire a page where newer ones remap a row. Both wait for a reset.
 			{Names: "retired_pages.pending", Yes: 1, Fallback: true,
 				Paths: "Retired Pages/Pending Page Blacklist|Retired Pages/Pending|retired_pages/pending_blacklist|retired_pages/pending_retirement"}}},
-	RowRemapFailed: {Group: GroupHealth, Name: "row_remap_failed", Title: "row remapping",
+	RowRemapFailed: {Group: GroupHealth, Name: "row_remap_failed", Title: "row remapping", NotUnderMIG: true,
 		Metric: "row_remap_failed", Help: "Whether remapping a row has ever failed.",
 		Columns: []Column{{Names: "remapped_rows.failure", Yes: 1,
 			Paths: "Remapped Rows/Remapping Failure Occurred|remapped_rows/remapped_row_failure|Remapped Rows"}}},
-	RepairPending: {Group: GroupHealth, Name: "repair_pending",
+	RepairPending: {Group: GroupHealth, Name: "repair_pending", Title: "repair status", NotUnderMIG: true,
 		Metric: "repair_pending", Help: "Whether a memory channel or a group of SMs (TPC) waits for repair.",
 		Columns: []Column{{Paths: "ECC Errors/Channel Repair Pending", Yes: 1}, {Paths: "ECC Errors/TPC Repair Pending", Yes: 1}}},
+	RetiredPages: {Kind: Counter, Group: GroupHealth, Name: "retired_pages", Title: "retired pages",
+		Metric: "retired_pages_total", Help: "Memory pages taken out of use in the card's life. Only cards before Ampere have them.",
+		Columns: []Column{
+			{Names: "retired_pages.single_bit_ecc.count retired_pages.sbe", Paths: "Retired Pages/Single Bit ECC|retired_pages/multiple_single_bit_retirement/retired_count"},
+			{Names: "retired_pages.double_bit.count retired_pages.dbe", Paths: "Retired Pages/Double Bit ECC|retired_pages/double_bit_retirement/retired_count"}}},
+	SRAMThresholdExceeded: {Group: GroupHealth, Name: "sram_threshold_exceeded", Title: "SRAM status", NotUnderMIG: true,
+		Metric: "sram_threshold_exceeded", Help: "Whether the card has had so many SRAM errors that its vendor replaces it.",
+		Columns: []Column{{Names: "ecc.errors.uncorrected.aggregate.sram.thresholdExceeded", Paths: "ECC Errors/Aggregate/SRAM Threshold Exceeded", Yes: 1}}},
+	MemoryUnrepairable: {Group: GroupHealth, Name: "memory_unrepairable", Title: "unrepairable-memory flag", NotUnderMIG: true,
+		Metric: "memory_unrepairable", Help: "Whether the card has faulty memory that it cannot repair.",
+		Columns: []Column{{Paths: "ECC Errors/Unrepairable Memory", Yes: 1}}},
+	InfoROMCorrupt: {Group: GroupHealth, Name: "inforom_corrupt",
+		Metric: "inforom_corrupt", Help: "Whether the card's InfoROM is corrupt. It is checked once an hour, and any call can report it."},
+	FabricState: {Group: GroupHealth, Name: "fabric_state", Title: "fabric state", Max: 3,
+		Metric: "fabric_state", Help: "Registration with the NVLink fabric: 1 not started, 2 in progress, 3 completed.",
+		Columns: []Column{{Names: "fabric.state", Paths: "Fabric/State", Codes: []string{"Not Supported", "Not Started", "In Progress", "Completed"}}}},
+	FabricUnhealthy: {Group: GroupHealth, Name: "fabric_unhealthy", Title: "fabric state",
+		Metric: "fabric_unhealthy", Help: "Whether registration with the fabric has failed, or the fabric says that it is unhealthy.",
+		Columns: []Column{
+			{Names: "fabric.status", Paths: "Fabric/Status", Fine: []string{"Success"}},
+			{Names: "fabric.health.summary", Paths: "Fabric/Health/Summary", Fine: []string{"Healthy", "Limited Capacity"}},
+			{Names: "fabric.health.route_unhealthy", Paths: "Fabric/Health/Route Unhealthy", Yes: 1}}},
+	VGPUUnlicensed: {Group: GroupHealth, Name: "vgpu_unlicensed", Title: "vGPU licence",
+		Metric: "vgpu_unlicensed", Help: "Whether this vGPU lacks its licence.",
+		Columns: []Column{{Paths: "vGPU Software Licensed Product/License Status", Codes: []string{"Licensed", "Unlicensed"}}}},
 	RecoveryAction: {Group: GroupHealth, Name: "recovery_action", Title: "recovery action",
 		Metric: "recovery_action", Help: "Recovery that the driver asks for, as NVML's code: 0 none, 1 GPU reset, 2 node reboot, " +
 			"3 drain P2P, 4 drain and reset, 5 recover the IMEX domain, 6 PCIe bus reset, 7 system reboot.",

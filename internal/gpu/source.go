@@ -8,6 +8,8 @@ type Source struct {
 	Name string
 	// Host is where a file says that it was made.
 	Host string
+	// Uptime is the time from the host's boot to the clock's zero. It is zero if that is not known.
+	Uptime time.Duration
 	// Simulated means that nothing was measured.
 	Simulated bool
 

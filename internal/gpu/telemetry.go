@@ -42,6 +42,8 @@ type Telemetry struct {
 	Measures  []Measure
 	Instances []MIGInstance
 	Workloads []Workload
+	// Withheld has the readings that the driver keeps from this process just now, for a reason that is no fault.
+	Withheld []Reading
 	// Waited is time that the read spent asleep, and not in the driver.
 	Waited time.Duration
 }

@@ -29,30 +29,43 @@ func (c *collection) device(state *boardState) {
 	}
 
 	h := c.handle
-	if m, ok := c.memory(h); ok {
-		c.Add(gpu.MemoryUsed, m.used)
-		c.Add(gpu.MemoryTotal, m.total)
-		if m.hasReserved {
-			c.Add(gpu.MemoryReserved, m.reserved)
-		}
-	}
+	c.optional(c.memoryInUse, gpu.MemoryUsed)
 	measure(c, gpu.PowerLimit, 1000, "nvmlDeviceGetEnforcedPowerLimit", h.GetEnforcedPowerLimit)
 	measure(c, gpu.PowerDefaultLimit, 1000, "nvmlDeviceGetPowerManagementDefaultLimit", h.GetPowerManagementDefaultLimit)
 	measure(c, gpu.PowerMaxLimit, 1000, "nvmlDeviceGetPowerManagementLimitConstraints", func() (uint32, nvml.Return) {
 		_, most, ret := h.GetPowerManagementLimitConstraints()
 		return most, ret
 	})
+	measure(c, gpu.PowerRequestedLimit, 1000, "nvmlDeviceGetPowerManagementLimit", h.GetPowerManagementLimit)
+	measure(c, gpu.ApplicationsClock, 1e-6, "nvmlDeviceGetApplicationsClock", func() (uint32, nvml.Return) { return h.GetApplicationsClock(nvml.CLOCK_GRAPHICS) })
+	measure(c, gpu.DefaultApplicationsClock, 1e-6, "nvmlDeviceGetDefaultApplicationsClock", func() (uint32, nvml.Return) {
+		return h.GetDefaultApplicationsClock(nvml.CLOCK_GRAPHICS)
+	})
 	measure(c, gpu.PerformanceState, 1, "nvmlDeviceGetPerformanceState", h.GetPerformanceState)
 	measure(c, gpu.FanSpeed, 100, "nvmlDeviceGetFanSpeed", h.GetFanSpeed)
-	c.memoryClocks(state)
+	c.optional(func() { c.memoryClocks(state) }, gpu.MemoryClock)
 	c.engines()
 	c.throttleTime(c.driver.currentVersion().throttleCounters()...)
 
-	memoryTemperature := field{id: nvml.FI_DEV_MEMORY_TEMP}
-	if celsius, ok := c.fields(h, memoryTemperature)[memoryTemperature]; ok {
+	c.optional(c.memoryTemperature, gpu.MemoryTemperature)
+	c.optional(func() { c.thermalMargin(&state.limit) }, gpu.ThermalMargin)
+}
+
+func (c *collection) memoryInUse() {
+	if m, ok := c.memory(c.handle); ok {
+		c.Add(gpu.MemoryUsed, m.used)
+		c.Add(gpu.MemoryTotal, m.total)
+		if m.hasReserved {
+			c.Add(gpu.MemoryReserved, m.reserved)
+		}
+	}
+}
+
+func (c *collection) memoryTemperature() {
+	wanted := field{id: nvml.FI_DEV_MEMORY_TEMP}
+	if celsius, ok := c.fields(c.handle, wanted)[wanted]; ok {
 		c.Add(gpu.MemoryTemperature, celsius.value)
 	}
-	c.thermalMargin(&state.limit)
 }
 
 // costlyCounters reads the counters that take milliseconds of CPU in the driver.

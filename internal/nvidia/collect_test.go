@@ -64,9 +64,9 @@ func TestTheMarginFollowsFromALearntLimit(t *testing.T) {
 
 func TestAFailingReadNeverLooksUnsupported(t *testing.T) {
 	for code, fromTheStart := range map[nvml.Return]bool{
-		nvml.ERROR_UNKNOWN: true, nvml.ERROR_TIMEOUT: true, nvml.ERROR_NOT_READY: true, nvml.ERROR_GPU_IS_LOST: true,
+		nvml.ERROR_UNKNOWN: true, nvml.ERROR_TIMEOUT: true, nvml.ERROR_NOT_READY: true, nvml.ERROR_GPU_IS_LOST: true, nvml.ERROR_NO_PERMISSION: true,
 		// These are what a card without ECC answers, so they are errors only after it has worked.
-		nvml.ERROR_NOT_SUPPORTED: false, nvml.ERROR_INVALID_ARGUMENT: false, nvml.ERROR_NO_PERMISSION: false, nvml.ERROR_NO_DATA: false,
+		nvml.ERROR_NOT_SUPPORTED: false, nvml.ERROR_INVALID_ARGUMENT: false, nvml.ERROR_NO_DATA: false,
 	} {
 		card, device := newFake("580.178.04")
 		for i, step := range []struct {
@@ -74,7 +74,7 @@ func TestAFailingReadNeverLooksUnsupported(t *testing.T) {
 			fails bool
 		}{{code, fromTheStart}, {nvml.SUCCESS, false}, {code, true}, {code, true}, {nvml.SUCCESS, false}} {
 			card.codes["ecc"] = step.code
-			if _, err := device.Collect(gpu.GroupHealth); (err != nil) != step.fails || errors.Is(err, gpu.ErrUnsupported) || errors.Is(err, gpu.ErrNoData) {
+			if _, err := device.Collect(gpu.GroupHealth); (err != nil) != step.fails || errors.Is(err, gpu.ErrUnsupported) != errors.Is(err, gpu.ErrDenied) || errors.Is(err, gpu.ErrNoData) {
 				t.Errorf("code %d, round %d: %v", int(code), i, err)
 			}
 		}

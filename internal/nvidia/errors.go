@@ -31,7 +31,7 @@ func describe(ret nvml.Return) gpu.Fault {
 		return gpu.Fault{What: "not in this driver version", Class: gpu.ErrUnsupported}
 	case nvml.ERROR_NO_PERMISSION:
 		return gpu.Fault{
-			What: "no permission", Class: gpu.ErrUnsupported,
+			What: "no permission", Class: gpu.ErrDenied,
 			Remedy: "Let this user read and write /dev/nvidiactl and /dev/nvidia[0-9]*; some distributions require the video group.",
 		}
 	case nvml.ERROR_NOT_FOUND, nvml.ERROR_NO_DATA, nvml.ERROR_TIMEOUT, nvml.ERROR_NOT_READY:
@@ -103,6 +103,8 @@ func noLongerReported(what string) error {
 type attempt struct {
 	driver *Driver
 	err    error
+	// These count the calls that gave no value for that reason.
+	failures, denials, corruptInfoROM int
 }
 
 // can reports whether to make a call: the library has it, and the GPU has not
@@ -116,16 +118,21 @@ func (a *attempt) can(symbols ...string) bool {
 func (a *attempt) ok(call string, ret nvml.Return) bool {
 	err := probe(call, ret)
 	switch {
+	case ret == nvml.ERROR_NO_PERMISSION:
+		a.denials++
+	case ret == nvml.ERROR_CORRUPTED_INFOROM:
+		a.corruptInfoROM++
 	case ret == nvml.ERROR_TIMEOUT || ret == nvml.ERROR_NOT_READY:
 		// The value exists, and was not read.
 		a.fail(&gpu.Fault{What: fmt.Sprintf("%s: no answer in time (NVML code %d)", call, int32(ret)), Remedy: seeDmesg})
-	case !errors.Is(err, gpu.ErrUnsupported) && !errors.Is(err, gpu.ErrNoData):
+	case err != nil && !errors.Is(err, gpu.ErrUnsupported) && !errors.Is(err, gpu.ErrNoData):
 		a.fail(err)
 	}
 	return err == nil
 }
 
 func (a *attempt) fail(err error) {
+	a.failures++
 	if a.err == nil {
 		a.err = err
 	}

@@ -85,6 +85,9 @@ func (r *Report) Brief() string {
 	} else if len(r.gpus) > 0 {
 		line += " (" + words.Count(len(r.gpus), "GPU") + ")"
 	}
+	if blind := r.briefBlindSpots(); blind != "" {
+		line = strings.TrimSuffix(line, ".") + "." + blind
+	}
 	if r.node.Source.Simulated {
 		return "demo: " + line
 	}
@@ -120,8 +123,19 @@ func (r *Report) briefTrouble() string {
 	case absence != nil:
 		return line + ". " + absence.Text
 	case len(groups) == 1 && len(groups[0]) == 1:
-		return line + ": " + groups[0][0].Conditions[0].Text
+		return line + ": " + groups[0][0].briefText()
 	default:
-		return fmt.Sprintf("%s. GPU %d: %s", line, groups[0][0].Index, groups[0][0].Conditions[0].Text)
+		return fmt.Sprintf("%s. GPU %d: %s", line, groups[0][0].Index, groups[0][0].briefText())
 	}
+}
+
+// briefText is that of the worst condition. An Xid, or another problem that decides the action, comes before it.
+func (a *assessment) briefText() (text string) {
+	worst := a.Conditions[0]
+	if n := slices.IndexFunc(a.Conditions[1:], func(c diagnosis.Condition) bool {
+		return c.Severity == diagnosis.Problem && (c.Name == diagnosis.SeriousXid || c.Action == a.Action && worst.Action != a.Action)
+	}); n >= 0 {
+		text = a.Conditions[1+n].Text + " "
+	}
+	return text + worst.Text
 }

@@ -22,6 +22,7 @@ type jsonReport struct {
 	Start       time.Time `json:"start,omitzero"`
 	AssumedZone string    `json:"assumed_time_zone,omitempty"`
 	Seconds     float64   `json:"seconds"`
+	KnownSince  time.Time `json:"known_since,omitzero"`
 	Problem     bool      `json:"problem"`
 	Unreadable  bool      `json:"unreadable"`
 	Findings    []string  `json:"findings,omitempty"`
@@ -45,6 +46,7 @@ type jsonGPU struct {
 	Conditions []jsonCondition   `json:"conditions"`
 	Incidents  []jsonIncident    `json:"incidents"`
 	Findings   []string          `json:"findings"`
+	NotSeen    []string          `json:"not_seen,omitempty"`
 
 	Observed    float64  `json:"observed_seconds"`
 	Busy        *float64 `json:"busy_seconds,omitempty"`
@@ -113,6 +115,9 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		Seconds: rounded((r.end - r.start).Seconds()), Problem: r.Problem(), Unreadable: r.Unreadable(),
 		NodePower: r.jsonPower(), Notes: r.options.Notes, GPUs: []jsonGPU{},
 	}
+	if r.isExporter() {
+		out.KnownSince = r.instant(r.node.KnownFrom()).Truncate(time.Second)
+	}
 	if absence := r.absence(); absence != nil {
 		out.Findings = []string{absence.String()}
 	}
@@ -158,6 +163,7 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 	out := jsonGPU{
 		GPU: strconv.Itoa(a.Index), UUID: a.UUID, Model: a.Model, Serial: a.Serial, PCIBusID: a.PCIBusID, DriverVersion: a.DriverVersion,
 		Verdict: a.Verdict, Action: a.Action, Conditions: []jsonCondition{}, Incidents: r.jsonIncidents(a), Findings: []string{}, WorstEpisodes: r.jsonEpisodes(a),
+		NotSeen:     r.notSeen(a),
 		Observed:    rounded(t.Observed.Seconds()),
 		Busy:        optional(t.Busy.Seconds(), a.KnowsBusy),
 		Utilization: optional(t.Utilization.Sum/100, a.Figures.Has(aggregate.Utilization)),

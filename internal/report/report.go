@@ -49,7 +49,11 @@ func New(node store.Node, options Options) *Report {
 	if len(node.Forbidden) > 0 {
 		options.Notes = append(slices.Clone(options.Notes), "This process has no permission to use "+indexNames(node.Forbidden)+", which the report leaves out.")
 	}
+	if len(options.Devices) == 0 {
+		options.ExpectGPUs = cmp.Or(options.ExpectGPUs, node.ExpectGPUs)
+	}
 	r := &Report{options: options, node: node, start: node.Now, end: node.Now}
+	r.options.Notes = slices.Concat(options.Notes, r.blindSpots())
 	if node.Chosen && len(node.GPUs) > 0 {
 		r.end = node.GPUs[0].Window.End
 	}

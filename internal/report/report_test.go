@@ -173,7 +173,7 @@ func TestTheReleasedJSONKeysRemain(t *testing.T) {
 
 func TestTheOutcomeInOneLine(t *testing.T) {
 	well, hot := running(2000, 0), running(500, 0x20)
-	fallen := well.then(func(g *store.GPU) { g.CountXid(10*time.Second, 79) })
+	fallen := well.then(func(g *store.GPU) { g.CountXid(10*time.Second, gpu.Xid{Code: 79}) })
 	var second gpu.Selection
 	if err := second.Set("1"); err != nil {
 		t.Fatal(err)

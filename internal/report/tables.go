@@ -49,7 +49,7 @@ func (a *assessment) cells() []string {
 		strconv.Itoa(a.Index), string(a.Verdict),
 		cell(words.Percent(f.BusyShare()), up && a.KnowsBusy),
 		cell(f.ClockOfReference(), clock && f.MeanClock() > 0),
-		cell(words.Whole(extremes.BusySMClock.Min), clock && extremes.BusySMClock.Valid),
+		cell(words.Whole(extremes.BusySMClock.Min), clock && extremes.BusySMClock.Valid && a.totals.Busy > 0),
 		cell(words.Percent(f.WorkLostShare()), clock && f.CountsLoss() && a.totals.Busy > 0),
 		cell(words.Percent(f.ThrottledShare()), up && f.Has(aggregate.Reasons) && !a.Failing[gpu.Reasons]),
 		cell(power, extremes.Power.Valid),

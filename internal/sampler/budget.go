@@ -86,6 +86,8 @@ func (c *Config) govern(workers []*worker) {
 		costs[i] = w.pace.costs.takeFast()
 	}
 	var demands [aggregate.NumSignals]demand
+	// typical is the median time for which each signal's call holds the driver.
+	var typical [aggregate.NumSignals]float64
 	exclusive := make([]float64, 0, len(workers))
 	for signal := range demands {
 		exclusive = exclusive[:0]
@@ -95,6 +97,9 @@ func (c *Config) govern(workers []*worker) {
 			}
 		}
 		demands[signal] = demand{sumOfPeers(exclusive), c.period(aggregate.Signal(signal)).Seconds()}
+		if len(exclusive) > 0 {
+			typical[signal] = exclusive[(len(exclusive)-1)/2]
+		}
 	}
 	forLock, _ := fit(demands[:], left)
 
@@ -104,13 +109,17 @@ func (c *Config) govern(workers []*worker) {
 		}
 		stretches, _ := fit(demands[:], c.Budget)
 		for signal := range stretches {
-			stretches[signal] = max(stretches[signal], forLock[signal])
+			// A call that is this much quicker than the others has not queued with them, and holds up none.
+			const aloof = 32
+			if own := costs[i][signal].total; own == 0 || own*aloof > typical[signal] {
+				stretches[signal] = max(stretches[signal], forLock[signal])
+			}
 		}
 		c.restretch(&w.pace, stretches, w.log)
 	}
 }
 
-// sumOfPeers adds the costs, but limits each to a few times the median. A GPU
+// sumOfPeers sorts and adds the costs, but limits each to a few times the median. A GPU
 // that is slow by itself is held to its own budget, and must not slow its
 // neighbours.
 func sumOfPeers(costs []float64) (sum float64) {

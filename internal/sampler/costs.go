@@ -96,14 +96,14 @@ func (c *costs) takeFast() (means [aggregate.NumSignals]meanCost) {
 }
 
 // takeSlow returns the cost of each job's latest run. A run that took far
-// longer than the one before counts only once that has happened twice.
+// longer than the one before, or a first one that hung, counts only once that has happened twice.
 func (c *costs) takeSlow() (latest [numSlowJobs]callTime) {
 	const outlier = 4
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for job, runs := range c.slow {
 		latest[job] = runs[0]
-		if runs[1].count > 0 && runs[0].total > outlier*runs[1].total {
+		if (runs[1].count > 0 || runs[0].total >= slowHangAfter) && runs[0].total > outlier*runs[1].total {
 			latest[job] = runs[1]
 		}
 	}

@@ -248,7 +248,7 @@ func (g *fakeGPU) Collect(group gpu.Group) (t gpu.Telemetry, err error) {
 	return t, b.err
 }
 
-func (g *fakeGPU) Xids() (codes []uint64, err error) {
+func (g *fakeGPU) Xids() (codes []gpu.Xid, err error) {
 	g.node.mu.Lock()
 	defer g.node.mu.Unlock()
 	for g.xidHung {
@@ -258,7 +258,7 @@ func (g *fakeGPU) Xids() (codes []uint64, err error) {
 		g.node.mu.Lock()
 	}
 	if g.xid != 0 {
-		codes, g.xid = []uint64{g.xid}, 0
+		codes, g.xid = []gpu.Xid{{Code: g.xid}}, 0
 	}
 	return codes, nil
 }

@@ -29,7 +29,7 @@ type fastLoop struct {
 	timing *timing
 	device gpu.Device
 	gpu    *store.GPU
-	// sampled is called after each sample with a reading in it.
+	// sampled is called after each sample that has a reading in it, or that shows the GPU to be lost.
 	sampled func()
 
 	signals    []signalPlan
@@ -205,6 +205,7 @@ func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Dura
 
 	switch {
 	case err != nil:
+		f.sampled() // so that the slow loop can ask what the GPU needs
 	case answered:
 		f.worker.status.answered()
 		f.sampled()
@@ -241,10 +242,7 @@ func (f *fastLoop) accept(p *signalPlan, reading aggregate.Reading, now time.Dur
 
 // reject deals with a failed read.
 func (f *fastLoop) reject(p *signalPlan, err error, now time.Duration) {
-	switch {
-	case errors.Is(err, gpu.ErrNoData):
-		return
-	case errors.Is(err, gpu.ErrUnsupported):
+	if errors.Is(err, gpu.ErrUnsupported) {
 		f.sample.Withdraw(p.signal)
 		p.notBefore = now + unsupportedRetry
 		f.logSignals[p.signal].unsupported.Do(func() {

@@ -154,6 +154,9 @@ func (s *Sampler) roster() []*worker {
 }
 
 func (s *Sampler) checkReady() {
+	if s.counted.Load() && !slices.ContainsFunc(s.roster(), func(w *worker) bool { return w.status.is(seeking) }) {
+		s.store.Searched()
+	}
 	if s.counted.Load() && !slices.ContainsFunc(s.roster(), func(w *worker) bool { return !w.status.settled() }) {
 		s.store.SetReady()
 	}

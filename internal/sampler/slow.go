@@ -41,10 +41,16 @@ func (w *worker) slowLoop(ctx context.Context, device gpu.Device, g *store.GPU) 
 		logFailure rate.Sometimes
 	}
 	firstRoundDone := sync.OnceFunc(w.status.firstRoundDone)
+	askedWhileLost := -time.Hour
 	for running := true; running; running = w.timing.sleepToNext(ctx, time.Second) {
 		for _, group := range w.sampler.config.Groups {
 			last, now := &groups[group], w.timing.Now()
 			if w.status.down() {
+				// The driver may still tell what a lost GPU needs. A call to one that hangs would only hang too.
+				if group == gpu.GroupHealth && w.status.is(lost) && now >= askedWhileLost+group.Period() {
+					askedWhileLost = now
+					_ = w.collect(device, g, group) // most of it must fail
+				}
 				last.read = false
 				continue
 			}
@@ -62,7 +68,7 @@ func (w *worker) slowLoop(ctx context.Context, device gpu.Device, g *store.GPU) 
 		firstRoundDone()
 	}
 	// The fault that ends a job comes just before the end of its check.
-	if slices.Contains(w.sampler.config.Groups, gpu.GroupHealth) && !w.status.down() {
+	if slices.Contains(w.sampler.config.Groups, gpu.GroupHealth) && !w.status.is(silent) {
 		_ = w.collect(device, g, gpu.GroupHealth) // the store has the error
 	}
 }
@@ -108,11 +114,12 @@ func (w *worker) xidLoop(ctx context.Context, device gpu.Device, g *store.GPU) {
 	// After the end there is one more read.
 	for running := true; ; running = w.timing.sleepToNext(ctx, time.Second) {
 		w.xidCall.start(w.timing.Now())
-		codes, err := device.Xids()
+		reports, err := device.Xids()
 		w.xidCall.stop()
 		now := w.timing.Now()
-		for _, code := range codes {
-			g.CountXid(now, code)
+		for _, report := range reports {
+			g.CountXid(now, report)
+			code := report.Code
 			if logCode[code] == nil && len(logCode) < maxCodesLogged {
 				logCode[code] = &rate.Sometimes{Interval: time.Minute}
 			}

@@ -20,11 +20,11 @@ const UsableLog = "nvidia-smi --format=csv -lms 50 --query-gpu=timestamp,index,u
 
 const (
 	// maxPreamble is how many lines may come before the first row. A bug report
-	// has other output above that of nvidia-smi.
-	maxPreamble = 5000
-	// maxPreambleBytes bounds the memory that those lines take.
-	maxPreambleBytes = 4 << 20
-	gzipMagic        = "\x1f\x8b"
+	// has much other output above that of nvidia-smi.
+	maxPreamble = 100_000
+	// maxPreambleBytes bounds the time that they take, and keptPreambleBytes their memory.
+	maxPreambleBytes  = 32 << 20
+	keptPreambleBytes = 1 << 20
 )
 
 // rows is a reader of one format. It returns io.EOF after the last row.
@@ -81,7 +81,7 @@ func (f *File) Notes() []string {
 		notes = append(notes, fmt.Sprintf("Skipped %d of %d lines; the first was %v.", f.skipped, f.number, f.firstSkipped))
 	}
 	if f.ignored > 0 {
-		notes = append(notes, "Only the output of nvidia-smi -q was read, and not the other text in the file.")
+		notes = append(notes, "Only the output of nvidia-smi -q and the kernel's Xid lines were read, and not the other text in the file.")
 	}
 	return notes
 }
@@ -114,17 +114,32 @@ func findFormat(f *File) (*File, error) {
 		case first != nil:
 			f.format, f.ready = table, append(table.rowsAboveHeader(preamble), first)
 			return f, nil
-		case f.skipped > skipped:
+		case f.skipped > skipped && size < keptPreambleBytes:
 			preamble = append(preamble, numberedLine{f.number, f.text})
 		}
 	}
-	return nil, cmp.Or(f.err(), refusal, f.whyNoRows(table))
+	return nil, cmp.Or(f.err(), refusal, f.whyNoRows(table, preamble))
 }
 
-func (f *File) whyNoRows(t *table) error {
+func (f *File) whyNoRows(t *table, skipped []numberedLine) error {
+	partOfReport := func(line numberedLine) bool {
+		name, _, _ := strings.Cut(line.text, ":")
+		return slices.Contains([]string{"clockseventreasons", "swpowercap", "gpucurrenttemp", "powerdraw", "productname"}, canonical(name))
+	}
 	switch {
+	case len(f.xids) > 0:
+		var found []string
+		for _, report := range f.xids[:min(len(f.xids), 5)] {
+			found = append(found, fmt.Sprintf("%d for %s", report.Code, report.BusID))
+		}
+		return fmt.Errorf("this is a kernel log with Xid or SXid %s, but it has no readings of a GPU. Add the output of nvidia-smi -q to it", strings.Join(found, ", "))
 	case len(f.losses) > 0:
 		return f.losses[0].errNoRows()
+	case t.layout == nil && slices.ContainsFunc(skipped, partOfReport):
+		return errors.New("this is a part of the output of nvidia-smi -q, without the line that names its GPU. Give the whole output: nvidia-smi -q > gpu.txt")
+	case t.layout == nil && len(skipped) > 1 && t.columns == "" && looksLikeHeader(skipped[0].text, skipped[1].text):
+		return fmt.Errorf("line %d is a header, but its names are not those of nvidia-smi: %.80q. Give --replay.columns a name for each column, as --query-gpu has them, "+
+			"such as timestamp,clocks.sm,temperature.gpu,power.draw,utilization.gpu", skipped[0].number, skipped[0].text)
 	case t.layout == nil && f.skipped > 0:
 		return fmt.Errorf("%w. For a log made with noheader, give --replay.columns the list that was given to --query-gpu. To make a new log, run:\n%s", f.firstSkipped, UsableLog)
 	case f.skipped > 0:
@@ -132,6 +147,13 @@ func (f *File) whyNoRows(t *table) error {
 	default:
 		return errors.New("the log has no rows")
 	}
+}
+
+// looksLikeHeader tells that a line has only words, above one of as many cells that has numbers.
+func looksLikeHeader(line, next string) bool {
+	numeric := func(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
+	names, values := split(line, separatorOf(line)), split(next, separatorOf(line))
+	return len(names) > 1 && len(names) == len(values) && !slices.ContainsFunc(names, numeric) && slices.ContainsFunc(values, numeric)
 }
 
 func (f *File) errUnreadable() error {
@@ -173,8 +195,8 @@ var errPlainTable = errors.New("this is the plain table of nvidia-smi, which has
 func refuse(line string, number int) error {
 	var what error
 	switch words := strings.Fields(strings.ToLower(strings.TrimLeft(line, "# \t\ufeff"))); {
-	case number == 1 && strings.HasPrefix(line, gzipMagic):
-		return errors.New("this file is compressed with gzip. Unpack it, or pipe it in: zcat FILE | gpupulse_exporter check --replay -")
+	case strings.Contains(line, "\x1b[") && strings.Contains(line, "NVIDIA-SMI"):
+		what = errors.New("this is a recording of a terminal, as from watch nvidia-smi. Its table has no clocks and no throttle reasons")
 	case strings.Contains(line, "NVIDIA-SMI") && strings.HasPrefix(strings.TrimSpace(line), "|"):
 		what = errPlainTable
 	case strings.HasPrefix(strings.TrimSpace(line), "#") && len(words) > 1 && slices.Contains([]string{"entity", "gpu/sw"}, words[0]):

@@ -4,17 +4,23 @@ import (
 	"bufio"
 	"bytes"
 	"cmp"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/kernlog"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 // MaxLineBytes is the limit for one line.
 const MaxLineBytes = 64 << 10
+
+// maxXids bounds the different lines of the kernel that are kept.
+const maxXids = 4096
 
 // lines yields the lines of a file that are not empty, and counts those that
 // its user could not read.
@@ -30,6 +36,9 @@ type lines struct {
 	// losses are nvidia-smi's messages about lost GPUs that nobody has taken yet.
 	losses []loss
 
+	// xids are the kernel's lines, as a bug report has them. Each kind is there once.
+	xids []kernlog.Report
+
 	skipped      int
 	firstSkipped error
 	// ignored counts the lines of other commands around the reports of nvidia-smi -q.
@@ -37,7 +46,7 @@ type lines struct {
 }
 
 func newLines(input io.Reader) *lines {
-	l := &lines{scanner: bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))}
+	l := &lines{scanner: bufio.NewScanner(transform.NewReader(&unpacker{input: input}, unicode.BOMOverride(transform.Nop)))}
 	l.scanner.Buffer(make([]byte, MaxLineBytes+2), MaxLineBytes+2)
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		advance, line, err := bufio.ScanLines(data, atEOF)
@@ -51,6 +60,29 @@ func newLines(input io.Reader) *lines {
 		return advance, line, err
 	})
 	return l
+}
+
+// unpacker unpacks gzip, and passes on anything else. It reads nothing before it is asked to, since a pipe can block.
+type unpacker struct {
+	input   io.Reader
+	decided bool
+}
+
+func (u *unpacker) Read(p []byte) (n int, err error) {
+	if !u.decided {
+		buffered := bufio.NewReader(u.input)
+		u.input, u.decided = buffered, true
+		if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
+			if u.input, err = gzip.NewReader(buffered); err != nil {
+				return 0, fmt.Errorf("unpacking: %w", err)
+			}
+		}
+	}
+	n, err = u.input.Read(p)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		err = io.EOF // as for a plain file that was cut short
+	}
+	return n, err
 }
 
 // next moves to the next line. After it returns false, err says why.
@@ -67,6 +99,12 @@ func (l *lines) next() bool {
 		l.number++
 		// Text that is copied from a web page has no-break spaces.
 		l.text = strings.ReplaceAll(l.scanner.Text(), "\u00a0", " ")
+		if report, ok := kernlog.ParseFileLine(l.text); ok {
+			if len(l.xids) < maxXids && !slices.Contains(l.xids, report) {
+				l.xids = append(l.xids, report)
+			}
+			continue
+		}
 		if l.text != "" && l.text[0] >= '0' && l.text[0] <= '9' {
 			return true // nearly every row
 		}

@@ -16,12 +16,20 @@ import (
 type loss struct {
 	line                int
 	index, busID, cause string
+	// all is set where nvidia-smi could reach no GPU.
+	all bool
 }
 
 // parseLoss reads lines such as
 //
 //	Unable to determine the device handle for GPU6: 0000:C1:00.0: Unknown Error
 func parseLoss(text string, line int) (loss, bool) {
+	for _, failure := range [...]string{"NVIDIA-SMI has failed", "Failed to initialize NVML", "No devices were found"} {
+		if strings.HasPrefix(text, failure) {
+			cause, _, _ := strings.Cut(strings.TrimSpace(text), ". ")
+			return loss{line: line, cause: cause, all: true}, true
+		}
+	}
 	rest, found := strings.CutPrefix(text, "Unable to determine the device handle for ")
 	if !found || len(rest) < len("GPU") || strings.Contains(rest, "Insufficient Permissions") {
 		return loss{}, false
@@ -40,7 +48,7 @@ func parseLoss(text string, line int) (loss, bool) {
 
 // addLoss keeps one message for each GPU.
 func addLoss(losses []loss, message loss) []loss {
-	repeats := func(l loss) bool { return l.index == message.index && l.busID == message.busID }
+	repeats := func(l loss) bool { return l.index == message.index && l.busID == message.busID && l.all == message.all }
 	if len(losses) == MaxGPUs || slices.ContainsFunc(losses, repeats) {
 		return losses
 	}
@@ -53,6 +61,9 @@ func (l loss) tags() (t tags) {
 }
 
 func (l loss) what() string {
+	if l.all {
+		return gpu.Printable(fmt.Sprintf("nvidia-smi says %.100q", l.cause))
+	}
 	name := strings.Join(strings.Fields("GPU "+l.index+" "+l.busID), " ")
 	if name == "GPU" {
 		name = "a GPU"
@@ -61,7 +72,10 @@ func (l loss) what() string {
 }
 
 func (l loss) errNoRows() error {
-	return fmt.Errorf("the log has no rows, and in line %d %s", l.line, l.what())
+	return &gpu.Fault{
+		What:   fmt.Sprintf("the log has no rows, and in line %d %s", l.line, l.what()),
+		Remedy: "The GPU or its driver was down. On that machine, compare lspci with nvidia-smi -L, and look for NVRM in dmesg.",
+	}
 }
 
 func lostFault(what string) error {
@@ -131,19 +145,47 @@ func (p *playback) playLosses(losses []loss) {
 	for _, message := range losses {
 		p.hasEvidence = true
 		cards := &p.queue.cards
+		if message.all {
+			for _, c := range cards.all {
+				p.lose(c, message.what())
+			}
+			continue
+		}
 		c := cards.find(message.tags())
 		if c == nil && message.index != "" && p.first.has(colIndex) && !p.isReport() && len(cards.all) < MaxGPUs {
 			c = cards.add(message.tags())
 		}
-		switch {
-		case c == nil && !p.unplacedLoss:
+		if c != nil {
+			p.lose(c, message.what())
+		} else if !p.unplacedLoss {
 			p.unplacedLoss = true
 			p.to.SetDriver(lostFault(fmt.Sprintf("in line %d of the log, %s", message.line, message.what())))
-		case c != nil && c.answers.fault == nil:
-			c.answers.fault = lostFault(message.what())
-			if p.show(c) {
-				c.state.SetFault(p.to.Now(), c.answers.fault)
-			}
+		}
+	}
+}
+
+func (p *playback) lose(c *card, why string) {
+	if c.answers.fault != nil {
+		return
+	}
+	c.answers.fault = lostFault(why)
+	if p.show(c) {
+		c.state.SetFault(p.to.Now(), c.answers.fault)
+	}
+}
+
+// playXids gives the kernel's lines to their GPUs. One that has fallen off the bus is in no report, and is added.
+func (p *playback) playXids() {
+	cards := &p.queue.cards
+	for _, report := range p.file.xids {
+		listed := report.Switch || slices.ContainsFunc(cards.all, func(c *card) bool { return gpu.Slot(c.identity.PCIBusID) == gpu.Slot(report.BusID) })
+		if !listed && report.Code == gpu.XidFellOffBus && p.isReport() && len(cards.all) < MaxGPUs {
+			p.lose(cards.add(loss{busID: report.BusID + ".0"}.tags()), "the kernel log names it, and nvidia-smi does not list it")
+		} else if !listed {
+			p.file.Note(fmt.Sprintf("The file has Xid %d for %s, which is the address of none of its GPUs.", report.Code, report.BusID))
+		}
+		if slices.Contains(p.to.Groups, gpu.GroupHealth) {
+			p.to.AddKernelXid(report.BusID, report.Xid)
 		}
 	}
 }

@@ -51,6 +51,7 @@ func (f *File) Play(ctx context.Context, to *store.Replay) error {
 		return p.errNoReading()
 	}
 	p.end()
+	p.playXids()
 	p.addNotes()
 	return nil
 }

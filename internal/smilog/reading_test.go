@@ -1,6 +1,8 @@
 package smilog_test
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -289,10 +291,19 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	}
 }
 
-func TestACompressedFileIsRefusedWithTheRemedy(t *testing.T) {
-	_, _, err := play(strings.NewReader(readFile(t, "../../e2e/testdata/h100_580/exporter_trace.csv.gz")), "")
-	if err == nil || !strings.Contains(err.Error(), "zcat") {
-		t.Error(err)
+func TestAGzippedFileReadsAsThePlainOne(t *testing.T) {
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	if _, err := packer.Write([]byte(clean(t))); err != nil || packer.Close() != nil {
+		t.Fatal(err)
+	}
+	want, _ := mustPlay(t, clean(t))
+	if got, _ := mustPlay(t, packed.String()); got.GPUs[1].Run.Totals != want.GPUs[1].Run.Totals {
+		t.Errorf("got %+v", got.GPUs[1].Run.Totals)
+	}
+	packed.Bytes()[packed.Len()-6] ^= 0xff
+	if _, _, err := play(&packed, ""); err == nil || !strings.Contains(err.Error(), "gzip") {
+		t.Errorf("a damaged file gives %v", err)
 	}
 }
 

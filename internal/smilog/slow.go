@@ -19,10 +19,15 @@ func (d *definition) parse(cell string) (float64, error) {
 		return 0, nil
 	case d.Yes != 0:
 		return 0, fmt.Errorf("%.40q is neither Yes nor No", cell)
+	case d.Fine != nil && isOneOf(cell, d.Fine...):
+		return 0, nil
+	case d.Fine != nil:
+		return 1, nil
 	}
+	word, _, _ := strings.Cut(cell, "(") // as in "Unlicensed (Restricted)"
 	for code, names := range d.Codes {
 		for name := range strings.SplitSeq(names, "|") {
-			if bare(name) == bare(cell) {
+			if bare(name) == bare(word) {
 				return float64(code), nil
 			}
 		}
@@ -57,19 +62,40 @@ func (r *row) groups() (groups [gpu.NumGroups]groupReading) {
 				group.err = fmt.Errorf("%s is %.40q", r.columns[c].Name(), cell)
 			}
 			// The store takes NaN to mean that the GPU has the reading, and that reading it failed.
-			group.AddLabelled(slow.reading, slow.Value, math.NaN())
-			continue
+			value = math.NaN()
 		}
-		switch i := slices.IndexFunc(group.Measures, func(m gpu.Measure) bool { return m.Key == slow.key() && !math.IsNaN(m.Value) }); {
-		case i < 0:
-			group.AddLabelled(slow.reading, slow.Value, value)
-		case slow.reading.Info().Kind == gpu.Counter:
-			group.Measures[i].Value += value
-		case group.Measures[i].Value == 0:
-			group.Measures[i].Value = value
+		group.add(slow.key(), value)
+	}
+	for _, c := range r.slowHere {
+		if slow := &r.columns[c]; slow.Also != 0 {
+			groups[slow.Also.Info().Group].standIn(slow.key(), gpu.Key{Reading: slow.Also})
 		}
 	}
 	return groups
+}
+
+func (g *groupReading) find(key gpu.Key) int {
+	return slices.IndexFunc(g.Measures, func(m gpu.Measure) bool { return m.Key == key })
+}
+
+// add joins the columns of one reading. A counter's add up, so with one that failed their sum has failed.
+// Of a gauge's, the first that has something to say counts.
+func (g *groupReading) add(key gpu.Key, value float64) {
+	switch i := g.find(key); {
+	case i < 0:
+		g.AddLabelled(key.Reading, key.Label, value)
+	case key.Reading.Info().Kind == gpu.Counter:
+		g.Measures[i].Value += value
+	case math.IsNaN(g.Measures[i].Value), g.Measures[i].Value == 0 && value > 0:
+		g.Measures[i].Value = value
+	}
+}
+
+// standIn gives wanted the value of given, if it has none of its own.
+func (g *groupReading) standIn(given, wanted gpu.Key) {
+	if i := g.find(given); i >= 0 && (g.find(wanted) < 0 || math.IsNaN(g.Measures[g.find(wanted)].Value)) {
+		g.add(wanted, g.Measures[i].Value)
+	}
 }
 
 func (r *row) superseded(slow *definition) bool {

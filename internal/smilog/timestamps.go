@@ -2,6 +2,8 @@ package smilog
 
 import (
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -31,6 +33,19 @@ func origin(first time.Time, ofTrace bool) (time.Time, bool) {
 	}
 }
 
+// unixTime reads seconds or milliseconds, of the years from 2001 to 2286.
+func unixTime(cell string) (time.Time, bool) {
+	whole, _, _ := strings.Cut(cell, ".")
+	if len(whole) != 10 && len(whole) != 13 || strings.Trim(cell, "0123456789.") != "" {
+		return time.Time{}, false
+	}
+	number, err := strconv.ParseFloat(cell, 64)
+	if len(whole) == 10 {
+		number *= 1000
+	}
+	return time.UnixMilli(int64(math.Round(number))).UTC(), err == nil
+}
+
 func (p *timeParser) parse(cell string) (time.Time, error) {
 	// Package time reads RFC 3339 several times faster than any other layout.
 	if len(cell) == len(TimeLayout) && cell[4] == '/' && cell[7] == '/' && cell[10] == ' ' {
@@ -40,6 +55,9 @@ func (p *timeParser) parse(cell string) (time.Time, error) {
 		if err := t.UnmarshalText(text); err == nil {
 			return t.In(unzoned), nil
 		}
+	}
+	if t, ok := unixTime(cell); ok {
+		return t, nil
 	}
 	cell = strings.ToUpper(cell)
 	if p.layout != "" {

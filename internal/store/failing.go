@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -75,11 +76,12 @@ func (g *GPU) failing() (failing [gpu.NumReadings]bool) {
 			overdue := !state.Standing && g.latest-g.resumed >= state.Hold()
 			failed = withdrawn || answers && state.Supported && overdue
 		case gpu.Event:
-			failed = g.xidsFailing
+			failed = g.xidsFailing()
 		default:
 			latest := &g.groups[info.Group]
 			mayHave := g.seen[reading] || (latest.read || g.description.Expected[info.Group]) && !latest.described
-			failed = mayHave && (!latest.given[reading] || !g.fresh(info.Group))
+			excused := slices.ContainsFunc(latest.Withheld, func(r gpu.Reading) bool { return r.Info().Title == info.Title }) || info.NotUnderMIG && g.underMIG()
+			failed = mayHave && !excused && (!latest.given[reading] || !g.fresh(info.Group))
 		}
 		if !failed {
 			continue

@@ -27,7 +27,10 @@ func (l *Loop) Period(group gpu.Group) time.Duration {
 
 // GPU is the writable state of one GPU in a Store.
 type GPU struct {
+	store   *Store
 	options *Options
+	uptime  time.Duration
+	slot    string
 	journal Journal
 	watcher Watcher
 
@@ -41,11 +44,15 @@ type GPU struct {
 	totals      map[gpu.Key]float64
 	counters    map[counterID]counterValue
 	xids        map[uint64]Xid
-	xidsFailing bool
-	fastest     time.Duration              // the shortest Loop.Interval so far
-	seen        [gpu.NumReadings]bool      // those that the GPU has ever given
-	sampled     [aggregate.NumSignals]bool // the same for signals
-	goesOn      bool
+	xidErr      error
+	// counts has the driver's latest value of each counter that a condition can need.
+	counts map[gpu.Key]float64
+	// gains has what counters have gained since the last stretch. A first reading is no gain.
+	gains   []gpu.Measure
+	fastest time.Duration              // the shortest Loop.Interval so far
+	seen    [gpu.NumReadings]bool      // those that the GPU has ever given
+	sampled [aggregate.NumSignals]bool // the same for signals
+	goesOn  bool
 
 	// latest is the latest sample's time, and resumed that of the first after a pause or an outage.
 	latest, resumed time.Duration
@@ -57,13 +64,15 @@ type GPU struct {
 	failed Failures
 }
 
-func newGPU(options *Options, journal Journal, identity gpu.Identity) *GPU {
+func newGPU(s *Store, identity gpu.Identity) *GPU {
+	options := &s.options
 	g := &GPU{
-		options: options, journal: journal, watcher: options.NewWatcher(), description: Description{Identity: identity}, aggregator: aggregate.New(options.kept()),
-		totals: map[gpu.Key]float64{}, counters: map[counterID]counterValue{}, xids: map[uint64]Xid{},
+		store: s, options: options, uptime: s.Source().Uptime, journal: options.NewJournal(s), watcher: options.NewWatcher(),
+		description: Description{Identity: identity}, aggregator: aggregate.New(options.kept()),
+		totals: map[gpu.Key]float64{}, counters: map[counterID]counterValue{}, xids: map[uint64]Xid{}, counts: map[gpu.Key]float64{},
 	}
 	g.aggregator.Watch(g.stretchPassed)
-	g.SetIdentity(identity)
+	g.setIdentity(identity)
 	return g
 }
 
@@ -89,6 +98,11 @@ func (g *GPU) describe(change func(*Description)) {
 
 // SetIdentity replaces the identity, except that a GPU keeps its first index.
 func (g *GPU) SetIdentity(identity gpu.Identity) {
+	g.setIdentity(identity)
+	g.store.placeInSlot(g, identity.PCIBusID)
+}
+
+func (g *GPU) setIdentity(identity gpu.Identity) {
 	if !aggregate.SMClock.Plausible(aggregate.Reading{Value: identity.MaxSMClockMHz}) {
 		identity.MaxSMClockMHz = 0
 	}

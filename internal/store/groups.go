@@ -1,7 +1,9 @@
 package store
 
 import (
+	"errors"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -18,6 +20,9 @@ type counterValue struct {
 	value float64
 	at    time.Duration
 }
+
+// maxGains is more than two rounds of a GPU with 18 NVLinks give.
+const maxGains = 512
 
 // counterGain returns what a counter has gained since its last value, which is never negative.
 func (g *GPU) counterGain(m gpu.Measure, now time.Duration) float64 {
@@ -37,12 +42,17 @@ func (g *GPU) counterGain(m gpu.Measure, now time.Duration) float64 {
 	if rate := m.Reading.Info().MaxRate; known && rate > 0 && gain > slack*rate*(now-last.at+time.Second).Seconds() {
 		return 0
 	}
+	if known && gain > 0 && len(g.gains) < maxGains {
+		g.gains = append(g.gains, gpu.Measure{Key: m.Key, Value: gain})
+	}
 	return gain
 }
 
 type groupReading struct {
 	gpu.Telemetry // gauges only
 	read, ok      bool
+	// denied is set if the driver has refused a reading for lack of a permission.
+	denied bool
 	// described is set once a reading has shown which of the group's readings this GPU has.
 	described bool
 	// given has the readings that came with the latest read, including counters.
@@ -62,8 +72,8 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 		return
 	}
 	reading := groupReading{
-		Telemetry: gpu.Telemetry{Instances: telemetry.Instances, Workloads: telemetry.Workloads},
-		read:      true, ok: err == nil, described: err == nil || g.groups[group].described,
+		Telemetry: gpu.Telemetry{Instances: telemetry.Instances, Workloads: telemetry.Workloads, Withheld: telemetry.Withheld},
+		read:      true, ok: err == nil, denied: errors.Is(err, gpu.ErrDenied), described: err == nil || g.groups[group].described,
 		observed: g.observed, load: g.presentLoad(),
 	}
 	var limit float64
@@ -76,6 +86,9 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 			continue
 		case info.Kind == gpu.Counter:
 			g.totals[m.Key] += g.counterGain(m, now)
+			if info.Title != "" {
+				g.counts[m.Key] = m.Value
+			}
 		case info.Kind == gpu.Share:
 			g.totals[m.Key] += min(m.Value, 1) * m.Over.Seconds()
 		default:
@@ -93,6 +106,10 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 	if group == gpu.PowerLimit.Info().Group {
 		g.aggregator.SetPowerLimit(limit)
 	}
+}
+
+func (g *GPU) underMIG() bool {
+	return slices.ContainsFunc(g.groups[gpu.GroupMIG].Measures, func(m gpu.Measure) bool { return m.Reading == gpu.MIGEnabled && m.Value > 0 })
 }
 
 // presentLoad falls back on SM activity, which is never above utilisation.

@@ -12,6 +12,8 @@ type Description struct {
 	gpu.Identity
 	// ReferenceMHz is the clock against which loss is counted, or zero.
 	ReferenceMHz float64
+	// Remembered marks a GPU that an earlier process knew, and that has not answered this one.
+	Remembered bool
 	// AssumeBusy is for a log that has clocks but nothing that tells busy from idle.
 	AssumeBusy bool
 	// Expected has the groups that will be read. Their readings count as failing until
@@ -29,7 +31,7 @@ type Journal interface {
 	Group(at time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error)
 	// Fault has a nil error when the GPU answers again.
 	Fault(at time.Duration, err error)
-	Xid(at time.Duration, code uint64)
+	Xid(at time.Duration, report gpu.Xid)
 	// XidError is called about once a second, with nil while Xids can be read.
 	XidError(at time.Duration, err error)
 	// Remove is called when the store forgets the GPU.
@@ -43,6 +45,6 @@ func (noJournal) Sample(*aggregate.Sample, Loop)                       {}
 func (noJournal) Power([]aggregate.PowerEntry)                         {}
 func (noJournal) Group(time.Duration, gpu.Group, gpu.Telemetry, error) {}
 func (noJournal) Fault(time.Duration, error)                           {}
-func (noJournal) Xid(time.Duration, uint64)                            {}
+func (noJournal) Xid(time.Duration, gpu.Xid)                           {}
 func (noJournal) XidError(time.Duration, error)                        {}
 func (noJournal) Remove(time.Duration)                                 {}

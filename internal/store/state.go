@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"maps"
 	"time"
 
@@ -26,6 +27,12 @@ type State struct {
 	Up bool
 	// Fault says why the GPU is down, where that is known.
 	Fault error
+	// Remembered is as in Description.
+	Remembered bool
+	// Withheld has the readings that the driver keeps from this process for a reason that is no fault.
+	Withheld []gpu.Reading
+	// Denied tells that a reading fails for lack of a permission.
+	Denied bool
 	// GoesOn tells that a log has readings of the GPU after the end of Options.Span.
 	GoesOn bool
 
@@ -66,7 +73,8 @@ func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State,
 	now := node.Now
 	s := State{
 		Identity: g.description.Identity, Snapshot: g.aggregator.Snapshot(now, window), Loop: g.loop,
-		Fault: g.fault, GoesOn: g.goesOn, Watcher: g.forkWatcher(), FastestInterval: g.fastest, Failing: g.failing(),
+		Fault: g.fault, GoesOn: g.goesOn, Remembered: g.description.Remembered, Denied: errors.Is(g.xidErr, gpu.ErrDenied) && g.xidsFailing(),
+		Watcher: g.forkWatcher(), FastestInterval: g.fastest, Failing: g.failing(),
 		Collected: map[gpu.Group]bool{}, Values: make(map[gpu.Key]float64, 64), Xids: maps.Clone(g.xids),
 	}
 	s.Up = g.fault == nil && (s.Observing || s.GoesOn || node.Source.ReportsOutages && g.loop.Samples > 0)
@@ -91,15 +99,20 @@ func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State,
 			continue
 		}
 		fresh := s.Up && g.fresh(group)
-		s.Collected[group] = fresh && reading.ok && (group != gpu.GroupHealth || !g.xidsFailing)
+		s.Collected[group] = fresh && reading.ok && (group != gpu.GroupHealth || !g.xidsFailing())
 		if !fresh {
 			continue
 		}
 		for _, m := range reading.Measures {
 			s.Values[m.Key] = m.Value
 		}
+		s.Withheld, s.Denied = append(s.Withheld, reading.Withheld...), s.Denied || reading.denied
 		s.Instances = append(s.Instances, reading.Instances...)
 		s.Workloads = append(s.Workloads, reading.Workloads...)
+	}
+	// Under MIG, a process without the monitor capability gets no events, and may not be told so.
+	if g.description.Expected[gpu.GroupHealth] && !node.KernelLogRead && (g.underMIG() || g.xidErr != nil && !g.xidsFailing()) {
+		s.Withheld = append(s.Withheld, gpu.Xids)
 	}
 	return s, true
 }

@@ -21,7 +21,7 @@ const LongWindow = aggregate.MaxWindow
 type Span struct{ From, Until time.Duration }
 
 func (s Span) endedBy(at time.Duration) bool { return s.Until > 0 && at >= s.Until }
-func (s Span) has(at time.Duration) bool     { return at >= s.From && !s.endedBy(at) }
+func (s Span) has(at time.Duration) bool     { return (s.From <= 0 || at >= s.From) && !s.endedBy(at) }
 
 // end returns Until, or now if that is earlier.
 func (s Span) end(now time.Duration) time.Duration {
@@ -46,6 +46,10 @@ type Options struct {
 	// These, if set, are called for each GPU. Only a store with watchers can be judged.
 	NewJournal func(*Store) Journal
 	NewWatcher func() Watcher
+	// Keeper may be nil.
+	Keeper Keeper
+	// ExpectGPUs is how many GPUs the user says that the node has, or zero.
+	ExpectGPUs int
 
 	// watched has the readings that a condition can need.
 	watched []gpu.Reading
@@ -64,11 +68,17 @@ type Store struct {
 	isReady atomic.Bool
 	power   *aggregate.NodePower
 
-	mu        sync.Mutex
-	source    gpu.Source
-	driverErr error
-	gpus      []*GPU
-	forbidden map[int]error
+	mu            sync.Mutex
+	source        gpu.Source
+	driverErr     error
+	gpus          []*GPU
+	forbidden     map[int]error
+	kernelLogErr  error
+	kernelLogRead bool
+
+	// kernelMu guards waiting and each GPU's slot. It comes before every other lock.
+	kernelMu sync.Mutex
+	waiting  []waitingXid
 }
 
 // New returns a store with no GPU, whose driver is not up yet.
@@ -134,8 +144,17 @@ func (s *Store) SetForbidden(index int, err error) {
 // Add returns a new GPU, which snapshots show from its first sample or fault
 // on. The caller ensures that no two share both index and UUID.
 func (s *Store) Add(identity gpu.Identity) *GPU {
-	g := newGPU(&s.options, s.options.NewJournal(s), identity)
+	g := newGPU(s, identity)
+	if s.options.Keeper != nil {
+		for _, other := range s.GPUs() {
+			if d := other.Description(); d.Remembered && d.UUID == identity.UUID {
+				s.Remove(other)
+			}
+		}
+		s.options.Keeper.Added(g)
+	}
 	s.power.Join(g.aggregator)
+	defer g.SetIdentity(identity) // once it is listed, so that no line of the kernel log falls between
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.gpus = append(s.gpus, g)
@@ -177,6 +196,13 @@ type Node struct {
 	// They are not among GPUs.
 	Forbidden []int
 	Power     NodePower
+	// KernelLogErr says why the kernel log is not being read, if it should be.
+	KernelLogErr  error
+	KernelLogRead bool
+	// Kept is zero without a Keeper.
+	Kept Kept
+	// ExpectGPUs is as in Options.
+	ExpectGPUs int
 }
 
 // NodePower describes the sum of power over the node's GPUs at each instant.
@@ -198,6 +224,14 @@ func (n *Node) TimeText(at time.Duration) string {
 	default:
 		return moment.Format(time.DateTime)
 	}
+}
+
+// KnownFrom is the time from which the node's incidents are known.
+func (n *Node) KnownFrom() time.Duration {
+	if n.Kept.Since.IsZero() {
+		return 0
+	}
+	return min(n.Kept.Since.Sub(n.Origin), 0)
 }
 
 // Has reports whether the node has the GPU of that name.
@@ -222,7 +256,11 @@ func (s *Store) SnapshotOf(span Span, timeline Timeline) Node {
 
 func (s *Store) snapshot(node Node, window time.Duration, timeline Timeline) Node {
 	node.Source, node.Origin = s.Source(), s.options.Clock.Origin()
+	if s.options.Keeper != nil {
+		node.Kept = s.options.Keeper.Remembers()
+	}
 	s.mu.Lock()
+	node.KernelLogErr, node.KernelLogRead, node.ExpectGPUs = s.kernelLogErr, s.kernelLogRead, s.options.ExpectGPUs
 	node.DriverErr, node.Forbidden = s.driverErr, slices.Sorted(maps.Keys(s.forbidden))
 	if node.DriverErr == nil && len(s.gpus) == 0 && len(node.Forbidden) > 0 {
 		node.DriverErr = s.forbidden[node.Forbidden[0]]

@@ -14,18 +14,18 @@ type Watcher interface {
 	Stretch(*Stretch)
 	// Fault has a nil error when the GPU answers again.
 	Fault(at time.Duration, err error)
-	// Xid reports whether the code has a known meaning.
-	Xid(at time.Duration, code uint64) (known bool)
+	// Xid gets every report, also a second one of the same fault. It tells whether the code has a known meaning.
+	Xid(at time.Duration, report gpu.Xid) (known bool)
 	// Fork returns a copy for a snapshot. The copy has also seen the stretch in progress.
 	Fork(open *Stretch) Watcher
 }
 
 type noWatcher struct{}
 
-func (noWatcher) Stretch(*Stretch)               {}
-func (noWatcher) Fault(time.Duration, error)     {}
-func (noWatcher) Xid(time.Duration, uint64) bool { return false }
-func (noWatcher) Fork(*Stretch) Watcher          { return nil }
+func (noWatcher) Stretch(*Stretch)                {}
+func (noWatcher) Fault(time.Duration, error)      {}
+func (noWatcher) Xid(time.Duration, gpu.Xid) bool { return false }
+func (noWatcher) Fork(*Stretch) Watcher           { return nil }
 
 // Failures is the observed time in which each reading could not be read.
 type Failures [gpu.NumReadings]time.Duration
@@ -35,6 +35,10 @@ type Stretch struct {
 	*aggregate.Stretch
 	*Description
 	Loop Loop
+	// Uptime is that of the store's source.
+	Uptime time.Duration
+	// Gains has what the driver's counters have gained.
+	Gains []gpu.Measure
 	// Failed is nil if every reading could be read.
 	Failed *Failures
 
@@ -55,8 +59,8 @@ func (s *Stretch) Gauges() iter.Seq[*gpu.Measure] {
 	}
 }
 
-// Counter returns the total of one of the driver's counters.
-func (s *Stretch) Counter(key gpu.Key) float64 { return s.gpu.totals[key] }
+// Counter returns the driver's latest value of a counter that has a Title. It falls when the driver clears it.
+func (s *Stretch) Counter(key gpu.Key) float64 { return s.gpu.counts[key] }
 
 // LoadAt returns the utilisation in percent at the group's latest reading.
 func (s *Stretch) LoadAt(group gpu.Group) aggregate.Range { return s.gpu.groups[group].load }
@@ -65,7 +69,7 @@ func (s *Stretch) LoadAt(group gpu.Group) aggregate.Range { return s.gpu.groups[
 func (g *GPU) stretchPassed(passed *aggregate.Stretch) {
 	g.passed = g.stretch(passed, &g.unpaid, &g.failed)
 	g.watcher.Stretch(&g.passed)
-	g.observed += passed.Totals.Observed
+	g.observed, g.gains = g.observed+passed.Totals.Observed, g.gains[:0]
 }
 
 func (g *GPU) forkWatcher() Watcher {
@@ -74,7 +78,7 @@ func (g *GPU) forkWatcher() Watcher {
 }
 
 func (g *GPU) stretch(of *aggregate.Stretch, unpaid *unpaidFailures, room *Failures) Stretch {
-	s := Stretch{Stretch: of, Description: &g.description, Loop: g.loop, gpu: g}
+	s := Stretch{Stretch: of, Description: &g.description, Loop: g.loop, Uptime: g.uptime, Gains: g.gains, gpu: g}
 	if g.fault != nil { // the failures are a part of the outage
 		*unpaid = unpaidFailures{}
 	} else if of.Totals.Observed > 0 && g.findFailures(&of.Totals, unpaid, room) {

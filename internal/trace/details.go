@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -125,7 +127,7 @@ type errorClass struct {
 
 func errorClasses() []errorClass {
 	return []errorClass{
-		{"lost", gpu.ErrLost}, {"silent", gpu.ErrSilent}, {"unsupported", gpu.ErrUnsupported},
+		{"lost", gpu.ErrLost}, {"silent", gpu.ErrSilent}, {"denied", gpu.ErrDenied}, {"unsupported", gpu.ErrUnsupported},
 		{"no_data", gpu.ErrNoData}, {"forbidden", gpu.ErrForbidden}, {"restart", gpu.ErrRestart},
 	}
 }
@@ -162,6 +164,7 @@ func (d *detailsReader) fault() error {
 func (d *details) addSource(source gpu.Source, origin time.Time) {
 	d.addText("source", source.Name)
 	d.addText("host", source.Host)
+	d.addNumber("uptime", source.Uptime.Round(time.Second).Seconds())
 	d.addFlag("sampled", source.ReportsOutages && !source.Present)
 	if name, offset := origin.Zone(); name != "UTC" {
 		d.addText("zone", name)
@@ -173,10 +176,40 @@ func (d *details) addSource(source gpu.Source, origin time.Time) {
 func (d *detailsReader) source() (gpu.Source, *time.Location) {
 	sampled := !strings.EqualFold(d.get("source"), "replay") || d.get("sampled") != ""
 	source := gpu.Source{Host: d.text(d.get("host")), ReportsOutages: sampled, AsksForAll: sampled, KnowsZone: d.get("zone_assumed") == ""}
+	source.Uptime = time.Duration(d.integer(d.get("uptime"))%math.MaxInt32) * time.Second
 	if name, offset := d.text(d.get("zone")), d.integer(d.get("utc_offset"))%int64(24*time.Hour/time.Second); name != "" || offset != 0 {
 		return source, time.FixedZone(name, int(offset))
 	}
 	return source, time.UTC
+}
+
+var routeNames = [gpu.NumRoutes]string{gpu.ByOwnEvent: "own_event", gpu.ByKernelLog: "kernel_log"}
+
+func (d *details) addXid(report gpu.Xid) {
+	// An older release must not take a switch's code for a GPU's.
+	key := "code"
+	if report.Switch {
+		key = "switch_code"
+	}
+	d.add(key, strconv.FormatUint(report.Code, 10))
+	d.addText("route", routeNames[report.Route])
+	d.addText("link", string(report.Fatality))
+	d.addFlag("found", report.Found)
+	d.addFlag("undated", report.Undated)
+	if report.Age > 0 {
+		d.add("age", formatDuration(report.Age))
+	}
+}
+
+func (d *detailsReader) xid() gpu.Xid {
+	written := cmp.Or(d.get("code"), d.get("switch_code"))
+	code, err := strconv.ParseUint(written, 10, 64)
+	d.check(cmp.Or(written, d.cell, "nothing"), "an Xid code", err == nil)
+	age, _ := time.ParseDuration(cmp.Or(strings.ToLower(d.get("age")), "0"))
+	return gpu.Xid{
+		Code: code, Switch: d.get("code") == "", Route: gpu.Route(max(slices.Index(routeNames[:], strings.ToLower(d.get("route"))), 0)),
+		Fatality: gpu.Fatality(strings.ToLower(d.get("link"))), Found: d.get("found") != "", Undated: d.get("undated") != "", Age: age.Abs(),
+	}
 }
 
 func (d *details) addDescription(g store.Description) {

@@ -98,6 +98,11 @@ func (p *playback) playRow(ctx context.Context, r *smilog.TraceRow) error {
 		p.ended, p.end = true, max(at, 0)
 		p.to.Advance(at)
 		p.to.SetDriver(d.fault())
+		if text := d.text(d.get("kernel_log_error")); text != "" {
+			p.to.SetKernelLog(errors.New(text))
+		} else if d.get("kernel_log") != "" {
+			p.to.SetKernelLog(nil)
+		}
 	case eventNote:
 		p.notes++
 		if p.notes <= smilog.MaxGPUs {
@@ -148,6 +153,9 @@ func (p *playback) playForGPU(r *smilog.TraceRow, event string, at time.Duration
 	default:
 		p.to.Advance(at)
 		p.playEvent(g, event, max(at, 0), d)
+		if len(g.series) > maxSeries {
+			return fmt.Errorf("GPU %.20q has more than %d series, which no driver gives", r.GPU, maxSeries)
+		}
 	}
 	return nil
 }
@@ -168,7 +176,7 @@ func (p *playback) describe(r *smilog.TraceRow, d *detailsReader) error {
 		if len(p.gpus) == smilog.MaxGPUs {
 			return fmt.Errorf("the trace has more than %d GPUs", smilog.MaxGPUs)
 		}
-		g = &replayedGPU{}
+		g = &replayedGPU{series: map[series]bool{}}
 		p.gpus[r.GPU] = g
 		if p.to.Devices().Includes(described.Identity) {
 			g.state = p.to.Add(described.Identity)
@@ -195,10 +203,8 @@ func (p *playback) playEvent(g *replayedGPU, event string, at time.Duration, d *
 	case eventRecovered:
 		g.state.SetFault(at, nil)
 	case eventXid:
-		code, err := strconv.ParseUint(d.get("code"), 10, 64)
-		d.check(cmp.Or(d.get("code"), d.cell, "nothing"), "an Xid code", err == nil)
-		if err == nil && enabled(gpu.GroupHealth) {
-			g.state.CountXid(at, code)
+		if report := d.xid(); d.err == nil && enabled(gpu.GroupHealth) {
+			g.state.CountXid(at, report)
 		}
 	case eventXidPoll:
 		if enabled(gpu.GroupHealth) {
@@ -212,6 +218,9 @@ func (p *playback) playEvent(g *replayedGPU, event string, at time.Duration, d *
 				continue
 			}
 			if telemetry, err := d.telemetry(p.readings), d.fault(); d.err == nil && enabled(group) {
+				for _, m := range telemetry.Measures {
+					g.series[series{m.Key, m.Part}] = true
+				}
 				g.state.Record(at, group, telemetry, err)
 			}
 			return

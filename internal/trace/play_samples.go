@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -12,11 +13,20 @@ import (
 // maxEntriesAtOnce is far more than a driver's power ring holds.
 const maxEntriesAtOnce = 4096
 
+// maxSeries bounds the memory that an edited trace can take. A real GPU has about 300.
+const maxSeries = 2048
+
+type series struct {
+	gpu.Key
+	part uint32
+}
+
 // replayedGPU rebuilds the samples of one GPU from the rows of a trace.
 type replayedGPU struct {
 	state       *store.GPU // nil if it is not selected
 	description store.Description
 	carried
+	series map[series]bool
 	// entries collects power entries until there are as many as came together.
 	entries       []aggregate.PowerEntry
 	entriesWanted int64

@@ -114,7 +114,10 @@ func (s scribbler) step(g *scribbledGPU) {
 		}
 		g.SetFault(s.now, fault)
 	case s.oneIn(300):
-		g.CountXid(s.now, []uint64{13, 48, 79, math.MaxUint64}[s.IntN(4)])
+		g.CountXid(s.now, gpu.Xid{
+			Code: []uint64{13, 48, 79, 145, math.MaxUint64}[s.IntN(5)], Route: gpu.Route(s.IntN(int(gpu.NumRoutes))), Switch: s.IntN(5) == 0,
+			Fatality: []gpu.Fatality{gpu.Unstated, gpu.Fatal, gpu.NonFatal}[s.IntN(3)],
+		})
 	case s.oneIn(100):
 		g.SetXidError(s.now, s.err())
 	case g.down:

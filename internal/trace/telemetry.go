@@ -29,6 +29,9 @@ func (d *details) addTelemetry(t gpu.Telemetry) {
 		}
 		d.addIfRoom(key, value)
 	}
+	for _, reading := range t.Withheld {
+		d.addIfRoom("withheld", reading.Info().Name)
+	}
 	for _, i := range t.Instances {
 		d.addIfRoom("instance", escape(i.ID), escape(i.UUID), escape(i.Profile), formatNumber(i.MemoryUsed), formatNumber(i.MemoryTotal))
 	}
@@ -58,6 +61,10 @@ func (d *detailsReader) telemetry(readings map[string]gpu.Reading) (t gpu.Teleme
 				Key: gpu.Key{Reading: reading, Label: d.text(label)}, Part: uint32(d.integer(part)),
 				Value: d.number(parts[0]), Wrap: d.number(parts[1]), Over: d.duration(over),
 			})
+		case name == "withheld":
+			if reading, known := readings[value]; known {
+				t.Withheld = append(t.Withheld, reading)
+			}
 		case name == "instance":
 			t.Instances = append(t.Instances, gpu.MIGInstance{
 				ID: d.text(parts[0]), UUID: d.text(parts[1]), Profile: d.text(parts[2]), MemoryUsed: d.number(parts[3]), MemoryTotal: d.number(parts[4]),

@@ -254,7 +254,7 @@ func TestADamagedTrace(t *testing.T) {
 	for range 5 {
 		r.sample(g)
 	}
-	g.CountXid(r.now, 79)
+	g.CountXid(r.now, gpu.Xid{Code: 79})
 	if _, err := r.end(); err != nil {
 		t.Fatal(err)
 	}
@@ -287,7 +287,7 @@ func TestAStalledDiskHoldsUpNoSampleAndLosesNoFault(t *testing.T) {
 	for range 40_000 {
 		r.sample(g)
 	}
-	g.CountXid(r.now, 79)
+	g.CountXid(r.now, gpu.Xid{Code: 79})
 	read := make(chan []byte)
 	go func() {
 		saved, _ := io.ReadAll(stalled)

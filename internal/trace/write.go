@@ -166,8 +166,8 @@ func (j *journal) Fault(at time.Duration, err error) {
 	j.saveEvent(at, eventRoom, event, err)
 }
 
-func (j *journal) Xid(at time.Duration, code uint64) {
-	j.saveEvent(at, eventRoom, eventXid, nil, func(d *details) { d.add("code", strconv.FormatUint(code, 10)) })
+func (j *journal) Xid(at time.Duration, report gpu.Xid) {
+	j.saveEvent(at, eventRoom, eventXid, nil, func(d *details) { d.addXid(report) })
 }
 
 func (j *journal) XidError(at time.Duration, err error) {
@@ -216,5 +216,9 @@ func (w *Writer) end(last store.Node, notes []string) {
 		w.writeEvent(last.Now, "", eventNote)
 	}
 	w.details.addError(last.DriverErr)
+	w.details.addFlag("kernel_log", last.KernelLogRead)
+	if last.KernelLogErr != nil {
+		w.details.addText("kernel_log_error", last.KernelLogErr.Error())
+	}
 	w.writeEvent(last.Now, "", eventEnd)
 }

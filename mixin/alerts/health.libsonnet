@@ -3,7 +3,7 @@ function(config)
   local q = (import '../lib/promql.libsonnet')(config);
   local alert = (import '../lib/alert.libsonnet')(config);
   local recoveryActions = std.join(', ', ['%d: %s' % [action.code, action.meaning] for action in (import '../diagnosis.json').recoveryActions]);
-  local metrics = { up: q.raw('gpu_up'), driver: q.raw('driver_up'), gpus: q.raw('gpus') };
+  local metrics = { up: q.raw('gpu_up'), driver: q.raw('driver_up'), gpus: q.raw('gpus'), expected: q.raw('gpus_expected') };
 
   // The five-minute range keeps the alert firing while an exporter restarts.
   local aboveZero(metric) = q.format(|||
@@ -35,12 +35,13 @@ function(config)
       'critical',
       '5m',
       expr=|||
-        max by (%(node)s) (max_over_time(%(gpus)s[%(gpuCountLookback)s])) - max by (%(node)s) (%(gpus)s) > 0
+        (max by (%(node)s) (%(expected)s) or max by (%(node)s) (max_over_time(%(gpus)s[%(gpuCountLookback)s])))
+        - max by (%(node)s) (%(gpus)s) > 0
         and max by (%(node)s) (%(driver)s) == 1
       |||,
       more=metrics,
-      summary='A node has fewer GPUs than it had.',
-      finding='%(theNode)s lacks %(number)s of the GPUs that it had within the last %(gpuCountLookback)s.',
+      summary='A node has fewer GPUs than it should have.',
+      finding='%(theNode)s lacks %(number)s of the GPUs that it should have.',
       action='Compare nvidia-smi -L with lspci on the node.',
     ),
     alert(

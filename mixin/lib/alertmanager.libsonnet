@@ -15,7 +15,7 @@ function(config)
   local throttling = ['ThermalThrottling', 'ThermalBursts', 'HardwareSlowdown'];
   // These have no cause label.
   local heat = ['ThermalMarginLow', 'MemoryThermalThrottling', 'Overheated'];
-  local damage = ['UncorrectableECC', 'RecoveryPending', 'RowRemapPending', 'NVLinkDown', 'Unreadable'];
+  local damage = ['UncorrectableECC', 'RecoveryPending', 'RowRemapPending', 'RepairPending', 'NVLinkDown', 'ErrorsRising', 'Unreadable'];
 
   // Throttling is grouped by rack, so that the first hot node and the rack alert
   // that follows it are one incident. The wait lets other nodes catch up.
@@ -46,8 +46,9 @@ function(config)
       inhibit(named(['ThermalThrottling']), named(['ThermalBursts', 'ThermalMarginLow']), gpu),
       inhibit(named(['MemoryThermalThrottling', 'ThermalFlagWhenCool']), named(['ThermalThrottling']) + warning, gpu),
       inhibit(named(['SeriousXid']), named(['Down'] + damage), gpu),
-      inhibit(named(['Down', 'RowRemapFailed']), named(damage), gpu),
+      inhibit(named(['Down', 'RowRemapFailed', 'MemoryUnrepairable']), named(damage), gpu),
       inhibit(named(['UncorrectableECC']), named(['RecoveryPending', 'RowRemapPending']), gpu),
+      inhibit(named(['SwitchError', 'FabricNotReady']), named(['NVLinkDown']), node),
       inhibit(named(['DriverDown']), named(['Unreadable']), node),
     ],
   }

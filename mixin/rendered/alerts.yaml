@@ -176,11 +176,12 @@ groups:
           severity: "critical"
       - alert: "GPUMissing"
         annotations:
-          description: "{{ $labels.instance }} lacks {{ $value | printf \"%.0f\" }} of the GPUs that it had within the last 1d. Compare nvidia-smi -L with lspci on the node."
+          description: "{{ $labels.instance }} lacks {{ $value | printf \"%.0f\" }} of the GPUs that it should have. Compare nvidia-smi -L with lspci on the node."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumissing"
-          summary: "A node has fewer GPUs than it had."
+          summary: "A node has fewer GPUs than it should have."
         expr: |
-          max by (cluster, rack, instance) (max_over_time(gpupulse_gpus[1d])) - max by (cluster, rack, instance) (gpupulse_gpus) > 0
+          (max by (cluster, rack, instance) (gpupulse_gpus_expected) or max by (cluster, rack, instance) (max_over_time(gpupulse_gpus[1d])))
+          - max by (cluster, rack, instance) (gpupulse_gpus) > 0
           and max by (cluster, rack, instance) (gpupulse_driver_up) == 1
         for: "5m"
         labels:
@@ -202,7 +203,7 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuseriousxid"
           summary: "A GPU has reported an Xid error that points at hardware or firmware."
         expr: |
-          (time() - max by (cluster, uuid, xid) (max_over_time(gpupulse_xid_last_timestamp_seconds{xid=~"46|48|54|62|64|74|79|95|109|110|119|120|136|140|143|144|145|146|149|150|151|155|156|158"}[3600s])) < 3600)
+          (time() - max by (cluster, uuid, xid) (max_over_time(gpupulse_xid_last_timestamp_seconds{xid=~"46|48|54|62|64|74|79|95|109|110|119|120|136|140|143|144|145|146|149|150|151|155|156|158|167|169|172|173|175"}[3600s])) < 3600)
           * on (cluster, uuid) group_left (rack, instance, gpu, model) group by (cluster, uuid, rack, instance, gpu, model) (topk by (cluster, uuid) (1, max_over_time(gpu:gpupulse_gpu_info:timestamp[3600s])))
         labels:
           severity: "critical"
@@ -350,6 +351,99 @@ groups:
         for: "15m"
         labels:
           severity: "warning"
+      - alert: "GPUMemoryUnrepairable"
+        annotations:
+          conditions: "memory_unrepairable"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} ({{ $labels.uuid }}) has faulty memory that a reset will not fix. Take it out of service and have it replaced."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumemoryunrepairable"
+          summary: "The memory of a GPU is beyond repair."
+        expr: |
+          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="memory_unrepairable", severity!="notice"}[5m]))
+          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        labels:
+          severity: "critical"
+      - alert: "GPURepairPending"
+        annotations:
+          conditions: "repair_pending"
+          description: "A memory channel or a group of SMs of GPU {{ $labels.gpu }} of {{ $labels.instance }} waits to be repaired. Drain the GPU and reset it."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpurepairpending"
+          summary: "A GPU needs a reset to repair a part of itself."
+        expr: |
+          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="repair_pending", severity!="notice"}[5m]))
+          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        labels:
+          severity: "warning"
+      - alert: "GPUSwitchError"
+        annotations:
+          conditions: "switch_error"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} depends on an NVSwitch that has reported a fatal SXid. Drain the node, and save the output of nvidia-bug-report.sh."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuswitcherror"
+          summary: "An NVSwitch has had a fatal error."
+        expr: |
+          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="switch_error", severity!="notice"}[5m]))
+          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        labels:
+          severity: "critical"
+      - alert: "GPUFabricNotReady"
+        annotations:
+          conditions: "fabric_not_ready"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start. Check the Fabric Manager and its log."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpufabricnotready"
+          summary: "A GPU is not a working part of its NVLink fabric."
+        expr: |
+          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="fabric_not_ready", severity!="notice"}[5m]))
+          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        for: "2m"
+        labels:
+          severity: "critical"
+      - alert: "GPUVGPUUnlicensed"
+        annotations:
+          conditions: "vgpu_unlicensed"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} has no licence, so the driver slows it down. Check nvidia-gridd and its licence server."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuvgpuunlicensed"
+          summary: "A vGPU has no licence."
+        expr: |
+          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="vgpu_unlicensed", severity!="notice"}[5m]))
+          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        for: "15m"
+        labels:
+          severity: "warning"
+      - alert: "GPUErrorsRising"
+        annotations:
+          conditions: "errors_rising"
+          description: "The corrected ECC errors, PCIe replays or NVLink errors of GPU {{ $labels.gpu }} of {{ $labels.instance }} keep growing. Have it checked when it is next drained."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuerrorsrising"
+          summary: "A GPU corrects far more errors than a healthy one."
+        expr: |
+          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="errors_rising"}[5m]))
+          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        for: "15m"
+        labels:
+          severity: "warning"
+      - alert: "GPUInfoROMCorrupt"
+        annotations:
+          conditions: "inforom_corrupt"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} cannot keep its record of memory errors. Ask its vendor to restore the InfoROM."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuinforomcorrupt"
+          summary: "The InfoROM of a GPU is corrupt."
+        expr: |
+          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="inforom_corrupt"}[5m]))
+          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        for: "15m"
+        labels:
+          severity: "warning"
+      - alert: "GPURunningHot"
+        annotations:
+          conditions: "running_hot"
+          description: "A little more heat will slow GPU {{ $labels.gpu }} of {{ $labels.instance }} down. Check its airflow or coolant."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpurunninghot"
+          summary: "A loaded GPU is at or near its maximum operating temperature."
+        expr: |
+          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="running_hot"}[5m]))
+          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        for: "15m"
+        labels:
+          severity: "info"
       - alert: "GPUUnreadable"
         annotations:
           conditions: "unreadable"

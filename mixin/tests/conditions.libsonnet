@@ -16,6 +16,16 @@ local alerts = {
   thermal_flag_when_cool: 'GPUThermalFlagWhenCool',
   capped_below_limit: 'GPUCappedBelowLimit',
   memory_clock_low: 'GPUMemoryClockLow',
+  memory_unrepairable: 'GPUMemoryUnrepairable',
+  repair_pending: 'GPURepairPending',
+  switch_error: 'GPUSwitchError',
+  fabric_not_ready: 'GPUFabricNotReady',
+  vgpu_unlicensed: 'GPUVGPUUnlicensed',
+};
+local notices = {
+  errors_rising: 'GPUErrorsRising',
+  inforom_corrupt: 'GPUInfoROMCorrupt',
+  running_hot: 'GPURunningHot',
 };
 
 std.flattenArrays([
@@ -24,6 +34,12 @@ std.flattenArrays([
     t.spares(alerts[name], name + ' as a notice', s.gpu(s.healthy) + condition(name, 'notice')),
   ]
   for name in std.objectFields(alerts)
+] + [
+  [
+    t.fires(name, s.gpu(s.healthy) + condition(name, 'notice'), [t.alert(notices[name])]),
+    t.spares(notices[name], name + ' for a few minutes', s.gpu(s.healthy) + condition(name, 'notice', [s.gone(10), s.lasting(7, 1), s.gone(1)])),
+  ]
+  for name in std.objectFields(notices)
 ]) + [
   t.fires('readings fail', s.gpu(s.healthy) + condition('unreadable', 'unknown'), [t.alert('GPUUnreadable')]),
   t.spares(

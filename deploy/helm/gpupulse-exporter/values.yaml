@@ -65,6 +65,18 @@ extraVolumeMounts: []
 localService:
   enabled: false
 
+# The node's directory for what must outlive a pod: incidents, and the GPUs and
+# links that the node has had. An init container gives it to the exporter's user.
+# With "" the pod meets the restricted Pod Security Standard, but each rollout
+# makes the exporter forget.
+state:
+  hostPath: /var/lib/gpupulse_exporter
+
+# Reads the kernel log, the only place where some Xids and all SXids show. A pod
+# gets /dev/kmsg only if it is privileged, so this runs the exporter as root.
+kernelLog:
+  enabled: false
+
 # Reports the processes and pods that hold GPU memory. It sets hostPID, because
 # the driver lists no processes outside the caller's PID namespace.
 workloads:

@@ -34,8 +34,11 @@ type Thresholds struct {
 	StarvedUtilization, StarvedGapShare, FewSMsActiveShare float64
 	LowMemoryClockRatio, MemoryInUseMiB, FailedReadShare   float64
 
-	HardwareHoldSeconds, SustainedSeconds, EventAlertSeconds Seconds
-	BriefCostSeconds, IncidentPauseSeconds                   Seconds
+	RunningHotCelsius, RunningHotMarginCelsius                          float64
+	MaxRetiredPages, CorrectedErrorsPerMinute, NVLinkCRCErrorsPerMinute float64
+
+	HardwareHoldSeconds, SustainedSeconds, EventAlertSeconds   Seconds
+	BriefCostSeconds, IncidentPauseSeconds, FabricStartSeconds Seconds
 }
 
 // Seconds is a length of time as the data file gives it.

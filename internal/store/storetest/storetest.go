@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -26,7 +27,7 @@ func NewWatcher() store.Watcher { return &watcher{} }
 func Outages(s *store.State) []Outage { return s.Watcher.(*watcher).ended }
 
 func (*watcher) Stretch(*store.Stretch)              {}
-func (*watcher) Xid(time.Duration, uint64) bool      { return false }
+func (*watcher) Xid(time.Duration, gpu.Xid) bool     { return false }
 func (w *watcher) Fork(*store.Stretch) store.Watcher { return &watcher{ended: slices.Clone(w.ended)} }
 
 func (w *watcher) Fault(at time.Duration, err error) {

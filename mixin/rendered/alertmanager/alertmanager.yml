@@ -83,16 +83,16 @@ inhibit_rules:
     source_matchers:
       - "alertname=~\"GPU(SeriousXid)\""
     target_matchers:
-      - "alertname=~\"GPU(Down|UncorrectableECC|RecoveryPending|RowRemapPending|NVLinkDown|Unreadable)\""
+      - "alertname=~\"GPU(Down|UncorrectableECC|RecoveryPending|RowRemapPending|RepairPending|NVLinkDown|ErrorsRising|Unreadable)\""
   - equal:
       - "cluster"
       - "rack"
       - "instance"
       - "uuid"
     source_matchers:
-      - "alertname=~\"GPU(Down|RowRemapFailed)\""
+      - "alertname=~\"GPU(Down|RowRemapFailed|MemoryUnrepairable)\""
     target_matchers:
-      - "alertname=~\"GPU(UncorrectableECC|RecoveryPending|RowRemapPending|NVLinkDown|Unreadable)\""
+      - "alertname=~\"GPU(UncorrectableECC|RecoveryPending|RowRemapPending|RepairPending|NVLinkDown|ErrorsRising|Unreadable)\""
   - equal:
       - "cluster"
       - "rack"
@@ -102,6 +102,14 @@ inhibit_rules:
       - "alertname=~\"GPU(UncorrectableECC)\""
     target_matchers:
       - "alertname=~\"GPU(RecoveryPending|RowRemapPending)\""
+  - equal:
+      - "cluster"
+      - "rack"
+      - "instance"
+    source_matchers:
+      - "alertname=~\"GPU(SwitchError|FabricNotReady)\""
+    target_matchers:
+      - "alertname=~\"GPU(NVLinkDown)\""
   - equal:
       - "cluster"
       - "rack"

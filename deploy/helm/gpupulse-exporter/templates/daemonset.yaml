@@ -10,7 +10,13 @@
 {{- if .Values.mig.enabled }}
 {{- $added := append (dig "capabilities" "add" list $securityContext) "SYS_ADMIN" | uniq }}
 {{- $_ := mergeOverwrite $securityContext (dict "capabilities" (dict "add" $added)) }}
-{{- end -}}
+{{- end }}
+{{- if .Values.kernelLog.enabled }}
+{{- range $key, $value := dict "privileged" true "allowPrivilegeEscalation" true "runAsNonRoot" false "runAsUser" 0 }}
+{{- $_ := set $securityContext $key $value }}
+{{- end }}
+{{- end }}
+{{- $user := dig "runAsUser" (dig "runAsUser" 65532 (.Values.podSecurityContext | default dict)) $securityContext | int -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -59,12 +65,34 @@ spec:
       tolerations: {{- toYaml . | nindent 8 }}
       {{- end }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
+      {{- if and .Values.state.hostPath $user }}
+      # The kubelet makes a host's directory for root alone.
+      initContainers:
+        - name: own-state
+          image: {{ include "gpupulse.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args: [own-state, /var/lib/gpupulse_exporter, {{ quote $user }}]
+          env:
+            - name: NVIDIA_VISIBLE_DEVICES
+              value: void
+          resources: {{- toYaml (.Values.resources | default dict) | nindent 12 }}
+          securityContext:
+            runAsNonRoot: false
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [CHOWN]}
+          volumeMounts:
+            - name: state
+              mountPath: /var/lib/gpupulse_exporter
+      {{- end }}
       containers:
         - name: exporter
           image: {{ include "gpupulse.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --web.listen-address=:{{ .Values.port }}
+            - --state.dir=/var/lib/gpupulse_exporter
             {{- if .Values.webConfigSecret }}
             - --web.config.file=/etc/gpupulse_exporter/web.yml
             {{- end }}
@@ -100,8 +128,9 @@ spec:
           resources: {{- toYaml $resources | nindent 12 }}
           securityContext: {{- toYaml $securityContext | nindent 12 }}
           terminationMessagePolicy: FallbackToLogsOnError
-      {{- if or .Values.webConfigSecret .Values.extraVolumeMounts }}
           volumeMounts:
+            - name: state
+              mountPath: /var/lib/gpupulse_exporter
             {{- if .Values.webConfigSecret }}
             - name: web-config
               mountPath: /etc/gpupulse_exporter
@@ -110,9 +139,15 @@ spec:
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
-      {{- end }}
-      {{- if or .Values.webConfigSecret .Values.extraVolumes }}
       volumes:
+        - name: state
+          {{- with .Values.state.hostPath }}
+          hostPath:
+            path: {{ quote . }}
+            type: DirectoryOrCreate
+          {{- else }}
+          emptyDir: {}
+          {{- end }}
         {{- with .Values.webConfigSecret }}
         - name: web-config
           secret:
@@ -121,4 +156,3 @@ spec:
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- end }}

@@ -1,0 +1,72 @@
+package e2e
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestAFaultThatComesByTwoRoutesCountsOnce(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"with the kernel log": nil, "by events alone": {"--path.kmsg="}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			driver := build.Driver(t, "node gpus 2", "1 channels 0")
+			s := build.Serve(t, driver, flags...)
+			driver.Set("0 xid 95", "0 xid 79", "0 xid 154", "1 xid 79", "0 xid 94", "0 xid 94")
+			await(t, s, slowRound, 2, "xid_errors_total", gpu0, `xid="94"`)
+			// Events are fetched once a second.
+			awaitCalls(t, driver, "xid", 4)
+			m := s.Scrape()
+			for _, code := range []string{"95", "79", "154"} {
+				m.Want(1, 0, "xid_errors_total", gpu0, `xid="`+code+`"`)
+			}
+			m.Want(2, 0, "xid_errors_total", gpu0, `xid="94"`)
+			m.Want(1, 0, "xid_errors_total", gpu1)
+		})
+	}
+}
+
+func TestALostGPUHasTheActionOfItsXid(t *testing.T) {
+	t.Parallel()
+	driver := build.Driver(t)
+	s := build.Serve(t, driver)
+	driver.Set("0 xid 79", "0 fail"+gpuIsLost)
+	await(t, s, slowRound, 1, "verdict_info", `verdict="lost"`, `action="reboot"`)
+	ask(t, s.URL, "--brief").wantLine(t, 3, "GPU 0 no_answer (reboot)", "Xid 79")
+}
+
+func TestAFatalSXidHoldsForEveryGPU(t *testing.T) {
+	t.Parallel()
+	run(t, build.Driver(t, "node gpus 3", "0 sxid 20034 Fatal"), "check", "--brief", "--duration=1s").wantLine(t, 3, "GPUs 0, 1, 2 switch_error (check_link)")
+}
+
+func TestWhatPassesIsNoProblem(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct{ first, then string }{
+		"MIG is switched on":        {"", "0 mig 2; 0 fail.remap 3; 0 fail.nvlink 3"},
+		"MIG is switched off":       {"0 mig 2; 0 nvlinks_down 18", "0 mig 0; 0 nvlinks_down 0"},
+		"MIG takes down the links":  {"node gpus 4", "* nvlinks_down 6; 0 mig 1; 0 nvlinks_down 18"},
+		"the ECC count was cleared": {"0 ecc_uncorrectable 1", "0 ecc_uncorrectable 0"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			driver := build.Driver(t, strings.Split(c.first, "; ")...)
+			s := build.Serve(t, driver)
+			driver.Set(strings.Split(c.then, "; ")...)
+			// Each round asks each GPU twice.
+			awaitCalls(t, driver, "ecc", 4*uint64(s.Scrape().Value("gpus")))
+			awaitStatus(t, s, 0)
+		})
+	}
+}
+
+func TestErrorsThatGrowAreSeen(t *testing.T) {
+	t.Parallel()
+	driver := build.Driver(t, "node gpus 4")
+	s := build.Serve(t, driver)
+	driver.Set("1 ecc_correctable 5000", "2 pcie_replays 400", "3 nvlink_replays 2")
+	for _, gpu := range []string{gpu1, `gpu="2"`, `gpu="3"`} {
+		await(t, s, time.Minute, 1, "condition_info", gpu, `condition="errors_rising"`).WantAbsent(gpu0, "condition_info")
+	}
+}

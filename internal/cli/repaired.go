@@ -1,0 +1,55 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/alecthomas/kingpin/v2"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/state"
+)
+
+// stateVariable is what systemd sets for a unit's StateDirectory.
+const stateVariable = "STATE_DIRECTORY"
+
+type repairedCommand struct {
+	dir     string
+	devices gpu.Selection
+}
+
+func addRepaired(app *kingpin.Application) (*kingpin.CmdClause, command) {
+	c := &repairedCommand{}
+	cmd := app.Command("repaired", "Tell the exporter that GPUs have been repaired. Their Xids no longer hold, and the GPUs and links that are there now count as complete. "+
+		"It works whether the exporter runs or not.")
+	cmd.Flag("state.dir", "The exporter's directory for its state.").Envar(stateVariable).Default("/var/lib/" + program).SetValue(nonEmpty(&c.dir))
+	cmd.Flag("devices", "Only these GPUs. Give their indexes or UUIDs, separated by commas.").PlaceHolder("INDEX,UUID,...").SetValue(repeatable{c.devices.Set})
+	return cmd, c.run
+}
+
+func (c *repairedCommand) run(*invocation) (int, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+	defer cancel()
+	repaired, noted, err := state.Repair(ctx, c.dir, c.devices)
+	if err != nil {
+		return exitError, err
+	}
+	for _, id := range repaired {
+		fmt.Printf("GPU %d (%s) is marked as repaired.\n", id.Index, id.UUID)
+	}
+	if noted {
+		fmt.Println("The running exporter has taken note.")
+	} else {
+		fmt.Println("The exporter is not running. It takes note when it starts.")
+	}
+	return exitOK, nil
+}
+
+// addOwnState is for the chart's init container, whose image has no chown.
+func addOwnState(app *kingpin.Application) (*kingpin.CmdClause, command) {
+	cmd := app.Command("own-state", "Give a directory to a user.").Hidden()
+	dir, user := cmd.Arg("dir", "").Required().String(), cmd.Arg("uid", "").Required().Int()
+	return cmd, func(*invocation) (int, error) { return exitOK, os.Lchown(*dir, *user, -1) }
+}
