@@ -41,15 +41,16 @@ type subject struct {
 	b           *testing.B
 	process     *os.Process
 	stats       string
+	driver      *rig.Driver
 }
 
 // prepare scripts every GPU with bursts, so that no part of the arithmetic is idle.
 func prepare(b *testing.B, build *rig.Build, gpus int, script []string) (*subject, []string) {
 	s := &subject{b: b, stats: filepath.Join(b.TempDir(), "stats")}
-	driver := build.Driver(b, append([]string{
+	s.driver = build.Driver(b, append([]string{
 		fmt.Sprint("node gpus ", gpus), "node stats " + s.stats, "* burst_every 1000", "* burst_length 70", "* burst_power 250",
 	}, script...)...)
-	return s, slices.Concat(os.Environ(), driver.Env(), []string{"STANDIN_FIXED=1"})
+	return s, slices.Concat(os.Environ(), s.driver.Env(), []string{"STANDIN_FIXED=1"})
 }
 
 func startExporter(b *testing.B, build *rig.Build, gpus int, script ...string) *subject {

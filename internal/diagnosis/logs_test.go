@@ -1,8 +1,6 @@
 package diagnosis_test
 
 import (
-	"compress/gzip"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,14 +21,8 @@ func replayed(t *testing.T, path, columns string) *store.Node {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	var input io.Reader = file
-	if filepath.Ext(path) == ".gz" {
-		if input, err = gzip.NewReader(file); err != nil {
-			t.Fatal(err)
-		}
-	}
 	to := store.NewReplay(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{})}, gpu.AllGroups(), 0)
-	result, err := replay.Play(t.Context(), input, to, smilog.Options{Columns: columns, Interval: second})
+	result, err := replay.Play(t.Context(), file, to, smilog.Options{Columns: columns, Interval: second})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,6 +66,18 @@ func TestMadeUpLogs(t *testing.T) {
 		"laptop_never_boosts.csv":         {[]string{capped}, "45 W of a possible 100 W"},
 		"stuck_in_p8_with_idle_bit.csv":   {[]string{"slow_clock check_settings clock_held memory_clock_low"}, "P8.*210 of 2130"},
 		"dmon_power_cap_on_a_desktop.txt": {[]string{"starved none starved?"}, "at most 12 W"},
+		"fabric_not_ready.txt":            {[]string{"hardware check_link fabric_not_ready"}, "not finished"},
+		"sram_threshold_exceeded.txt":     {[]string{"hardware replace memory_unrepairable"}, "SRAM"},
+		"corrected_ecc_storm.csv":         {[]string{fine, "healthy none errors_rising?"}, "corrected ECC"},
+		"vgpu_unlicensed.txt":             {[]string{"slow_clock check_settings vgpu_unlicensed"}, ""},
+		"driver_gone_mid_log.csv":         {[]string{"lost reset no_answer"}, "NVIDIA-SMI has failed"},
+		"bug_report_with_xid.txt":         {[]string{"hardware reset serious_xid"}, "^Xid 62"},
+		"bug_report_long.txt.gz":          {[]string{"hardware check_power power_brake"}, ""},
+		"idle_under_mig.csv":              {[]string{resting}, ""},
+		"factory_application_clocks.txt":  {[]string{fine}, "made with"},
+		"vgpu_reserved_memory.txt":        {[]string{resting}, ""},
+		"limit_set_by_the_bmc.csv":        {[]string{"slow_clock check_firmware power_limit_lowered power_capped?"}, "BMC"},
+		"unix_time.csv":                   {[]string{"starved none starved?"}, ""},
 		"stray_timestamp.csv":             {[]string{fine, fine}, ""},
 		"same_bus_byte.csv":               {[]string{fine, "thermal check_cooling thermal"}, "88 °C"},
 		"smi_q_power_brake.txt":           {[]string{"hardware check_power power_brake"}, "only reading"},

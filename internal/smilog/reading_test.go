@@ -291,6 +291,26 @@ func TestOtherFormatsAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAFileThatIsNoLogIsToldWhatItIs(t *testing.T) {
+	for log, want := range map[string]string{
+		testCase(t, "q_excerpt.txt"): "a part of the output of nvidia-smi -q", testCase(t, "no_devices.txt"): "No devices were found",
+		testCase(t, "watch_redirected.txt"): "recording of a terminal", testCase(t, "own_column_names.csv"): "its names are not those of nvidia-smi",
+		"[1.5] NVRM: Xid (PCI:0000:9b:00): 119, pid=1, Timeout\n": "kernel log with Xid or SXid 119",
+	} {
+		if _, _, err := play(strings.NewReader(log), ""); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "noheader") {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestTheColumnsOfOneCounterAddUpOnce(t *testing.T) {
+	const header = "clocks.sm, ecc.errors.uncorrected.volatile.dram, ecc.errors.uncorrected.volatile.sram\n"
+	node, _ := mustPlay(t, header+strings.Repeat("1980, 2, 1\n1980, 2, [Unknown Error]\n", 2)+"1980, 2, 1\n")
+	if got := node.GPUs[0].Values[gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable}]; got != 3 {
+		t.Errorf("%v errors", got)
+	}
+}
+
 func TestAGzippedFileReadsAsThePlainOne(t *testing.T) {
 	var packed bytes.Buffer
 	packer := gzip.NewWriter(&packed)
