@@ -29,7 +29,7 @@ func (m *replayMode) takes(c *checkCommand) []*flagSet {
 
 func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 	c.local.source.replaySpeed = 0
-	span, err := spanOfLog(c, in)
+	span, err := spanOfLog(c)
 	if err != nil {
 		return exitError, err
 	}
@@ -48,7 +48,7 @@ func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 }
 
 // spanOfLog reads the log a first time, because --since and --until need its start and its end.
-func spanOfLog(c *checkCommand, in *invocation) (span store.Span, err error) {
+func spanOfLog(c *checkCommand) (span store.Span, err error) {
 	flags := &c.local.source
 	if !c.request.ChoosesTime() {
 		return span, nil

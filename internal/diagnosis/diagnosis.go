@@ -95,7 +95,7 @@ func Judge(node *store.Node, options Options) []Result {
 			from: node.Span.From, until: cmp.Or(node.Span.Until, math.MaxInt64),
 		}
 		if options.Live && !node.Chosen {
-			e.from = e.Span.Start
+			e.from = node.Now.Truncate(time.Second) - store.LongWindow // which can be before a restart
 		}
 		results[i] = e.judge()
 	}

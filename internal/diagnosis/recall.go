@@ -66,8 +66,8 @@ func (e *evidence) recall() (all []recalled) {
 		at := min(e.until, e.watch.now)
 		severity := i.severityAt(at, e.watch, &e.State.Loop)
 		// An old notice says nothing about a time that was chosen.
-		lasts := i.holding && !(i.rule.lingers && severity == Notice && e.node.Chosen)
-		inSpan := i.Start <= e.until && !(i.cleared && plainLive) && (lasts || i.End > from || i.End == from && i.rule.kind == event)
+		oldNotice, repaired := i.rule.lingers && severity == Notice && e.node.Chosen, i.cleared && plainLive
+		inSpan := i.Start <= e.until && !repaired && (i.holding && !oldNotice || i.End > from || i.End == from && i.rule.kind == event)
 		if severity == "" || !inSpan && (e.options.Recall == 0 || e.node.Now-i.End > e.options.Recall) {
 			continue
 		}

@@ -11,9 +11,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/kernlog"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/kernlog"
 )
 
 // MaxLineBytes is the limit for one line.

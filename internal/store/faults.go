@@ -23,6 +23,9 @@ func (g *GPU) SetFault(now time.Duration, err error) {
 			reading.Telemetry, reading.ok, reading.given = gpu.Telemetry{}, false, [gpu.NumReadings]bool{}
 		}
 	}
+	if xid, counted := g.xids[gpu.XidFellOffBus]; counted && err == nil { // it can fall off again
+		g.xids[gpu.XidFellOffBus] = Xid{Count: xid.Count, Last: xid.Last}
+	}
 	g.fault = err
 	g.shown = g.shown || err != nil
 }
