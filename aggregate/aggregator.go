@@ -54,6 +54,7 @@ type Aggregator struct {
 	// Power is credited up to powerUntil. Before entriesUntil it is left to AddPower.
 	powerUntil, entriesUntil time.Duration
 	member                   *nodeMember
+	powerResolution          time.Duration
 	// unobserved has the latest times without a reading, in which entries do not count.
 	unobserved []period
 	// lateEnergy has been credited to earlier seconds during the current one.

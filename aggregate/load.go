@@ -2,8 +2,8 @@ package aggregate
 
 import "time"
 
-// maxIdleGap separates a pause in a job from the time between jobs.
-const maxIdleGap = 30 * time.Second
+// MaxIdleGap separates a pause in a job from the time between jobs.
+const MaxIdleGap = 30 * time.Second
 
 // load tells whether the GPU is busy.
 type load uint8
@@ -64,7 +64,7 @@ type idleGap struct {
 }
 
 func (g *idleGap) loadChanged(now time.Duration, from, to load, totals *Totals) {
-	if length := now - g.start; g.open && to == loadBusy && length > 0 && length < maxIdleGap {
+	if length := now - g.start; g.open && to == loadBusy && length > 0 && length < MaxIdleGap {
 		totals.IdleGaps++
 		totals.IdleGapTime += length
 	}

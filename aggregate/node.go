@@ -45,6 +45,8 @@ func (n *NodePower) Leave(a *Aggregator) {
 type powerSpan struct {
 	from, to time.Duration
 	watts    float64
+	// resolution is how often the source refreshes.
+	resolution time.Duration
 }
 
 // nodeMember holds one GPU's power until the others have caught up.
@@ -80,7 +82,7 @@ func (n *NodePower) sum() {
 				return
 			}
 			span := m.spans[m.next]
-			total = powerSpan{max(total.from, span.from), min(total.to, span.to), total.watts + span.watts}
+			total = powerSpan{max(total.from, span.from), min(total.to, span.to), total.watts + span.watts, max(total.resolution, span.resolution)}
 		}
 		if total.from < total.to {
 			if n.record == nil {
@@ -122,6 +124,17 @@ func (n *NodePower) Between(from, to, now time.Duration) (NodePowerSummary, []Po
 	default:
 		return NodePowerSummary{}, nil
 	}
+}
+
+// Rhythms returns the times in which the sum had a clear period, oldest first. They
+// are the first one and the latest few.
+func (n *NodePower) Rhythms(now time.Duration) []Rhythm {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.record == nil {
+		return nil
+	}
+	return n.record.rhythm.at(now)
 }
 
 // RunTimeline is like [Aggregator.RunTimeline], with only power and Observed set.

@@ -22,6 +22,7 @@ type nodeRecord struct {
 	histogram histogram
 	ring      *ring
 	timeline  timeline
+	rhythm    rhythm
 	// lows holds negated values, so that both look for a maximum.
 	highs, lows recentMaximum
 }
@@ -36,6 +37,7 @@ func (r *nodeRecord) add(span powerSpan) {
 	swing := max(fall, rise)
 	where := r.histogram.locate(span.watts)
 
+	r.rhythm.add(span)
 	r.run.Range.include(span.watts)
 	r.run.MaxSwing = max(r.run.MaxSwing, swing)
 	r.run.Integral.add(span.watts, span.to-span.from)
@@ -80,7 +82,7 @@ func (r *nodeRecord) summary(start, end time.Duration) NodePowerSummary {
 	for _, second := range r.ring.between(start, end, withDistributions) {
 		s.Range.Merge(second.extremes.Power)
 		s.MaxSwing = max(s.MaxSwing, second.swing)
-		s.Integral.merge(second.totals.Power)
+		s.Integral.Merge(second.totals.Power)
 		second.power.addTo(millis)
 	}
 	s.Quantiles = r.histogram.quantiles(millis, s.Range)
@@ -100,6 +102,6 @@ func (m *recentMaximum) add(span powerSpan, value float64) float64 {
 	for expired < len(kept) && kept[expired].to <= span.from-time.Second {
 		expired++
 	}
-	*m = append(slices.Delete(kept, 0, expired), powerSpan{span.from, span.to, value})
+	*m = append(slices.Delete(kept, 0, expired), powerSpan{from: span.from, to: span.to, watts: value})
 	return (*m)[0].watts
 }

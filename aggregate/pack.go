@@ -99,6 +99,9 @@ func (p *packer) summary(s *second) {
 	for cause := range t.ClockLost {
 		p.float(&t.ClockLost[cause])
 	}
+	for i := range t.Tallies {
+		p.float(&t.Tallies[i])
+	}
 	p.float(&t.Work)
 	p.float(&t.WorkClockLost)
 	p.float(&s.swing)

@@ -23,9 +23,9 @@ func (p *Point) merge(other *Point) {
 	p.Observed += other.Observed
 	p.Busy += other.Busy
 	p.ReasonsKnown += other.ReasonsKnown
-	p.Utilization.merge(other.Utilization)
-	p.MeanBusyClock.merge(other.MeanBusyClock)
-	p.MeanPower.merge(other.MeanPower)
+	p.Utilization.Merge(other.Utilization)
+	p.MeanBusyClock.Merge(other.MeanBusyClock)
+	p.MeanPower.Merge(other.MeanPower)
 	for cause, throttled := range other.Throttled {
 		p.Throttled[cause] += throttled
 	}

@@ -60,13 +60,14 @@ func (i Integral) Mean() (float64, bool) {
 }
 
 func (i *Integral) add(value float64, d time.Duration) {
-	i.merge(Integral{Sum: value * seconds(d), Over: d})
+	i.Merge(Integral{Sum: value * seconds(d), Over: d})
 }
 
 // seconds is for whole milliseconds, and faster than d.Seconds.
 func seconds(d time.Duration) float64 { return float64(d/time.Millisecond) / 1000 }
 
-func (i *Integral) merge(other Integral) {
+// Merge adds the integral of another period.
+func (i *Integral) Merge(other Integral) {
 	i.Sum += other.Sum
 	i.Over += other.Over
 }
@@ -113,6 +114,19 @@ type Totals struct {
 	IdleGapTime time.Duration
 
 	BusySMClock, Power, Utilization, SMActivity Integral
+
+	// Tallies are the caller's own sums. See [Aggregator.Watch].
+	Tallies Tallies
+}
+
+// Tallies are numbers whose meaning the caller chooses.
+type Tallies [12]float64
+
+// Merge adds the tallies of another period.
+func (t *Tallies) Merge(other *Tallies) {
+	for i := range t {
+		t[i] += other[i]
+	}
 }
 
 // Merge adds the totals of another period.
@@ -142,8 +156,9 @@ func (t *Totals) Merge(other *Totals) {
 	t.LongestHWThermal = max(t.LongestHWThermal, other.LongestHWThermal)
 	t.IdleGaps += other.IdleGaps
 	t.IdleGapTime += other.IdleGapTime
-	t.BusySMClock.merge(other.BusySMClock)
-	t.Power.merge(other.Power)
-	t.Utilization.merge(other.Utilization)
-	t.SMActivity.merge(other.SMActivity)
+	t.BusySMClock.Merge(other.BusySMClock)
+	t.Power.Merge(other.Power)
+	t.Utilization.Merge(other.Utilization)
+	t.SMActivity.Merge(other.SMActivity)
+	t.Tallies.Merge(&other.Tallies)
 }

@@ -1,5 +1,7 @@
 package collector
 
+import "github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+
 func diagnosisFamilies() []family {
 	return []family{
 		gauge("verdict_info", "Verdict on the GPU, and what to do about it: that of its worst incident in the last five minutes. Always 1.",
@@ -9,6 +11,15 @@ func diagnosisFamilies() []family {
 				s.emit(1, string(condition.Name), string(condition.Severity), string(condition.Action))
 			}
 		}, "condition", "severity", "action"),
+		counter("time_seconds_total", "All of the GPU's time, by what became of it. The rates add up to 1.", func(s *scrape) {
+			for state, total := range diagnosis.TimeByState(s.State, s.node.Now) {
+				s.emit(total.Seconds(), diagnosis.State(state).String())
+			}
+		}, "state"),
+		counter("tensor_cycles_total", "SM cycles weighted by tensor activity. Its rate over the reference clock is the share of peak tensor FLOP/s.", func(s *scrape) {
+			cycles, known := diagnosis.TensorCycles(s.State)
+			s.emitIf(known, cycles)
+		}),
 		gauge("not_seen_info", "A reading of the GPU's health that is kept from the exporter for a reason that is no fault, as under MIG. Always 1.", func(s *scrape) {
 			for _, title := range s.diagnosis.NotSeen {
 				s.emit(1, title)

@@ -1,6 +1,9 @@
 package collector
 
-import "cmp"
+import (
+	"cmp"
+	"time"
+)
 
 // nodeFamilies has the metrics of the whole node, which have no GPU's labels.
 func nodeFamilies() []family {
@@ -29,6 +32,11 @@ func nodeFamilies() []family {
 			func(s *scrape) { s.emitIf(s.node.Power.Window.Range.Valid, s.node.Power.Window.Range.Max) }),
 		gauge("node_power_window_max_swing_watts", "Largest rise or fall, within one second,"+ofSum,
 			func(s *scrape) { s.emitIf(s.node.Power.Window.Range.Valid, s.node.Power.Window.MaxSwing) }),
+		gauge("node_power_period_seconds", "Period of the GPUs' summed power in the last minute, which is usually the job's step time. Absent unless it is clear.", func(s *scrape) {
+			for _, rhythm := range s.node.Power.Rhythms {
+				s.emitIf(rhythm.Present > 0, rhythm.Present.Round(time.Millisecond).Seconds())
+			}
+		}),
 		distribution("node_power_window_watts", "Quantiles, weighted by time,"+ofSum+" Since the start, _count is milliseconds and _sum watts times milliseconds.",
 			func(s *scrape) {
 				if run, window := &s.node.Power.Run, &s.node.Power.Window; run.Range.Valid {

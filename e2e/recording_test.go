@@ -18,8 +18,8 @@ func wantMeasured(t *testing.T, what string, got, want, tolerance float64) {
 	rig.Near(t, what, got, want, tolerance)
 }
 
-// GPU 0 plays the whole recording. Three more GPUs each play one wave and idle
-// for the rest, so that a wave's figures do not depend on when scrapes happen.
+// GPU 0 plays the whole recording. Four more GPUs each play one phase and idle
+// for the rest, so that a phase's figures do not depend on when scrapes happen.
 func TestTheRecordedH100ComesOutRight(t *testing.T) {
 	t.Parallel()
 	rig.Tool(t, "prometheus")
@@ -30,8 +30,8 @@ func TestTheRecordedH100ComesOutRight(t *testing.T) {
 	)
 	whole := rig.Phase{End: 37.341}
 	waves := []string{"wave30", "wave130", "wave700"}
-	script := []string{"node cue 0", "node gpus 4", "node driver 580.178.04", "node real_costs 1", "* play " + rig.Recording("")}
-	for i, name := range waves {
+	script := []string{"node cue 0", "node gpus 5", "node driver 580.178.04", "node real_costs 1", "* play " + rig.Recording("")}
+	for i, name := range append(waves, "matmul") {
 		phase := rig.RecordedPhase(t, name)
 		script = append(script, fmt.Sprint(i+1, " play_from ", phase.Start*1000), fmt.Sprint(i+1, " play_until ", phase.End*1000))
 	}
@@ -46,7 +46,7 @@ func TestTheRecordedH100ComesOutRight(t *testing.T) {
 		return prometheus.Value(fmt.Sprintf(query, fmt.Sprintf(`{gpu="%d"}`, gpu)))
 	}
 	wantMeasured(t, "peak W", value(0, `max_over_time(gpupulse_power_window_max_watts%s[5m])`), 953, 0.5)
-	if len(prometheus.Query(`gpupulse_gpu_info{power_source="instant"}`)) != 4 {
+	if len(prometheus.Query(`gpupulse_gpu_info{power_source="instant"}`)) != 5 {
 		t.Error("the power source is not instant")
 	}
 
@@ -70,7 +70,25 @@ func TestTheRecordedH100ComesOutRight(t *testing.T) {
 		t.Logf("%% of clock lost in the work of %s: %.4g (true: %.4g)", waves[i], value(i+1, lossInWork), 100*rig.RecordedPhase(t, waves[i]).TrueLoss(t, referenceMHz))
 	}
 
-	perGPUSecond := func(before, after uint64) float64 { return float64(after-before) / 4 / seconds }
+	// The speed of a matrix product follows the true clock, and its FLOPs are known.
+	matmul := rig.RecordedPhase(t, "matmul")
+	state := func(pattern string) float64 {
+		return prometheus.Value(`sum(gpupulse_time_seconds_total{gpu="4",state=~"` + pattern + `"})`)
+	}
+	wantMeasured(t, "% of work lost in matmul", 100*state("slowed.*")/state("slowed.*|working"), 100*matmul.TrueLoss(t, referenceMHz), 4)
+	wantMeasured(t, "seconds lost to a fault", prometheus.Value(`sum(gpupulse_time_seconds_total{state=~"slowed_by_fault|stalled"})`), 0, 0.05)
+	const flopsPerCycle, flopsPerProduct = 132 * 4096, 2 * 8192 * 8192 * 8192 // 132 SMs, in fp16
+	teraFLOP := func(gpu int) float64 { return value(gpu, `gpupulse_tensor_cycles_total%s`) * flopsPerCycle / 1e12 }
+	var allTeraFLOP, truth float64
+	for i, name := range append(waves, "matmul") {
+		truth = rig.RecordedPhase(t, name).Units(t) * flopsPerProduct / 1e12
+		allTeraFLOP += truth
+		t.Logf("TFLOP in %s: %.4g (true: %.4g)", name, teraFLOP(i+1), truth)
+	}
+	rig.Near(t, "TFLOP in matmul", teraFLOP(4), truth, 0.1*truth)
+	wantMeasured(t, "TFLOP in all", teraFLOP(0), allTeraFLOP, 0.1*allTeraFLOP)
+
+	perGPUSecond := func(before, after uint64) float64 { return float64(after-before) / 5 / seconds }
 	for subject, limit := range map[string]float64{"samples": 4.1, "energy": 2 / seconds} {
 		if rate := perGPUSecond(before.BySubject[subject], after.BySubject[subject]); rate > limit {
 			t.Errorf("%.2f calls for %s per GPU-second, want at most %.2f", rate, subject, limit)

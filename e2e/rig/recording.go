@@ -55,6 +55,12 @@ func (p Phase) TrueLoss(t testing.TB, referenceMHz float64) float64 {
 	return lost / work
 }
 
+// Units returns how many units of work the phase did. The truth has a row for each.
+func (p Phase) Units(t testing.TB) float64 {
+	t.Helper()
+	return float64(len(p.rows(t, "true_clock.csv")))
+}
+
 func (p Phase) rows(t testing.TB, file string) (rows [][]float64) {
 	t.Helper()
 	for _, cells := range recordedRows(t, file) {

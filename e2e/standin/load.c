@@ -71,6 +71,7 @@ static double metric_integral(const script *s, const gpu *g, unsigned metric, do
   case NVML_GPM_METRIC_PCIE_TX_PER_SEC: return g->pcie_transmit * time;
   case NVML_GPM_METRIC_PCIE_RX_PER_SEC: return g->pcie_receive * time;
   case NVML_GPM_METRIC_SM_UTIL: return g->sm_active * time;
+  case NVML_GPM_METRIC_DRAM_BW_UTIL: return g->memory_utilization * time;
   default: return g->sm_active / 2 * time;
   }
 }

@@ -11,6 +11,20 @@ static nvmlReturn_t list(nvmlDevice_t device, char which, unsigned *count, nvmlP
   return *count <= room ? NVML_SUCCESS : NVML_ERROR_INSUFFICIENT_SIZE;
 }
 
+// As nvml.h has it: a call without a buffer asks for the size, and only a process that ran kernels has a sample.
+// That the processes share the GPU's utilisation equally is made up.
+nvmlReturn_t nvmlDeviceGetProcessUtilization(nvmlDevice_t device, nvmlProcessUtilizationSample_t *samples, unsigned *count, unsigned long long since) {
+  ENTER(process_utilization);
+  if (g->mig) return NVML_ERROR_NOT_SUPPORTED;
+  unsigned long long now = wall_clock(elapsed()) * 1e6;
+  if (g->process_count == 0 || g->utilization == 0 || since >= now) return NVML_ERROR_NOT_FOUND;
+  unsigned room = samples ? *count : 0;
+  if ((*count = g->process_count) > room) return NVML_ERROR_INSUFFICIENT_SIZE;
+  for (unsigned i = 0; i < *count; i++)
+    samples[i] = (nvmlProcessUtilizationSample_t){.pid = g->processes[i].pid, .timeStamp = now, .smUtil = g->utilization / *count};
+  return NVML_SUCCESS;
+}
+
 #define LIST(call, which) \
   nvmlReturn_t call(nvmlDevice_t device, unsigned *count, nvmlProcessInfo_v2_t *infos) { return list(device, which, count, infos); }
 LIST(nvmlDeviceGetComputeRunningProcesses_v2, 'c')

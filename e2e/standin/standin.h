@@ -15,7 +15,7 @@ enum { MAX_GPUS = 64, MAX_LIST = 64, MAX_DIPS = 8, TEXT = 96 };
   X(pstate, 12) X(fan, 0) X(memory_temperature, 14) X(margin, 1200) X(threshold, 0) X(fields, 0) X(counters, 14) \
   X(thermal_policy, 1200) X(ecc, 12) X(remap, 12) X(repair, 0) X(sram, 0) X(unrepairable, 0) X(retired, 0) X(inforom, 0) \
   X(fabric, 0) X(licence, 0) X(applications, 0) X(recovery, 150) X(pcie, 12) X(pcie_counters, 400) X(nvlink, 0) \
-  X(mig, 0) X(gpm, 300) X(gpm_pcie, 0) X(xid, 0) X(processes, 150) X(samples, 600)
+  X(mig, 0) X(gpm, 300) X(gpm_pcie, 0) X(xid, 0) X(processes, 150) X(process_utilization, 0) X(samples, 600)
 #define X(name, microseconds) ON_##name,
 typedef enum { SUBJECTS(X) SUBJECT_COUNT } subject;
 #undef X

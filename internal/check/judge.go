@@ -31,7 +31,7 @@ func (r *Request) Judge(node store.Node, options report.Options) (*Result, error
 		return nil, err
 	}
 	options.Devices, options.ExpectGPUs = r.Devices, r.ExpectGPUs
-	options.Ignore, options.FailOn = r.Ignore, r.FailOn
+	options.Ignore, options.FailOn, options.Price = r.Ignore, r.FailOn, float64(r.Price)
 	result := &Result{Outcome: OK, Report: report.New(node, options), request: r}
 	if result.Report.Problem() {
 		result.Outcome = Problem

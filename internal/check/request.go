@@ -37,6 +37,7 @@ type Request struct {
 	ExpectGPUs     int
 	Since, Until   Moment
 	Ignore, FailOn Conditions
+	Price          Price
 	Format         Format
 	Width          int
 }
@@ -49,6 +50,27 @@ func (c *Conditions) Set(list string) error {
 	names, err := diagnosis.ParseNames(list)
 	*c = append(*c, names...)
 	return err
+}
+
+// Price is that of a GPU-hour, in any currency. Zero is none.
+type Price float64
+
+// Set reads the value of --price.
+func (p *Price) Set(text string) error {
+	const most = 1e9
+	amount, err := strconv.ParseFloat(text, 64)
+	if valid := err == nil && amount > 0 && amount <= most; !valid {
+		return fmt.Errorf("%.40q is not a price; give a number above 0 without a currency, such as 2.50", text)
+	}
+	*p = Price(amount)
+	return nil
+}
+
+func (p *Price) String() string {
+	if *p == 0 {
+		return ""
+	}
+	return strconv.FormatFloat(float64(*p), 'f', -1, 64)
 }
 
 // Validate refuses a request that contradicts itself.
@@ -65,7 +87,7 @@ func (r *Request) query() url.Values {
 	query := url.Values{"format": {string(r.Format)}, "width": {strconv.Itoa(r.Width)}, "expect-gpus": {strconv.Itoa(r.ExpectGPUs)}}
 	for key, value := range map[string]string{
 		"devices": join(r.Devices), "since": r.Since.String(), "until": r.Until.String(),
-		"ignore": join(r.Ignore), "fail-on": join(r.FailOn),
+		"ignore": join(r.Ignore), "fail-on": join(r.FailOn), "price": r.Price.String(),
 	} {
 		if value != "" {
 			query.Set(key, value)
@@ -87,7 +109,7 @@ func join[S ~[]E, E ~string](names S) string {
 func parseRequest(rawQuery string) (*Request, error) {
 	r := &Request{Format: Text, Width: DefaultWidth}
 	setters := map[string]func(string) error{
-		"devices": r.Devices.Set, "since": r.Since.Set, "until": r.Until.Set, "ignore": r.Ignore.Set, "fail-on": r.FailOn.Set,
+		"devices": r.Devices.Set, "since": r.Since.Set, "until": r.Until.Set, "ignore": r.Ignore.Set, "fail-on": r.FailOn.Set, "price": r.Price.Set,
 		"expect-gpus": setInt(&r.ExpectGPUs, 0, MaxGPUs), "width": setInt(&r.Width, MinWidth, MaxWidth), "format": r.setFormat,
 	}
 	query, err := url.ParseQuery(rawQuery)

@@ -61,6 +61,7 @@ func addCheck(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		PlaceHolder("CONDITION,...").SetValue(repeatable{c.request.Ignore.Set})
 	cmd.Flag("fail-on", "Count these conditions as problems, such as memory_in_use. Repeatable.").
 		PlaceHolder("CONDITION,...").SetValue(repeatable{c.request.FailOn.Set})
+	cmd.Flag("price", "The price of a GPU-hour, in any currency. The report then says what each part of the time cost.").PlaceHolder("AMOUNT").SetValue(&c.request.Price)
 	cmd.Flag("json", "Give the report as JSON.").BoolVar(&c.json)
 	cmd.Flag("brief", "Give the report as one line, with the worst problem first.").BoolVar(&c.brief)
 	c.output.add(cmd, "output", "Write the report here. The default is standard output, or standard error when there is a command.")

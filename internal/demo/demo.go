@@ -57,6 +57,8 @@ type device struct {
 	// Read and Collect run on different goroutines, so each sums for itself.
 	polled, collected meter
 
+	// shared is collected as it was when the workloads were last read.
+	shared     meter
 	activityTo time.Duration
 	nextXid    time.Duration
 }

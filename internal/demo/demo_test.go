@@ -1,11 +1,13 @@
 package demo_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -34,5 +36,18 @@ func TestTheSeedDecides(t *testing.T) {
 	energy := func(seed uint64) float64 { return run(t, 2*time.Second, seed)[0].Run.Totals.Power.Sum }
 	if first, again, other := energy(1), energy(1), energy(2); first != again || first == other {
 		t.Errorf("seed 1 gives %v and %v, and seed 2 %v", first, again, other)
+	}
+}
+
+func TestTheDemoShowsEveryState(t *testing.T) {
+	node := demotest.Run(t, 90*time.Second, 1, store.Options{}).Snapshot(0, store.NoTimeline)
+	var longest [diagnosis.NumStates]time.Duration
+	for n := range node.GPUs {
+		for state, total := range diagnosis.TimeByState(&node.GPUs[n], node.Now) {
+			longest[state] = max(longest[state], total)
+		}
+	}
+	if slices.Min(longest[:]) < time.Second/2 {
+		t.Errorf("%v", longest)
 	}
 }

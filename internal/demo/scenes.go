@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // The simulated card is modelled on an H100 PCIe.
@@ -21,6 +22,8 @@ type moment struct {
 	reasons             uint64
 	// smActive is the share of SMs at work, and 0 when no kernel runs.
 	smActive float64
+	// spinning tells that the kernel moves no data and computes nothing.
+	spinning bool
 }
 
 // scene is a GPU's whole life, as a function of time alone.
@@ -44,14 +47,14 @@ const (
 
 func scenes() [gpuCount]scene {
 	return [gpuCount]scene{
-		healthy:       {"healthy", inJob(firstJobStep, peaking)},
-		badlyCooled:   {"badly cooled", inJob(firstJobStep, overheating)},
-		thermalBursts: {"thermal bursts", inJob(secondJobStep, bursting)},
-		powerCapped:   {"power-capped", inJob(secondJobStep, capped)},
+		healthy:       {"healthy", inJob(peaking)},
+		badlyCooled:   {"badly cooled", inJob(overheating)},
+		thermalBursts: {"thermal bursts", inJob(bursting)},
+		powerCapped:   {"power-capped", inJob(capped)},
 		brakeBlips:    {"power-brake blips", braking},
-		mpsLimited:    {"20% MPS limit", limited},
+		mpsLimited:    {"20% MPS limit, and hung for a time", hanging},
 		starved:       {"starved of input", starving},
-		idle:          {"idle, under MIG", resting},
+		idle:          {"idle under MIG, and once lost for a moment", resting},
 	}
 }
 
@@ -83,15 +86,11 @@ func training(d dice, t time.Duration) moment {
 	return moment{mhz: maxClockMHz, watts: d.roll(t, powerStep, 285, 325), celsius: d.roll(t, 3*time.Second, 64, 67), smActive: 0.86}
 }
 
-// The two Slurm jobs are synchronous. At the end of each step their GPUs
+// The jobs are synchronous, and keep one pace. At the end of each step their GPUs
 // exchange gradients, and all draw little power at the same time.
-const (
-	firstJobStep  = 1900 * time.Millisecond
-	secondJobStep = 2300 * time.Millisecond
-	exchange      = 160 * time.Millisecond
-)
+const step, exchange = 1900 * time.Millisecond, 160 * time.Millisecond
 
-func inJob(step time.Duration, alone func(dice, time.Duration) moment) func(dice, time.Duration) moment {
+func inJob(alone func(dice, time.Duration) moment) func(dice, time.Duration) moment {
 	return func(d dice, t time.Duration) moment {
 		m := alone(d, t)
 		if t%step >= step-exchange {
@@ -106,7 +105,7 @@ func inJob(step time.Duration, alone func(dice, time.Duration) moment) func(dice
 // cap's bit stays set for half a second after the kernel has ended.
 func peaking(d dice, t time.Duration) moment {
 	const (
-		period = 5 * firstJobStep
+		period = 5 * step
 		peak   = 20 * time.Millisecond
 		heavy  = 130 * time.Millisecond
 		linger = 500 * time.Millisecond
@@ -184,7 +183,6 @@ func limited(d dice, t time.Duration) moment {
 }
 
 func starving(d dice, t time.Duration) moment {
-	const step = 1700 * time.Millisecond
 	celsius := d.roll(t, 3*time.Second, 50, 54)
 	if float64(t%step) >= d.roll(t, step, 0.25, 0.35)*float64(step) {
 		return waiting(d, t, celsius)
@@ -192,6 +190,27 @@ func starving(d dice, t time.Duration) moment {
 	m := training(d, t)
 	m.celsius = celsius
 	return m
+}
+
+// hanging has a job that hangs early on, until its collective times out.
+func hanging(d dice, t time.Duration) moment {
+	const from, until = 8 * time.Second, 100 * time.Second
+	if t < from || t >= until {
+		return limited(d, t)
+	}
+	return moment{mhz: maxClockMHz, watts: d.roll(t, powerStep, 94, 100), celsius: 48, smActive: 0.01, spinning: true}
+}
+
+// outageAt has the idle GPU falter for a moment, and then fall off the bus for a few seconds.
+func outageAt(index int, t time.Duration) error {
+	switch {
+	case index == idle && t >= 72*time.Second && t < 72900*time.Millisecond:
+		return &gpu.Fault{What: "a simulated error"}
+	case index == idle && t >= 75*time.Second && t < 80*time.Second:
+		return &gpu.Fault{What: "the simulated GPU has fallen off the bus", Class: gpu.ErrLost}
+	default:
+		return nil
+	}
 }
 
 func resting(d dice, t time.Duration) moment {

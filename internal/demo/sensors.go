@@ -23,8 +23,10 @@ func (d *device) pageTime() time.Duration { return d.clock.Now().Truncate(pageRe
 func (d *device) Call(aggregate.Signal) string { return "simulated" }
 
 func (d *device) Read(signal aggregate.Signal) (aggregate.Reading, error) {
-	m := d.at(d.pageTime())
+	m, outage := d.at(d.pageTime()), outageAt(d.index, d.clock.Now())
 	switch {
+	case outage != nil:
+		return aggregate.Reading{}, outage
 	case signal == aggregate.SMClock:
 		return aggregate.Reading{Value: 15 * math.Round(m.mhz/15)}, nil
 	case signal == aggregate.Reasons:
@@ -70,15 +72,21 @@ func countedReasons() [5]aggregate.Reason {
 
 // meter holds the driver's counters, and the time up to which they are summed.
 type meter struct {
-	until      time.Duration
-	joules     float64
-	reasonTime [aggregate.NumReasons]time.Duration
+	until  time.Duration
+	joules float64
+	// worked is the time in which kernels ran, and moving that in which they moved data.
+	worked, moving time.Duration
+	reasonTime     [aggregate.NumReasons]time.Duration
 }
 
 func (m *meter) sumUntil(d *device, now time.Duration) {
 	for ; m.until+integrationStep <= now; m.until += integrationStep {
 		truth := d.at(m.until)
 		m.joules += truth.watts * integrationStep.Seconds()
+		if truth.smActive > 0 {
+			m.worked += integrationStep
+			m.moving += time.Duration(truth.useful()) * integrationStep
+		}
 		for _, reason := range countedReasons() {
 			if truth.reasons&reason.Mask() != 0 {
 				m.reasonTime[reason] += integrationStep

@@ -29,6 +29,7 @@ func (d *device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 		d.activity(&t, now)
 	case gpu.GroupWorkloads:
 		t.Workloads = d.workloads()
+		d.shareTime(t.Workloads, now)
 		if d.index == mpsLimited {
 			t.Add(gpu.MPSClients, 1)
 		}
@@ -52,7 +53,7 @@ func (d *device) board(t *gpu.Telemetry, now time.Duration) {
 	t.Add(gpu.MemoryUsed, used)
 	t.Add(gpu.MemoryTotal, 80*gibibyte)
 	t.Add(gpu.MemoryReserved, gibibyte/2)
-	t.Add(gpu.MemoryUtilization, 0.45*d.at(now).smActive)
+	t.Add(gpu.MemoryUtilization, 0.45*d.at(now).smActive*d.at(now).useful())
 	t.Add(gpu.PowerLimit, powerLimitWatts)
 	t.Add(gpu.PowerDefaultLimit, powerLimitWatts)
 	t.Add(gpu.MemoryTemperature, celsius+4)
@@ -79,6 +80,7 @@ func addZeros(t *gpu.Telemetry, group gpu.Group) {
 }
 
 func (d *device) links(t *gpu.Telemetry, now time.Duration) {
+	d.collected.sumUntil(d, now)
 	t.Add(gpu.PCIeGeneration, 5)
 	t.Add(gpu.PCIeMaxGeneration, 5)
 	t.Add(gpu.PCIeWidth, 16)
@@ -88,7 +90,7 @@ func (d *device) links(t *gpu.Telemetry, now time.Duration) {
 	for _, kind := range []string{"crc", "replay", "recovery"} {
 		t.AddLabelled(gpu.NVLinkErrors, kind, 0)
 	}
-	working := now.Seconds() * float64(len(d.workloads()))
+	working := d.collected.moving.Seconds()
 	t.AddLabelled(gpu.PCIeBytes, "receive", math.Round(working*1.2e9))
 	t.AddLabelled(gpu.PCIeBytes, "transmit", math.Round(working*0.1e9))
 	t.AddLabelled(gpu.NVLinkBytes, "receive", math.Round(working*9e9))
@@ -109,11 +111,19 @@ func (d *device) activity(t *gpu.Telemetry, now time.Duration) {
 	}
 	add(gpu.SMActive, "", 1)
 	add(gpu.SMOccupancy, "", 0.35)
-	add(gpu.TensorActive, "", 0.6)
-	add(gpu.DRAMActive, "", 0.45)
+	add(gpu.TensorActive, "", 0.6*d.at(now).useful())
+	add(gpu.DRAMActive, "", 0.45*d.at(now).useful())
 	for _, instance := range d.instances() {
 		add(gpu.MIGSMActive, instance.ID, 1)
 	}
+}
+
+// useful is 0 for a kernel that spins, and else 1.
+func (m moment) useful() float64 {
+	if m.spinning {
+		return 0
+	}
+	return 1
 }
 
 func (d *device) instances() []gpu.MIGInstance {
@@ -136,5 +146,15 @@ func (d *device) workloads() []gpu.Workload {
 	default:
 		pod := fmt.Sprintf("00000000-0000-0000-0000-de300000010%d", d.index)
 		return []gpu.Workload{{Owner: gpu.Owner{Command: "python", PodUID: pod}, Memory: 38 * gibibyte}}
+	}
+}
+
+// shareTime gives the GPU's only workload all of its utilisation since the last time.
+func (d *device) shareTime(workloads []gpu.Workload, now time.Duration) {
+	d.collected.sumUntil(d, now)
+	over, worked := d.collected.until-d.shared.until, d.collected.worked-d.shared.worked
+	d.shared = d.collected
+	if over > 0 && len(workloads) > 0 {
+		workloads[0].Utilization, workloads[0].Over = worked.Seconds()/over.Seconds(), over
 	}
 }

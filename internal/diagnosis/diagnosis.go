@@ -61,6 +61,7 @@ type Result struct {
 	NotSeen []string
 	// Figures are those of the time that was judged.
 	Figures Figures
+	Account Account
 }
 
 // Problem reports whether any condition is a problem.
@@ -180,7 +181,8 @@ func (e *evidence) judge() Result {
 	if c := result.Conditions; len(c) > 0 && c[0].Name == NoAnswer && e.watch.fault == nil && !e.State.Up && e.present() {
 		// In a log, nothing but the end of its rows may tell of the outage.
 		last, _ := e.State.LastReading()
-		result.Incidents = []Incident{{Condition: NoAnswer, Severity: c[0].Severity, Text: c[0].Text, Start: last, End: e.node.Now, Running: true, Open: true, verdict: Lost}}
+		result.Incidents = []Incident{{Condition: NoAnswer, Severity: c[0].Severity, Text: c[0].Text, Start: last, End: e.node.Now, Running: true, Open: true, verdict: Lost,
+			Lost: (e.node.Now - last).Seconds(), CountsLoss: true}}
 	}
 	for _, r := range e.recalled {
 		if r.of.rule.name != "" {
@@ -197,7 +199,7 @@ func (e *evidence) judge() Result {
 		}
 	}
 	result.Verdict = e.verdict(result.Conditions)
-	result.NotSeen = e.notSeen()
+	result.NotSeen, result.Account = e.notSeen(), e.account(&result)
 	result.Remarks, result.Figures = e.remarks(&result), e.Figures
 	return result
 }

@@ -28,6 +28,7 @@ type incident struct {
 	failed         store.Failures
 	// lost is in seconds of the reference clock. harm is the most that a streak reached.
 	lost, harm float64
+	cost       loss
 	standing
 	// holding is set while a flag or an outage lasts, even if no stretch passes.
 	holding bool
@@ -60,6 +61,9 @@ func (i *incident) include(s *stretch, found sign) {
 	i.Extremes.Merge(&s.Extremes)
 	i.gauges.merge(&s.gauges)
 	i.latest, i.lost, i.regressed = s.gauges, i.lost+found.lost, i.regressed || found.regressed
+	if i.rule.cost != nil {
+		i.cost.add(i.rule.cost(s))
+	}
 	if s.Failed != nil {
 		i.addFailures(s.Failed)
 	}
@@ -142,6 +146,7 @@ func (i incident) joined(later *incident) *incident {
 	i.Extremes.Merge(&later.Extremes)
 	i.gauges.merge(&later.gauges)
 	i.addFailures(&later.failed)
+	i.cost.add(later.cost)
 	i.addXids(later.xids...)
 	i.lost, i.harm, i.down, i.times = i.lost+later.lost, max(i.harm, later.harm), i.down+later.down, i.times+later.times
 	i.established = i.established || later.established

@@ -51,7 +51,7 @@ func Remember(g *store.GPU, m Memory) {
 		for _, old := range slices.SortedStableFunc(slices.Values(m.Incidents), func(a, b Incident) int { return cmp.Compare(a.End, b.End) }) {
 			w.lastID++
 			i := &incident{
-				rule: &rule{name: old.Condition}, id: w.lastID, lost: old.Lost, holding: old.Held, cleared: old.Cleared,
+				rule: &rule{name: old.Condition}, id: w.lastID, lost: old.Lost, cost: loss{fault: old.Lost}, holding: old.Held, cleared: old.Cleared,
 				standing: standing{notable: true, established: true}, told: &old,
 			}
 			if t := w.trackOf(old.Condition); t != nil {

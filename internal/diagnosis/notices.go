@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -13,11 +14,13 @@ import (
 func (e *evidence) starved() *outcome {
 	t := &e.Span.Totals
 	// A job lasts through its busy time and the pauses in it.
-	job := t.Busy + t.IdleGapTime
+	tallies := e.tallies()
+	paused := t.IdleGapTime + min(duration(tallies[longPauseSeconds]), max(t.Observed-t.Busy-t.IdleGapTime, 0))
+	job := t.Busy + paused
 	// A job that waits nearly all the time has too little busy time to count as load.
 	waitsMostly := t.Busy >= time.Second && e.worksAtLeast(e.MinLoadUtilization) && job >= t.Observed/3
 	utilization, known := e.utilizationOver(job)
-	waits := share(t.IdleGapTime, job) >= e.StarvedGapShare || known && utilization < e.StarvedUtilization
+	waits := share(paused, job) >= e.StarvedGapShare || known && utilization < e.StarvedUtilization
 	if !waits || !e.Loaded() && !waitsMostly || job <= e.State.Loop.Interval {
 		return nil
 	}
@@ -26,8 +29,8 @@ func (e *evidence) starved() *outcome {
 	if known {
 		seen = append(seen, "kernels ran for "+words.Duration(time.Duration(utilization*float64(job)))+" of the "+words.Duration(job)+" in which it had a job")
 	}
-	if t.IdleGapTime > t.Busy/20 {
-		seen = append(seen, "it spent "+words.Duration(t.IdleGapTime)+" in "+words.Count(t.IdleGaps, "pause"))
+	if paused > t.Busy/20 {
+		seen = append(seen, "it spent "+words.Duration(paused)+" in "+words.Count(t.IdleGaps+uint64(math.Round(tallies[longPauses])), "pause"))
 	}
 	return &outcome{Finding: Finding{
 		"Often waiting for work: " + strings.Join(seen, ", and ") + ".",
@@ -63,23 +66,17 @@ func (e *evidence) fewSMsActive() *outcome {
 // may have freed its memory since.
 func (e *evidence) memoryInUse() *outcome {
 	bytes, _ := e.State.Value(gpu.MemoryUsed)
-	mebibytes := bytes / (1 << 20)
-	// An older driver counts what it keeps of a vGPU's memory as used.
-	const mostReserved = 0.2
-	if _, stated := e.State.Value(gpu.MemoryReserved); !stated && isVirtual(e.State.Model) {
-		if total, known := e.State.Value(gpu.MemoryTotal); !known || bytes < mostReserved*total {
-			return nil
-		}
-	}
+	total, _ := e.State.Value(gpu.MemoryTotal)
+	_, reservedIsStated := e.State.Value(gpu.MemoryReserved)
 	// A job that is still running pauses too, but as a rule only briefly.
 	const briefPause = 3 * time.Second
 	h := &e.watch.habits
-	if !e.present() || mebibytes < e.MemoryInUseMiB || h.idleFor < briefPause && share(h.idleFor, h.watched) < throughout ||
+	if !e.present() || !memoryIsHeld(e.State.Model, bytes, total, reservedIsStated) || h.idleFor < briefPause && share(h.idleFor, h.watched) < throughout ||
 		!h.memoryReadAtIdle || e.State.Signals[aggregate.Utilization].Value > 0 {
 		return nil
 	}
 	return &outcome{Finding: Finding{
-		fmt.Sprintf("It is idle, but %.0f MiB of its memory are in use.", mebibytes),
+		fmt.Sprintf("It is idle, but %.0f MiB of its memory are in use.", bytes/(1<<20)),
 		"If no job should be on it, nvidia-smi lists the processes that are left.",
 	}}
 }

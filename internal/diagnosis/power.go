@@ -45,6 +45,7 @@ func powerSensorRules() []rule {
 	r := stateRule(gpu.Power, longEnough, func(s *stretch) (holds, known bool) {
 		return s.farOverLimit(), s.Totals.Power.Over > 0
 	}, (*evidence).powerSensorFault)
+	r.cost = costOf(aggregate.PowerCap)
 	observe := r.observe
 	r.observe = func(s *stretch) sign {
 		found := observe(s)
@@ -87,7 +88,7 @@ func loweredLimitRules() []rule {
 		return s.limitLowered() && !s.farOverLimit() && !costly(s).holds, true
 	}, (*evidence).powerLimitLowered)
 	harmless.mild = true
-	return []rule{{observe: costly, describe: (*evidence).powerLimitLowered, tolerated: least / 2, urgent: least}, harmless}
+	return []rule{{observe: costly, cost: costOf(aggregate.PowerCap), describe: (*evidence).powerLimitLowered, tolerated: least / 2, urgent: least}, harmless}
 }
 
 func (e *evidence) powerLimitLowered() *outcome {
@@ -123,7 +124,8 @@ func (s *stretch) steadilyCapped() bool {
 func cappedBelowLimitRules() []rule {
 	least := criteria.Get().CappedBelowLimitLoss
 	return []rule{{
-		tolerated: least / 2, urgent: least * 3 / 4, settle: sustained(), settledBy: gpu.PowerLimit, describe: (*evidence).cappedBelowLimit,
+		tolerated: least / 2, urgent: least * 3 / 4, settle: sustained(), settledBy: gpu.PowerLimit,
+		cost: costOf(aggregate.PowerCap), describe: (*evidence).cappedBelowLimit,
 		observe: func(s *stretch) sign {
 			found := s.costing(s.capLoss(), least)
 			found.holds = found.holds && s.steadilyCapped() && s.farUnderLimit()
@@ -147,7 +149,12 @@ func (e *evidence) cappedBelowLimit() *outcome {
 // No other GPU need be, because some cards lose as much to a matrix product.
 func deepCapRule() rule {
 	const least = 0.4
-	return rule{tolerated: least / 2, urgent: least, settle: sustained(), describe: (*evidence).slowerThanItsLike, observe: func(s *stretch) sign {
+	// Its like loses some of that too.
+	cost := func(s *stretch) loss {
+		all := s.losses[aggregate.PowerCap]
+		return loss{fault: all.fault + all.design, bounded: all.fault + all.design}
+	}
+	return rule{tolerated: least / 2, urgent: least, settle: sustained(), cost: cost, describe: (*evidence).slowerThanItsLike, observe: func(s *stretch) sign {
 		found := s.costing(s.lost(aggregate.PowerCap), least)
 		found.holds, found.doubtful = found.holds && s.steadilyCapped() && !s.limitLowered() && !s.farUnderLimit() && !s.farOverLimit(), true
 		return found

@@ -31,9 +31,9 @@ type Incident struct {
 	// Open tells that it can still go on after a pause. Forming tells that it is also not yet clear what it will be.
 	Open, Forming bool
 	Extremes      aggregate.Extremes
-	// Lost is the seconds at the reference clock that it cost, if CountsLoss.
-	Lost       float64
-	CountsLoss bool
+	// Lost is the seconds of work that it cost, if CountsLoss. AtMost tells that it may well be less.
+	Lost               float64
+	CountsLoss, AtMost bool
 
 	verdict Verdict
 }
@@ -93,8 +93,9 @@ func (e *evidence) describe(i *incident, severity Severity, running bool) (recal
 	found.name, found.notice, found.since = cmp.Or(found.name, i.rule.name), found.notice || severity != Problem, &i.Start
 	r := recalled{outcome: found, of: i, Incident: Incident{
 		ID: i.id, Condition: found.name, Severity: Problem, Start: i.Start, End: i.End, Running: running, Open: !slices.Contains(e.watch.ended, i),
-		Extremes: i.Extremes, Lost: i.lost, CountsLoss: i.rule.kind == slowdown && own.CountsLoss() || i.told != nil && i.told.CountsLoss,
-		Cause: found.Finding, Held: i.holding && i.rule.lingers, Cleared: i.cleared, Remembered: i.told != nil,
+		Extremes: i.Extremes, Lost: i.cost.fault + i.down.Seconds(), AtMost: mostlyBounded(i.cost.bounded, i.cost.fault),
+		CountsLoss: i.rule.cost != nil && own.CountsLoss() || i.cost.fault > 0 || i.down > 0,
+		Cause:      found.Finding, Held: i.holding && i.rule.lingers, Cleared: i.cleared, Remembered: i.told != nil,
 	}}
 	r.verdict, r.Action = e.row(r.Condition).Verdict, cmp.Or(found.action, e.row(r.Condition).Action)
 	if found.notice {
@@ -102,7 +103,7 @@ func (e *evidence) describe(i *incident, severity Severity, running bool) (recal
 	}
 	r.Severity = e.options.severity(r.Condition, r.Severity)
 	r.Forming = r.Open && (!i.notable || !i.rule.mild && !i.established && !i.wasUrgent)
-	found.Text += own.timeSentence(&r.Incident)
+	found.Text += own.timeSentence(&r.Incident) + e.extraTimeSentence(i)
 	if r.Held && !found.notice {
 		found.Advice += " This holds until the node reboots, or gpupulse_exporter repaired is run."
 	}
@@ -128,8 +129,8 @@ func (e *evidence) timeSentence(i *Incident) string {
 	case i.Running:
 		text = " It may not be over: it lasted " + times + " to " + e.time(i.End)
 	}
-	if i.CountsLoss && i.Lost > 0 {
-		text += ", and cost " + words.Duration(time.Duration(i.Lost*float64(time.Second))) + " of compute time"
+	if i.CountsLoss && i.Lost > 0 && i.Condition != Stalled {
+		text += ", and cost " + upTo(i.AtMost, "") + words.Duration(duration(i.Lost)) + " of work"
 	}
 	text += "."
 	if !e.brief && kind == slowdown && e.incident.harm > 2*e.incident.lost+notableCost && e.incident.lost > 0 {

@@ -12,6 +12,8 @@ type rule struct {
 	kind ruleKind
 	// observe is nil for a rule of events.
 	observe func(*stretch) sign
+	// cost, if set, tells what the fault has cost in a stretch in which the rule holds.
+	cost func(*stretch) loss
 	// describe returns nil if the incident turns out to be nothing.
 	describe func(*evidence) *outcome
 
@@ -56,6 +58,8 @@ type sign struct {
 	outright, refutes bool
 	// doubtful tells that one reading shows nothing, even where it is the only one.
 	doubtful bool
+	// backdated is how long before the stretch the incident began.
+	backdated time.Duration
 	// regressed tells that the GPU has been better in this respect.
 	regressed bool
 }

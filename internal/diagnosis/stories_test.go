@@ -38,6 +38,13 @@ func with(stat gpu.Reading, value float64) scene {
 	return always(func(m *moment) { m.set(stat, value) })
 }
 
+const fewSMs = "healthy none few_sms_active?"
+
+// spinning has one warp that spins, with the readings of the recorded H100.
+func spinning(more func(*moment)) scene {
+	return scene{at: more}.and(func(m *moment) { m.watts, m.smActivity = m.watts-470, 0.8 })
+}
+
 func xids(codes ...uint64) scene {
 	return always(func(m *moment) {
 		if i := int(m.at/second) - 5; m.at%second == 0 && i >= 0 && i < len(codes) {
@@ -306,7 +313,7 @@ func stories() map[diagnosis.Name][]story {
 			{"blips that do not", bursts(10*ms, brakeBits, 500), fine, "too briefly"},
 		},
 		diagnosis.HWSlowdown: {
-			{"held for two seconds", throttled(slowdownBit, 500).during(5*second, 7*second), "hardware check_power hw_slowdown", "It is over: it lasted 2.0 s, from 2026-01-05 10:00:05 UTC to 2026-01-05 10:00:07 UTC, and cost 1.5 s"},
+			{"held for two seconds", throttled(slowdownBit, 500).during(5*second, 7*second), "hardware check_power hw_slowdown", "It is over: it lasted 2.0 s, from 2026-01-05 10:00:05 UTC to 2026-01-05 10:00:07 UTC, and cost up to 1.5 s"},
 			{"flashes during clock changes", bursts(10*ms, slowdownBit, 1985), fine, "^$"},
 		},
 		diagnosis.PowerSensorFault: {
@@ -350,7 +357,7 @@ func stories() map[diagnosis.Name][]story {
 			{"all of a node that has none", always(links(0, 18)).beside(links(0, 18)), "healthy none nvlink_down?", "normal where"},
 		},
 		diagnosis.ThermalThrottling: {
-			{"throughout", throttled(thermalBit, 500), "thermal check_cooling thermal", "500 of 2000 MHz, so compute-bound work takes about 4.0 times as long"},
+			{"throughout", throttled(thermalBit, 500), "thermal check_cooling thermal", "500 of 2000 MHz, so this work takes up to 4.0 times as long"},
 			{"a dip that is over", throttled(thermalBit, 500).during(5*second, 8*second), "healthy none thermal?", "over: it lasted 3.0 s"},
 			{"dips that keep coming", always(func(m *moment) {
 				if m.at%minute < 2*second {
@@ -439,6 +446,14 @@ func stories() map[diagnosis.Name][]story {
 			{"a GeForce under CUDA", with(gpu.MemoryClock, 2340e6).of(geForce), fine, "^$"},
 			{"at idle", with(gpu.MemoryClock, 405e6).and(rest), resting, ""},
 			{"one reading as the load starts", with(gpu.MemoryClock, 405e6).during(0, second), fine, "^$"},
+		},
+		diagnosis.Stalled: {
+			{"after work", spinning(nil).during(10*second, time.Hour).lasting(2 * minute), "starved none stalled?", "flat 130 W.* lasted 110.0 s, from 2026-01-05 10:00:10"},
+			{"with a memory reading", spinning(func(m *moment) { m.set(gpu.MemoryUtilization, 0) }).lasting(70 * second), "starved none stalled?", "hangs"},
+			{"for under a minute", spinning(nil).during(10*second, minute).lasting(2 * minute), fine, "^$"},
+			{"a small job that uses memory", spinning(func(m *moment) { m.set(gpu.MemoryUtilization, 0.1) }).lasting(2 * minute), fewSMs, ""},
+			{"an upload", spinning(counts(gpu.PCIeBytes, "receive", 0, 50e9).at).lasting(2 * minute), fewSMs, ""},
+			{"power that varies", spinning(func(m *moment) { m.watts += float64(m.at / second % 2 * 60) }).lasting(2 * minute), fewSMs, ""},
 		},
 		diagnosis.Starving: {
 			{"idle for half of each second", always(func(m *moment) {

@@ -43,6 +43,9 @@ const (
 	requestedWatts
 	applicationsHertz
 	factoryHertz
+	memoryBytes
+	totalBytes
+	reservedBytes
 	// These four are set only while such errors grow too fast.
 	correctedRate
 	pcieReplayRate
@@ -63,6 +66,7 @@ var gaugeOf = [gpu.NumReadings]gauge{
 	gpu.RepairPending: repairPending, gpu.SRAMThresholdExceeded: sramExceeded, gpu.MemoryUnrepairable: unrepairable, gpu.InfoROMCorrupt: inforomCorrupt,
 	gpu.FabricState: fabricState, gpu.FabricUnhealthy: fabricUnhealthy, gpu.VGPUUnlicensed: unlicensed,
 	gpu.PowerRequestedLimit: requestedWatts, gpu.ApplicationsClock: applicationsHertz, gpu.DefaultApplicationsClock: factoryHertz,
+	gpu.MemoryUsed: memoryBytes, gpu.MemoryTotal: totalBytes, gpu.MemoryReserved: reservedBytes,
 }
 
 func exactly(value float64) aggregate.Range {
@@ -102,6 +106,9 @@ type stretch struct {
 	gauges gauges
 	// These are in seconds. clocked is the busy time with a reading of the clock.
 	observed, busy, clocked float64
+	// measured divides the stretch's own time, and losses its work lost by cause.
+	measured [Down]float64
+	losses   [aggregate.NumCauses]loss
 }
 
 // habits is what the stretches so far have shown of a GPU.
@@ -135,12 +142,16 @@ type habits struct {
 	idlePeakAt              time.Duration
 	idlePeakWatts, loadPeak float64
 	memoryReadAtIdle        bool
+
+	work   work
+	pauses pauses
+	stall  stall
 }
 
 // idleUnder is the utilisation in percent under which no kernel is taken to have run.
 const idleUnder = 1
 
-// learn takes the stretch into the habits.
+// learn takes the stretch into the habits, and sets its tallies.
 func (s *stretch) learn() {
 	t := &s.Totals
 	if s.model != s.Model {
@@ -157,6 +168,7 @@ func (s *stretch) learn() {
 	load := s.LoadAt(gpu.MemoryUsed.Info().Group)
 	s.memoryReadAtIdle = load.Valid && load.Max < idleUnder
 	if t.Observed == 0 {
+		s.measured, s.losses = [Down]float64{}, [aggregate.NumCauses]loss{}
 		return
 	}
 
@@ -171,6 +183,7 @@ func (s *stretch) learn() {
 	}
 	s.learnIdle(known && percent < idleUnder || t.Busy == 0 && t.ByReason[aggregate.ReasonIdle] >= t.Observed)
 	s.learnLosses()
+	s.divide()
 }
 
 func (s *stretch) learnIdle(idle bool) {

@@ -36,6 +36,7 @@ const (
 	CappedBelowLimit    Name = "capped_below_limit"
 	MemoryClockLow      Name = "memory_clock_low"
 	VGPUUnlicensed      Name = "vgpu_unlicensed"
+	Stalled             Name = "stalled"
 	Starving            Name = "starved"
 	PowerCapped         Name = "power_capped"
 	OtherXid            Name = "xid"
@@ -129,6 +130,8 @@ func Table() []Row {
 		{Name: VGPUUnlicensed, Title: "unlicensed vGPU", Severity: Problem, Verdict: SlowClock, Action: CheckSettings,
 			rules: vgpuUnlicensedRules(), needs: needs(gpu.VGPUUnlicensed)},
 
+		{Name: Stalled, Title: "stalled", Severity: Notice, Verdict: Starved, Action: None,
+			rules: stalledRules(), needs: needs(gpu.Utilization, gpu.Power)},
 		{Name: Starving, Title: "waiting for work", Severity: Notice, Verdict: Starved, Action: None,
 			test: (*evidence).starved, needs: needs(gpu.Utilization)},
 		{Name: PowerCapped, Title: "at its power limit", Severity: Notice, Verdict: PowerLimited, Action: None,
@@ -146,7 +149,7 @@ func Table() []Row {
 		{Name: HotAtIdle, Title: "hot at idle", Severity: Notice, Action: None,
 			test: (*evidence).hotAtIdle, needs: needs(gpu.Temperature), explainedBy: []Name{ThermalThrottling}},
 		{Name: FewSMsActive, Title: "few SMs active", Severity: Notice, Action: None,
-			test: (*evidence).fewSMsActive, needs: needs(gpu.Utilization)},
+			test: (*evidence).fewSMsActive, needs: needs(gpu.Utilization), explainedBy: []Name{Stalled}},
 		{Name: MemoryInUse, Title: "memory in use", Severity: Notice, Action: None,
 			test: (*evidence).memoryInUse, needs: needs(gpu.MemoryUsed, gpu.Utilization)},
 		{Name: SamplingSlowed, Title: "sampling slowed", Severity: Notice, Action: None,

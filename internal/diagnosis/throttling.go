@@ -35,7 +35,7 @@ func (s *stretch) hardwareSign(cause aggregate.Cause, least float64, on, longest
 func hardwareRules(cause aggregate.Cause, what, advice string) []rule {
 	least := criteria.Get().HardwareCost
 	return []rule{{
-		tolerated: least, urgent: least,
+		tolerated: least, urgent: least, cost: costOf(cause),
 		observe: func(s *stretch) sign {
 			return s.hardwareSign(cause, least, s.Totals.Throttled[cause], s.Totals.LongestEpisode[cause])
 		},
@@ -56,7 +56,7 @@ func hardwareSlowdownRules() []rule {
 
 func thermalRules() []rule {
 	least := criteria.Get().ThermalCostWarning
-	return []rule{{tolerated: least, urgent: least, describe: (*evidence).thermal, observe: func(s *stretch) sign {
+	return []rule{{tolerated: least, urgent: least, cost: costOf(aggregate.Thermal), describe: (*evidence).thermal, observe: func(s *stretch) sign {
 		return s.hardwareSign(aggregate.Thermal, least, s.Totals.ByReason[aggregate.ReasonHWThermal], s.Totals.LongestHWThermal)
 	}}}
 }
@@ -138,12 +138,14 @@ func clockHeldRules() []rule {
 	}
 	// A clock is low for a moment whenever a load starts.
 	const settle = 2 * time.Second
+	mild := mildRule(func(s *stretch) sign { _, shallow := signs(s); return shallow }, (*evidence).clockHeld)
+	mild.cost = costOf(aggregate.Setting, aggregate.Other, aggregate.Unexplained)
 	return []rule{
 		{
-			tolerated: c.SlowClockLoss / 2, urgent: c.SlowClockLoss * 3 / 4, settle: settle, describe: (*evidence).clockHeld,
+			cost: mild.cost, tolerated: c.SlowClockLoss / 2, urgent: c.SlowClockLoss * 3 / 4, settle: settle, describe: (*evidence).clockHeld,
 			observe: func(s *stretch) sign { deep, _ := signs(s); return deep },
 		},
-		mildRule(func(s *stretch) sign { _, shallow := signs(s); return shallow }, (*evidence).clockHeld),
+		mild,
 		deepCapRule(),
 	}
 }

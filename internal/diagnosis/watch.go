@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -41,6 +42,9 @@ type watch struct {
 	ended  []*incident
 	lastID uint64
 	habits habits
+	ledger ledger
+	// open is the stretch in progress, which only a fork has.
+	open aggregate.Stretch
 	// now is the end of the latest stretch.
 	now time.Duration
 	// fault is set while the GPU is down.
@@ -88,7 +92,7 @@ func (w *watch) Fork(open *store.Stretch) store.Watcher {
 		}
 	}
 	fork.Stretch(open)
-	fork.stretch = stretch{}
+	fork.stretch, fork.ledger, fork.open = stretch{}, w.ledger, *open.Stretch
 	return &fork
 }
 
@@ -97,6 +101,7 @@ func (w *watch) Stretch(passed *store.Stretch) {
 	s := &w.stretch
 	s.Stretch, s.Criteria, s.habits = *passed, criteria.Get(), &w.habits
 	s.learn()
+	w.bookStretch(s)
 	w.now = max(w.now, s.End)
 	if w.fault != nil {
 		w.prolongOutage(w.now)
@@ -151,7 +156,7 @@ func (w *watch) extend(t *track, from, to time.Duration) *incident {
 }
 
 func (w *watch) hold(t *track, s *stretch, found sign) {
-	i := w.extend(t, s.Start, s.End)
+	i := w.extend(t, s.Start-found.backdated, s.End)
 	before := i.standing
 	t.streak.add(found.harm, found.judged, t.rule.tolerated)
 	t.streak.length += s.Totals.Observed
@@ -187,6 +192,9 @@ func (w *watch) trackWhere(matches func(*rule) bool) *track {
 // Fault implements store.Watcher.
 func (w *watch) Fault(at time.Duration, err error) {
 	t := w.trackOf(NoAnswer)
+	if w.fault != nil || !w.ledger.begun {
+		w.ledger.book(at, at, [Down]float64{}, Down)
+	}
 	if w.fault == nil {
 		t.streak.add(0, (at - t.heldAt).Seconds(), t.rule.tolerated)
 		if t.streak.excess <= 0 {

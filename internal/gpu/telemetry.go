@@ -31,10 +31,14 @@ type MIGInstance struct {
 // Owner identifies who holds a part of a GPU's memory. What is not known is empty.
 type Owner struct{ Command, PodUID, SlurmJob, MIGInstance string }
 
-// Workload is the memory of all the processes of one owner, in bytes.
+// Workload is all the processes of one owner.
 type Workload struct {
 	Owner
+	// Memory is in bytes.
 	Memory float64
+	// Utilization is the share of Over in which its kernels ran. Over is zero where that is not known.
+	Utilization float64
+	Over        time.Duration
 }
 
 // Telemetry is what one read of a group gave.

@@ -105,12 +105,16 @@ func (c *collection) memoryClocks(state *boardState) {
 	}
 }
 
-// engines reads how busy the memory interface and the video engines are.
-func (c *collection) engines() {
+func (c *collection) memoryUtilization() {
 	measure(c, gpu.MemoryUtilization, 100, "nvmlDeviceGetUtilizationRates", func() (uint32, nvml.Return) {
 		rates, ret := c.handle.GetUtilizationRates()
 		return rates.Memory, ret
 	})
+}
+
+// engines reads how busy the memory interface and the video engines are.
+func (c *collection) engines() {
+	c.memoryUtilization()
 	withoutPeriod := func(call func() (percent, period uint32, ret nvml.Return)) func() (uint32, nvml.Return) {
 		return func() (uint32, nvml.Return) {
 			percent, _, ret := call()

@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -12,12 +13,13 @@ import (
 
 // slowState is what Collect keeps from one round to the next.
 type slowState struct {
-	board     boardState
-	health    healthState
-	gpm       gpmSupport
-	pcie      pcieTraffic
-	instances []instance
-	activity  activityState
+	board           boardState
+	health          healthState
+	gpm             gpmSupport
+	pcie            pcieTraffic
+	instances       []instance
+	activity        activityState
+	processesReadAt time.Time
 	// given has the keys that each group has given so far, of the readings that a condition can need.
 	given [gpu.NumGroups][]gpu.Key
 }
@@ -39,9 +41,11 @@ func (d *Device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 	case gpu.GroupActivity:
 		if c.hasGPM(&state.gpm) {
 			c.activity(&state.activity, state.instances)
+		} else {
+			c.memoryUtilization() // in place of DRAM activity
 		}
 	case gpu.GroupWorkloads:
-		c.workloads()
+		c.workloads(&state.processesReadAt)
 	}
 	c.withholdUnderMIG(group)
 	state.given[group] = c.expect(state.given[group])

@@ -34,6 +34,8 @@ func (a *assessment) phrase() string {
 	switch {
 	case a.Problem() || a.Unreadable():
 		return a.Conditions[0].Name.Title()
+	case a.Verdict == diagnosis.Starved && a.Has(diagnosis.Stalled):
+		return diagnosis.Stalled.Title()
 	case a.Verdict == diagnosis.Starved:
 		return diagnosis.Starving.Title()
 	case a.Verdict == diagnosis.PowerLimited:

@@ -61,6 +61,7 @@ type page struct {
 	OriginMillis, UntilMillis, Zones, Causes string
 	RefreshMillis, NowMillis, LengthMillis   int64
 
+	Account   *pageAccount
 	Table     pageTable
 	Incidents *pageIncidents
 	Power     *pagePower
@@ -82,11 +83,11 @@ func (r *Report) WriteHTML(w io.Writer, refresh time.Duration) error {
 	p := page{
 		Policy: pagePolicy(script, refresh > 0), Style: template.CSS(pageStyle), Script: template.JS(script),
 		Headline: r.headline(), Scope: r.scope(), Place: r.pagePlace(), Until: r.node.TimeText(r.end), Version: version.Version,
-		Tone: r.pageTone(), Warning: r.warning(), Remarks: r.pageRemarks(), Notes: r.options.Notes,
+		Tone: r.pageTone(), Warning: r.warning(), Remarks: r.pageRemarks(), Notes: r.pageNotes(),
 		FromLog: !r.node.Source.Present, Served: refresh > 0, Zone: r.pageZone(), Ended: r.options.Ended,
 		OriginMillis: r.pageMillis(0), Zones: r.pageZones(), UntilMillis: r.pageMillis(r.end), Causes: pageCauses(),
 		RefreshMillis: refresh.Milliseconds(), NowMillis: r.end.Milliseconds(), LengthMillis: r.end.Milliseconds() - r.start.Milliseconds(),
-		Table: r.pageTable(present), Incidents: r.pageIncidents(refresh > 0), Power: r.pagePower(present),
+		Account: r.pageAccount(), Table: r.pageTable(present), Incidents: r.pageIncidents(refresh > 0), Power: r.pagePower(present),
 		Sections: func(yield func(section) bool) {
 			for _, a := range r.worstFirst() {
 				if !yield(r.section(a, present)) {
@@ -130,7 +131,11 @@ func (r *Report) pageRemarks() []string {
 	if f := r.absence(); f != nil {
 		absence = f.String()
 	}
-	return slices.DeleteFunc([]string{absence, r.paceSentence()}, func(text string) bool { return text == "" })
+	return slices.DeleteFunc([]string{absence, r.paceSentence(), r.rhythmSentence()}, func(text string) bool { return text == "" })
+}
+
+func (r *Report) pageNotes() []string {
+	return slices.DeleteFunc(append(slices.Clone(r.options.Notes), r.noActivitySentence()), func(text string) bool { return text == "" })
 }
 
 // pagePlace says where the readings are from. It is on every printed page.

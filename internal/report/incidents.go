@@ -37,9 +37,10 @@ func (i *incident) cells(r *Report) []string {
 	if i.Running && r.options.Window && r.node.Span.Until == 0 {
 		length += " so far"
 	}
+	cost := textIf(i.AtMost, "up to ") + words.Duration(time.Duration(i.Lost*float64(time.Second))) + textIf(r.options.Price > 0, " ("+words.Money(r.money(i.Lost))+")")
 	return []string{
 		r.moment(i.Start, time.TimeOnly), cell(length, i.End > i.Start), cell(words.Whole(clock.Min), clock.Valid), cell(words.Whole(celsius.Max), celsius.Valid),
-		cell(words.Duration(time.Duration(i.Lost*float64(time.Second))), i.CountsLoss),
+		cell(cost, i.CountsLoss),
 	}
 }
 
@@ -73,6 +74,7 @@ type jsonIncident struct {
 	MinMHz     *float64 `json:"min_mhz,omitempty"`
 	MaxCelsius *float64 `json:"max_celsius,omitempty"`
 	Lost       *float64 `json:"lost_seconds,omitempty"`
+	Cost       *float64 `json:"cost,omitempty"`
 	Text       string   `json:"text"`
 }
 
@@ -82,7 +84,7 @@ func (r *Report) jsonIncidents(a *assessment) []jsonIncident {
 		clock, celsius := cmp.Or(i.Extremes.BusySMClock, i.Extremes.SMClock), i.Extremes.Temperature
 		out = append(out, jsonIncident{
 			i.Condition, i.Severity, r.instant(i.Start), optional(i.Start.Seconds(), r.node.Origin.IsZero()), rounded((i.End - i.Start).Seconds()), i.Running,
-			optional(clock.Min, clock.Valid), optional(celsius.Max, celsius.Valid), optional(i.Lost, i.CountsLoss), i.Text,
+			optional(clock.Min, clock.Valid), optional(celsius.Max, celsius.Valid), optional(i.Lost, i.CountsLoss), r.jsonMoney(i.Lost, i.CountsLoss), i.Text,
 		})
 	}
 	return out

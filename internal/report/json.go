@@ -48,6 +48,14 @@ type jsonGPU struct {
 	Findings   []string          `json:"findings"`
 	NotSeen    []string          `json:"not_seen,omitempty"`
 
+	Time      figures        `json:"time_seconds"`
+	AtMost    []string       `json:"time_at_most,omitempty"`
+	Cost      figures        `json:"cost,omitempty"`
+	Energy    *float64       `json:"energy_joules,omitempty"`
+	Tensor    *float64       `json:"tensor_flops_ratio,omitempty"`
+	Memory    *float64       `json:"memory_used_bytes,omitempty"`
+	Workloads []jsonWorkload `json:"workloads,omitempty"`
+
 	Observed    float64  `json:"observed_seconds"`
 	Busy        *float64 `json:"busy_seconds,omitempty"`
 	Utilization *float64 `json:"utilization_seconds,omitempty"`
@@ -141,6 +149,10 @@ func (r *Report) jsonPower() figures {
 	} {
 		out.put(key, watts, sum.Range.Valid)
 	}
+	if rhythms := r.rhythms(); len(rhythms) > 0 {
+		out.put("period_seconds", rhythms[len(rhythms)-1].Period.Seconds(), true)
+		out.put("first_period_seconds", rhythms[0].Period.Seconds(), len(rhythms) > 1)
+	}
 	return out
 }
 
@@ -173,6 +185,10 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 		Throttled:   figures{}, Unseen: figures{}, ThrottledBusy: figures{}, Episodes: figures{}, ClockLost: figures{},
 		SMClock: figures{}, Power: figures{}, Temperature: figures{}, Known: figures{}, Resolution: figures{},
 	}
+	out.Time, out.Cost, out.AtMost = r.jsonAccount(a)
+	out.Energy, out.Tensor = optional(t.Power.Sum, t.Power.Over > 0), optional(a.Account.TensorShare, a.Account.KnowsTensor)
+	used, knowsUsed := a.Value(gpu.MemoryUsed)
+	out.Memory, out.Workloads = optional(used, knowsUsed && r.showsPresent()), r.jsonWorkloads(a)
 	for _, c := range a.Conditions {
 		out.Conditions = append(out.Conditions, jsonCondition{c.Name, c.Severity, c.Action, c.String(), c.Since.UTC().Truncate(time.Second)})
 	}

@@ -29,6 +29,8 @@ type Options struct {
 	Devices gpu.Selection
 	// ExpectGPUs makes fewer GPUs a problem.
 	ExpectGPUs int
+	// Price is that of a GPU-hour, or zero.
+	Price float64
 	// Notes tell how the samples were read.
 	Notes []string
 	// Ended tells that a log which is being served has been played to its end.

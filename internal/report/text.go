@@ -22,7 +22,9 @@ func (r *Report) WriteText(w io.Writer, width int) error {
 	say(r.warning())
 	say(r.scope())
 	_ = out.WriteByte('\n')
+	_, _ = out.WriteString(r.accountText(width))
 	writeTable(out, r.gpuTable())
+	writeTable(out, r.usageTable())
 
 	findings := r.findingLines()
 	for _, note := range r.options.Notes {
@@ -41,7 +43,9 @@ func (r *Report) WriteText(w io.Writer, width int) error {
 		say(absence.String())
 	}
 	say(r.resolutionSentence())
+	say(r.noActivitySentence())
 	say(r.powerSentence())
+	say(r.rhythmSentence())
 	say(r.paceSentence())
 	say(r.headline() + ".")
 	return out.Flush()
@@ -130,12 +134,15 @@ func (r *Report) powerSentence() string {
 		sum.Range.Min, sum.Range.Max, sum.Quantiles.P50, sum.MaxSwing)
 }
 
+// glue is a space at which wrap does not break.
+const glue = "\x00"
+
 // wrap indents all lines but the first, and keeps a figure with its unit.
 func wrap(text string, width int) string {
 	if text == "" {
 		return ""
 	}
-	const indent, glue = "    ", "\x00"
+	const indent = "    "
 	text = strings.NewReplacer(" °C", glue+"°C", " MHz", glue+"MHz", " W", glue+"W", " ms ", glue+"ms ", " s ", glue+"s ").Replace(text)
 	printer := comment.Printer{TextPrefix: indent, TextWidth: width - len(indent)}
 	lines := printer.Text(&comment.Doc{Content: []comment.Block{&comment.Paragraph{Text: []comment.Text{comment.Plain(text)}}}})

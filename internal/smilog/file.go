@@ -14,7 +14,7 @@ import (
 // UsableLog is a command that logs all that a verdict needs.
 const UsableLog = "nvidia-smi --format=csv -lms 50 --query-gpu=timestamp,index,uuid,name,serial,pci.bus_id,driver_version," +
 	"clocks.sm,clocks.max.sm,clocks_throttle_reasons.active,power.draw,enforced.power.limit,power.default_limit," +
-	"temperature.gpu,utilization.gpu,temperature.memory,clocks.mem,clocks.max.mem," +
+	"temperature.gpu,utilization.gpu,utilization.memory,memory.used,temperature.memory,clocks.mem,clocks.max.mem," +
 	"pcie.link.gen.current,pcie.link.gen.max,pcie.link.width.current,pcie.link.width.max," +
 	"ecc.errors.uncorrected.volatile.total > gpu.csv"
 

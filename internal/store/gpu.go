@@ -48,11 +48,14 @@ type GPU struct {
 	// counts has the driver's latest value of each counter that a condition can need.
 	counts map[gpu.Key]float64
 	// gains has what counters have gained since the last stretch. A first reading is no gain.
-	gains   []gpu.Measure
-	fastest time.Duration              // the shortest Loop.Interval so far
-	seen    [gpu.NumReadings]bool      // those that the GPU has ever given
-	sampled [aggregate.NumSignals]bool // the same for signals
-	goesOn  bool
+	gains []gpu.Measure
+	// activity is of the same time, and used has that of each present workload.
+	activity Activity
+	used     map[gpu.Owner]aggregate.Integral
+	fastest  time.Duration              // the shortest Loop.Interval so far
+	seen     [gpu.NumReadings]bool      // those that the GPU has ever given
+	sampled  [aggregate.NumSignals]bool // the same for signals
+	goesOn   bool
 
 	// latest is the latest sample's time, and resumed that of the first after a pause or an outage.
 	latest, resumed time.Duration

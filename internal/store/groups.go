@@ -97,12 +97,18 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 				limit = m.Value
 			}
 		}
+		if !failed {
+			g.activity.add(m, reading.load)
+		}
 		if info.Deciding == "" || m.Label == info.Deciding {
 			g.seen[m.Reading] = true
 			reading.given[m.Reading] = reading.given[m.Reading] || !failed
 		}
 	}
 	g.groups[group] = reading
+	if group == gpu.GroupWorkloads {
+		g.noteWorkloads(telemetry.Workloads, err == nil)
+	}
 	if group == gpu.PowerLimit.Info().Group {
 		g.aggregator.SetPowerLimit(limit)
 	}

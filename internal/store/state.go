@@ -44,7 +44,7 @@ type State struct {
 	// Values has every counter, and the gauges that are fresh.
 	Values    map[gpu.Key]float64
 	Instances []gpu.MIGInstance
-	Workloads []gpu.Workload
+	Workloads []Workload
 	Xids      map[uint64]Xid
 }
 
@@ -108,7 +108,9 @@ func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State,
 		}
 		s.Withheld, s.Denied = append(s.Withheld, reading.Withheld...), s.Denied || reading.denied
 		s.Instances = append(s.Instances, reading.Instances...)
-		s.Workloads = append(s.Workloads, reading.Workloads...)
+		for _, w := range reading.Workloads {
+			s.Workloads = append(s.Workloads, Workload{w, g.used[w.Owner]})
+		}
 	}
 	// Under MIG, a process without the monitor capability gets no events, and may not be told so.
 	if g.description.Expected[gpu.GroupHealth] && !node.KernelLogRead && (g.underMIG() || g.xidErr != nil && !g.xidsFailing()) {

@@ -208,6 +208,7 @@ type Node struct {
 // NodePower describes the sum of power over the node's GPUs at each instant.
 type NodePower struct {
 	Run, Window aggregate.NodePowerSummary
+	Rhythms     []aggregate.Rhythm
 	// Timeline is the one that the snapshot asked for. Of each point, only
 	// Start, Width, Observed and those of power are set.
 	Timeline []aggregate.Point
@@ -284,6 +285,7 @@ func (s *Store) nodePower(node *Node, window time.Duration, timeline Timeline) (
 		return power // a GPU may yet be found, so the sum may be too low
 	}
 	now := node.Now
+	power.Rhythms = s.power.Rhythms(now)
 	if node.Chosen {
 		power.Window, power.Timeline = s.power.Between(node.Span.From, node.Span.end(now), now)
 		return power

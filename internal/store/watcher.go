@@ -10,6 +10,7 @@ import (
 
 // Watcher judges what happens to one GPU, as it happens. It is called with the
 // GPU's lock held, so it must be quick, and must not keep its arguments.
+// It may set a stretch's tallies.
 type Watcher interface {
 	Stretch(*Stretch)
 	// Fault has a nil error when the GPU answers again.
@@ -38,7 +39,8 @@ type Stretch struct {
 	// Uptime is that of the store's source.
 	Uptime time.Duration
 	// Gains has what the driver's counters have gained.
-	Gains []gpu.Measure
+	Gains    []gpu.Measure
+	Activity Activity
 	// Failed is nil if every reading could be read.
 	Failed *Failures
 
@@ -69,7 +71,7 @@ func (s *Stretch) LoadAt(group gpu.Group) aggregate.Range { return s.gpu.groups[
 func (g *GPU) stretchPassed(passed *aggregate.Stretch) {
 	g.passed = g.stretch(passed, &g.unpaid, &g.failed)
 	g.watcher.Stretch(&g.passed)
-	g.observed, g.gains = g.observed+passed.Totals.Observed, g.gains[:0]
+	g.observed, g.gains, g.activity = g.observed+passed.Totals.Observed, g.gains[:0], Activity{}
 }
 
 func (g *GPU) forkWatcher() Watcher {
@@ -78,7 +80,7 @@ func (g *GPU) forkWatcher() Watcher {
 }
 
 func (g *GPU) stretch(of *aggregate.Stretch, unpaid *unpaidFailures, room *Failures) Stretch {
-	s := Stretch{Stretch: of, Description: &g.description, Loop: g.loop, Uptime: g.uptime, Gains: g.gains, gpu: g}
+	s := Stretch{Stretch: of, Description: &g.description, Loop: g.loop, Uptime: g.uptime, Gains: g.gains, Activity: g.activity, gpu: g}
 	if g.fault != nil { // the failures are a part of the outage
 		*unpaid = unpaidFailures{}
 	} else if of.Totals.Observed > 0 && g.findFailures(&of.Totals, unpaid, room) {

@@ -36,7 +36,11 @@ func (d *details) addTelemetry(t gpu.Telemetry) {
 		d.addIfRoom("instance", escape(i.ID), escape(i.UUID), escape(i.Profile), formatNumber(i.MemoryUsed), formatNumber(i.MemoryTotal))
 	}
 	for _, w := range t.Workloads {
-		d.addIfRoom("workload", escape(w.Command), escape(w.PodUID), escape(w.SlurmJob), escape(w.MIGInstance), formatNumber(w.Memory))
+		parts := []string{escape(w.Command), escape(w.PodUID), escape(w.SlurmJob), escape(w.MIGInstance), formatNumber(w.Memory)}
+		if w.Over != 0 {
+			parts = append(parts, formatNumber(w.Utilization)+"@"+formatDuration(w.Over))
+		}
+		d.addIfRoom("workload", parts...)
 	}
 }
 
@@ -50,7 +54,7 @@ func (d *details) addIfRoom(key string, parts ...string) {
 func (d *detailsReader) telemetry(readings map[string]gpu.Reading) (t gpu.Telemetry) {
 	for key, value := range d.all() {
 		value, over, _ := strings.Cut(value, "@")
-		var parts [5]string
+		var parts [6]string
 		copy(parts[:], strings.Split(value, "/"))
 		key, part, _ := strings.Cut(key, "#")
 		name, label, _ := strings.Cut(key, ".")
@@ -71,7 +75,7 @@ func (d *detailsReader) telemetry(readings map[string]gpu.Reading) (t gpu.Teleme
 			})
 		case name == "workload":
 			owner := gpu.Owner{Command: d.text(parts[0]), PodUID: d.text(parts[1]), SlurmJob: d.text(parts[2]), MIGInstance: d.text(parts[3])}
-			t.Workloads = append(t.Workloads, gpu.Workload{Owner: owner, Memory: d.number(parts[4])})
+			t.Workloads = append(t.Workloads, gpu.Workload{Owner: owner, Memory: d.number(parts[4]), Utilization: d.number(parts[5]), Over: d.duration(over)})
 		}
 	}
 	return t

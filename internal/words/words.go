@@ -3,6 +3,8 @@ package words
 
 import (
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -50,4 +52,24 @@ func List(items []string) string {
 		return strings.Join(items, "")
 	}
 	return strings.Join(items[:last], ", ") + " and " + items[last]
+}
+
+// Money writes an amount with two decimals, or with as many as a small one needs.
+func Money(amount float64) string {
+	if amount > 0 && amount < 0.1 {
+		return strconv.FormatFloat(amount, 'f', min(1-int(math.Floor(math.Log10(amount))), 6), 64)
+	}
+	return fmt.Sprintf("%.2f", amount)
+}
+
+// Energy writes joules as watt-hours.
+func Energy(joules float64) string {
+	switch wattHours := joules / 3600; {
+	case wattHours >= 1000:
+		return fmt.Sprintf("%.1f kWh", wattHours/1000)
+	case wattHours >= 10:
+		return fmt.Sprintf("%.0f Wh", wattHours)
+	default:
+		return fmt.Sprintf("%.2f Wh", wattHours)
+	}
 }

@@ -3,6 +3,7 @@ package workload
 
 import (
 	"cmp"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,6 +25,8 @@ type Process struct {
 	PID         int
 	MIGInstance string
 	Memory      float64
+	// Utilization is the share of the time in which its kernels ran.
+	Utilization float64
 }
 
 // Resolver turns processes into workloads.
@@ -62,16 +65,15 @@ func inOwnPIDNamespace(fs procfs.FS) bool {
 	return known && pid.Inode != hostInode
 }
 
-// Resolve sums the processes' memory by owner, largest first.
+// Resolve sums the processes by owner, with the most memory first.
 func (r *Resolver) Resolve(processes []Process) []gpu.Workload {
-	memory := map[gpu.Owner]float64{}
+	byOwner := map[gpu.Owner]gpu.Workload{}
 	for _, process := range processes {
-		memory[r.owner(process)] += process.Memory
+		owner := r.owner(process)
+		sum := byOwner[owner]
+		byOwner[owner] = gpu.Workload{Owner: owner, Memory: sum.Memory + process.Memory, Utilization: sum.Utilization + process.Utilization}
 	}
-	workloads := make([]gpu.Workload, 0, len(memory))
-	for owner, bytes := range memory {
-		workloads = append(workloads, gpu.Workload{Owner: owner, Memory: bytes})
-	}
+	workloads := slices.Collect(maps.Values(byOwner))
 	// Ties go by name, so that the same workloads are kept from one reading to the next.
 	slices.SortFunc(workloads, func(a, b gpu.Workload) int {
 		return cmp.Or(cmp.Compare(b.Memory, a.Memory), cmp.Compare(a.Command, b.Command),
@@ -82,8 +84,8 @@ func (r *Resolver) Resolve(processes []Process) []gpu.Workload {
 	kept, overflowed := workloads[:0], false
 	for i, w := range workloads {
 		// A process can give itself any name, ours included.
-		if w.Owner == rest.Owner || i >= MaxPerGPU-1 && len(memory) > MaxPerGPU {
-			rest.Memory += w.Memory
+		if w.Owner == rest.Owner || i >= MaxPerGPU-1 && len(byOwner) > MaxPerGPU {
+			rest.Memory, rest.Utilization = rest.Memory+w.Memory, rest.Utilization+w.Utilization
 			overflowed = true
 		} else {
 			kept = append(kept, w)

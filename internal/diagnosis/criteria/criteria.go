@@ -32,6 +32,7 @@ type Thresholds struct {
 	CoolCelsius, HotCelsius, HotMemoryCelsius, HotIdleCelsius float64
 
 	StarvedUtilization, StarvedGapShare, FewSMsActiveShare float64
+	StalledPowerRatio                                      float64
 	LowMemoryClockRatio, MemoryInUseMiB, FailedReadShare   float64
 
 	RunningHotCelsius, RunningHotMarginCelsius                          float64
@@ -39,6 +40,7 @@ type Thresholds struct {
 
 	HardwareHoldSeconds, SustainedSeconds, EventAlertSeconds   Seconds
 	BriefCostSeconds, IncidentPauseSeconds, FabricStartSeconds Seconds
+	StalledSeconds                                             Seconds
 }
 
 // Seconds is a length of time as the data file gives it.
