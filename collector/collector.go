@@ -76,19 +76,22 @@ type family struct {
 	collect func(*scrape)
 	labels  []string // besides gpu and uuid
 	desc    *prometheus.Desc
+	// only, if set, has the values of its first label that are served.
+	only       []string
+	nativeOnly bool
 }
 
 func counter(name, help string, collect func(*scrape), labels ...string) family {
-	return family{prometheus.CounterValue, name, help, collect, labels, nil}
+	return family{valueType: prometheus.CounterValue, name: name, help: help, collect: collect, labels: labels}
 }
 
 func gauge(name, help string, collect func(*scrape), labels ...string) family {
-	return family{prometheus.GaugeValue, name, help, collect, labels, nil}
+	return family{valueType: prometheus.GaugeValue, name: name, help: help, collect: collect, labels: labels}
 }
 
 // distribution is a histogram or a summary, which makes its own metric.
 func distribution(name, help string, collect func(*scrape), labels ...string) family {
-	return family{prometheus.UntypedValue, name, help, collect, labels, nil}
+	return family{valueType: prometheus.UntypedValue, name: name, help: help, collect: collect, labels: labels}
 }
 
 // scrape is a snapshot on its way into one family.
@@ -119,7 +122,9 @@ func (s *scrape) labelValues(more ...string) (values []string) {
 }
 
 func (s *scrape) emit(value float64, labels ...string) {
-	s.ch <- newSample(s.family, value, s.common, labels)
+	if only := s.family.only; only == nil || slices.Contains(only, labels[0]) {
+		s.ch <- newSample(s.family, value, s.common, labels)
+	}
 }
 
 func (s *scrape) emitIf(known bool, value float64, labels ...string) {
@@ -137,7 +142,7 @@ func (s *scrape) send(metric prometheus.Metric, err error) {
 
 // emitTime emits a time on the store's clock, if it is known when that began.
 func (s *scrape) emitTime(at time.Duration, labels ...string) {
-	s.emitIf(!s.node.Origin.IsZero(), float64(s.node.Origin.Add(at).UnixMilli())/1000, labels...)
+	s.emitIf(!s.node.Origin.IsZero(), float64(s.node.Origin.Add(at).Round(time.Millisecond).UnixMilli())/1000, labels...)
 }
 
 func oneIf(set bool) float64 {

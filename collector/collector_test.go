@@ -111,8 +111,15 @@ func TestGoldenMetricsAreCleanUnderPromtool(t *testing.T) {
 	}
 }
 
+// longDemo has all GPUs, for long enough to show their step time.
+func longDemo(t *testing.T) *store.Store {
+	st := demotest.Run(t, 65*time.Second, 1, store.Options{Keeper: keeper{}})
+	st.SetKernelLog(errors.New("denied"))
+	return st
+}
+
 func TestTheDemoShowsEveryMetric(t *testing.T) {
-	st := demoStore(t)
+	st := longDemo(t)
 	descriptions := make(chan *prometheus.Desc, 1000)
 	collector.New(st, time.Minute).Describe(descriptions)
 	if served := len(gather(t, st)); served != len(descriptions) {
@@ -124,6 +131,27 @@ func TestAGPUHasAtMost250Series(t *testing.T) {
 	series := strings.Count(encode(t, gather(t, demoStore(t)), expfmt.TypeOpenMetrics), `gpu="5"`)
 	if series > 250 || series < 150 {
 		t.Errorf("%d series", series)
+	}
+}
+
+func TestTheLeanProfileHasAtMost110SeriesAndNativeHistograms(t *testing.T) {
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(collector.New(longDemo(t), time.Minute).Lean())
+	families, err := registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	text := encode(t, families, expfmt.TypeTextPlain)
+	for index := range 8 {
+		// This leaves room for the conditions and Xids of a sick GPU.
+		if series := strings.Count(text, `gpu="`+strconv.Itoa(index)+`"`); series > 106 || series < 70 {
+			t.Errorf("GPU %d has %d series", index, series)
+		}
+	}
+	for _, family := range families {
+		if h := family.Metric[0].Histogram; h != nil && (len(h.Bucket) > 0 || h.Schema == nil) {
+			t.Errorf("%s: %v", family.GetName(), h)
+		}
 	}
 }
 
@@ -149,7 +177,7 @@ func TestTheManualListsExactlyWhatIsServed(t *testing.T) {
 	}
 	delete(documented, "gpupulse_exporter_build_info") // the server adds it
 
-	for _, family := range gather(t, demoStore(t)) {
+	for _, family := range gather(t, longDemo(t)) {
 		var labels []string
 		for _, label := range family.Metric[0].Label {
 			if name := label.GetName(); name != "gpu" && name != "uuid" {

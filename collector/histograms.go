@@ -30,6 +30,10 @@ func (s *scrape) emitHistogram(known bool, h *aggregate.Histogram, exemplars []*
 	if !known {
 		return
 	}
+	if s.family.nativeOnly {
+		h = new(*h)
+		h.Bounds = nil
+	}
 	native, err := prometheus.NewConstNativeHistogram(s.family.desc, h.Count, h.Sum, h.Native, nil, h.Zero,
 		h.Schema, h.ZeroThreshold, time.Time{}, s.labelValues(labels...)...)
 	s.send(dualHistogram{Metric: native, source: h, exemplars: exemplars}, err)
@@ -63,6 +67,9 @@ func (h dualHistogram) Write(out *dto.Metric) error {
 // room for one, and gets its latest.
 func (h dualHistogram) addExemplars(out *dto.Histogram) {
 	out.Exemplars = h.exemplars
+	if len(out.Bucket) == 0 {
+		return
+	}
 	for _, exemplar := range h.exemplars {
 		i, _ := slices.BinarySearch(h.source.Bounds, exemplar.GetValue())
 		if i == len(out.Bucket) {

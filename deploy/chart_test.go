@@ -88,16 +88,19 @@ func TestChartGivesEachPrivilegeOnlyWhenAsked(t *testing.T) {
 func TestChartWithTLS(t *testing.T) {
 	objects := render(t, chart, "{webConfigSecret: web, podMonitor: {enabled: true, endpoint: {scheme: https}}}")
 	pod, exporter := objects.pod(t)
-	mount, port := only(t, exporter.Mounts), only(t, exporter.Ports).Name
-	equal(t, "volume", mount.Name, only(t, pod.Volumes).Name)
-	equal(t, "flags", exporter.Args[1:], []string{"--web.config.file=" + mount.Path + "/web.yml"})
+	mount, port := only(t, exporter.Mounts[1:]), only(t, exporter.Ports).Name // the state comes first
+	equal(t, "volume", mount.Name, only(t, pod.Volumes[1:]).Name)
+	equal(t, "flags", exporter.Args[2:], []string{"--web.config.file=" + mount.Path + "/web.yml"})
 	equal(t, "the probes' ports", []string{exporter.Liveness.TCP.Port, exporter.Readiness.TCP.Port}, []string{port, port})
 	equal(t, "scheme", only(t, only(t, objects["PodMonitor"]).Spec.Endpoints).Scheme, "https")
 }
 
 // TestChartFitsTheExporter starts the exporter as the pod would, and asks what the kubelet and Prometheus would.
 func TestChartFitsTheExporter(t *testing.T) {
-	objects := render(t, chart, "{workloads: {enabled: true}, podMonitor: {enabled: true, interval: 2m}}")
+	objects := render(t, chart, "{workloads: {enabled: true}, metrics: {profile: lean}, podMonitor: {enabled: true, interval: 2m}}")
+	if _, exporter := objects.pod(t); !slices.Contains(exporter.Args, "--metrics.profile=lean") {
+		t.Errorf("the flags are %q", exporter.Args)
+	}
 	_, container := objects.pod(t)
 	monitor := only(t, objects["PodMonitor"]).Spec
 	scrape, port := only(t, monitor.Endpoints), only(t, container.Ports).Name

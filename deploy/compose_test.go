@@ -55,7 +55,7 @@ func TestComposeKeepsTheDemoApart(t *testing.T) {
 	demo := resolve("--file=deploy/compose/compose.yaml")
 	gpus := resolve("--file=deploy/compose/compose.yaml", "--file=deploy/compose/compose.gpu.yaml")
 	equal(t, "the demo's command", demo.Services["exporter"].Command, []string{"--demo"})
-	equal(t, "the command on GPUs", gpus.Services["exporter"].Command, []string{"serve"})
+	equal(t, "the command on GPUs", gpus.Services["exporter"].Command, []string{"serve", "--state.dir=/var/lib/gpupulse_exporter"})
 	if demo.Name == gpus.Name {
 		t.Errorf("both are the project %s, and would share Prometheus' data", demo.Name)
 	}

@@ -3,8 +3,12 @@ package mixin
 import (
 	"encoding/json"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -23,10 +28,17 @@ import (
 // speedUp divides every wait in the alerts and in Alertmanager's configuration.
 const speedUp = 20
 
-// TestOneFaultPagesOnce plants a fault in each of four clusters, and records
-// what a real Prometheus and Alertmanager send with the rendered files.
-func TestOneFaultPagesOnce(t *testing.T) {
-	t.Parallel()
+// pager is a real Prometheus and Alertmanager with the rendered files.
+type pager struct {
+	*rig.Prometheus
+	*inbox
+}
+
+// target is a node. The clusters use the same names for their racks and nodes.
+type target struct{ cluster, name, address string }
+
+func startPager(t *testing.T, targets []target) pager {
+	t.Helper()
 	rig.Tool(t, "prometheus")
 	const program = "prometheus-alertmanager"
 	if _, err := exec.LookPath(program); err != nil {
@@ -45,65 +57,142 @@ func TestOneFaultPagesOnce(t *testing.T) {
 		}
 		return path
 	}
-	webhook := fmt.Sprintf("\n    webhook_configs: [{url: %q, send_resolved: false}]", inbox.url)
+	webhook := fmt.Sprintf("\n    webhook_configs: [{url: %q}]", inbox.url)
 	config := hurried("alertmanager/alertmanager.yml", `name: "page"`, `name: "page"`+webhook, `name: "ticket"`, `name: "ticket"`+webhook)
 	alertmanager := serve(t, program, "--web.listen-address", "--cluster.listen-address=", "--config.file="+config, "--storage.path="+dir)
 
-	// The clusters use the same names for their racks and nodes.
-	var targets strings.Builder
-	for _, node := range []struct {
-		cluster, name string
-		gpus          int
-		fault         func(labels string, seconds float64) string
-	}{
-		{"hot-rack", "a", 8, overheated}, {"hot-rack", "b", 8, overheated},
-		{"braked-rack", "a", 2, braked}, {"braked-rack", "b", 2, braked},
-		{"hot-node", "a", 8, overheated},
-		{"lost-gpu", "a", 1, fallenOffTheBus},
-	} {
-		started := time.Now()
-		address := serveText(t, func() string {
-			var text strings.Builder
-			for gpu := range node.gpus {
-				labels := fmt.Sprintf(`gpu="%d",uuid="GPU-%s-%s-%[1]d"`, gpu, node.cluster, node.name)
-				text.WriteString(node.fault(labels, time.Since(started).Seconds()))
-			}
-			return text.String()
-		})
-		fmt.Fprintf(&targets, "      - {targets: [%q], labels: {cluster: %s, rack: r1, instance: %s}}\n", address, node.cluster, node.name)
+	var configs strings.Builder
+	for _, node := range targets {
+		fmt.Fprintf(&configs, "      - {targets: [%q], labels: {cluster: %s, rack: r1, instance: %s}}\n", node.address, node.cluster, node.name)
 	}
-	prometheus := rig.StartPrometheus(t, fmt.Sprintf(`
+	return pager{inbox: inbox, Prometheus: rig.StartPrometheus(t, fmt.Sprintf(`
 global: {scrape_interval: 1s, evaluation_interval: 1s}
 rule_files: [%q, %q]
 alerting: {alertmanagers: [{static_configs: [{targets: [%q]}]}]}
 scrape_configs:
   - job_name: gpupulse
     static_configs:
-%s`, hurried("rules.yaml"), hurried("alerts.yaml"), alertmanager, &targets), "", "--rules.alert.resend-delay=2s")
+%s`, hurried("rules.yaml"), hurried("alerts.yaml"), alertmanager, &configs), "", "--rules.alert.resend-delay=2s")}
+}
 
-	// The margin warnings come last. Every alert must have fired for longer than
-	// Alertmanager holds a notification back, which is at most five minutes.
-	settled := fmt.Sprintf(`count(ALERTS{alertname="GPUThermalMarginLow", alertstate="firing"} offset %s) == 24`, model.Duration(6*time.Minute/speedUp))
-	want := []string{
+// simulated serves GPUs that all have the same fault.
+func simulated(t *testing.T, cluster, name string, gpus int, fault func(labels string, seconds float64) string) target {
+	t.Helper()
+	started := time.Now()
+	return target{cluster, name, serveText(t, func() string {
+		var text strings.Builder
+		for gpu := range gpus {
+			text.WriteString(fault(fmt.Sprintf(`gpu="%d",uuid="GPU-%s-%s-%[1]d"`, gpu, cluster, name), time.Since(started).Seconds()))
+		}
+		return text.String()
+	})}
+}
+
+// settle waits until an alert has fired for longer than Alertmanager holds a notification back, which is at most five minutes.
+func (p pager) settle(t *testing.T, matchers string) {
+	t.Helper()
+	poll(t, func() error {
+		if len(p.Query(fmt.Sprintf(`ALERTS{%s, alertstate="firing"} offset %s`, matchers, model.Duration(6*time.Minute/speedUp)))) == 0 {
+			return fmt.Errorf("%s has not fired for long; notifications so far: %q", matchers, p.received())
+		}
+		return nil
+	})
+}
+
+func (p pager) want(t *testing.T, want ...string) {
+	t.Helper()
+	if got := p.received(); !slices.Equal(got, want) {
+		t.Errorf("the notifications are\n%q, want\n%q", got, want)
+	}
+}
+
+func TestOneFaultPagesOnce(t *testing.T) {
+	t.Parallel()
+	p := startPager(t, []target{
+		simulated(t, "hot-rack", "a", 8, overheated), simulated(t, "hot-rack", "b", 8, overheated),
+		simulated(t, "braked-rack", "a", 2, braked), simulated(t, "braked-rack", "b", 2, braked),
+		simulated(t, "hot-node", "a", 8, overheated),
+		simulated(t, "lost-gpu", "a", 1, fallenOffTheBus),
+		simulated(t, "hung-job", "a", 8, noticed("stalled")), simulated(t, "worn", "a", 1, noticed("errors_rising")),
+	})
+	p.settle(t, `alertname="GPUErrorsRising"`) // it comes last
+	p.want(t,
 		"braked-rack page: 1 GPURackThrottlingSevere",
 		"hot-node page: 8 GPUThermalThrottling",
 		"hot-node ticket: 1 GPUNodeThrottling",
 		"hot-rack page: 1 GPURackThrottlingSevere",
+		"hung-job ticket: 8 GPUStalled",
 		"lost-gpu page: 1 GPUSeriousXid",
+		"worn ticket: 1 GPUErrorsRising")
+	// For each of 16 GPUs two thermal alerts, then two nodes and two for the rack.
+	if firing := p.Value(`count(ALERTS{cluster="hot-rack", alertstate="firing"})`); firing != 36 {
+		t.Errorf("%v alerts fire for the hot rack, want 36", firing)
 	}
-	poll(t, func() error {
-		if got := inbox.received(); len(prometheus.Query(settled)) == 0 || len(got) < len(want) {
-			return fmt.Errorf("not all alerts have fired; notifications so far: %q", got)
-		}
-		return nil
-	})
-	if got := inbox.received(); !slices.Equal(got, want) {
-		t.Errorf("the notifications are\n%q, want\n%q", got, want)
+}
+
+// machine is a real exporter on the stand-in, at an address that outlasts it.
+type machine struct {
+	driver   *rig.Driver
+	exporter atomic.Pointer[rig.Server]
+}
+
+func TestNoPageGoesMissing(t *testing.T) {
+	t.Parallel()
+	build := newBuild(t)
+	boot := func(m *machine, flags []string, script ...string) {
+		m.driver = build.Driver(t, script...)
+		m.exporter.Store(build.Serve(t, m.driver, append(flags, "--metrics.profile=lean", "--sampler.interval=50ms")...))
 	}
-	// For each of 16 GPUs two thermal alerts and the margin, then two nodes and two for the rack.
-	if firing := prometheus.Value(`count(ALERTS{cluster="hot-rack", alertstate="firing"})`); firing != 52 {
-		t.Errorf("%v alerts fire for the hot rack, want 52", firing)
+	var targets []target
+	start := func(cluster string, flags []string, script ...string) *machine {
+		m := &machine{}
+		boot(m, flags, script...)
+		front := httptest.NewServer(&httputil.ReverseProxy{
+			Rewrite:  func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: m.exporter.Load().Address}) },
+			ErrorLog: log.New(io.Discard, "", 0),
+		})
+		t.Cleanup(front.Close)
+		targets = append(targets, target{cluster, "a", front.Listener.Addr().String()})
+		return m
 	}
+	rebooted, reset, worse := start("rebooted", nil, "0 xid 79"), start("reset", nil, "0 ecc_uncorrectable 1"), start("worse", nil, "node fail.init 9")
+	start("short", []string{"--expect-gpus=2"})
+	start("braked", nil, "0 utilization 0", "0 reasons 1", "0 dip 1000 2000 345 40 70 137")
+	start("lowered", nil, "0 limit 600")
+	p := startPager(t, targets)
+	await := func(notifications ...string) {
+		t.Helper()
+		poll(t, func() error {
+			got := p.received()
+			for _, want := range notifications {
+				n := slices.Index(got, want)
+				if n < 0 {
+					return fmt.Errorf("%q is not among %q", want, p.received())
+				}
+				got = slices.Delete(got, n, n+1)
+			}
+			return nil
+		})
+	}
+	const xid, ecc, serial = "rebooted page: 1 GPUSeriousXid", "reset page: 1 GPUUncorrectableECC", " STANDIN0000"
+	await(xid+serial, ecc+serial, "worse page: 1 GPUDriverDown", "short page: 1 GPUMissing")
+
+	worse.exporter.Load().Terminate(patience)
+	rebooted.exporter.Load().Terminate(patience)
+	boot(rebooted, nil)
+	reset.driver.Set("0 ecc_uncorrectable 0")
+	await(xid+serial+" resolved", ecc+serial+" resolved")
+
+	rebooted.driver.Set("0 fail 15")
+	reset.driver.Set("0 ecc_uncorrectable 2")
+	await("rebooted page: 1 GPUDown"+serial, ecc+serial, ecc+serial)
+	p.settle(t, `alertname="GPUExporterDown"`)
+	p.want(t,
+		"braked ticket: 1 GPUHardwareSlowdown"+serial,
+		"rebooted page: 1 GPUDown"+serial, xid+serial, xid+serial+" resolved",
+		ecc+serial, ecc+serial, ecc+serial+" resolved",
+		"short page: 1 GPUMissing",
+		"worse page: 1 GPUDriverDown", "worse ticket: 1 GPUExporterDown")
 }
 
 func shortenWaits(t *testing.T, text string) string {
@@ -119,37 +208,36 @@ func shortenWaits(t *testing.T, text string) string {
 	})
 }
 
-func overheated(labels string, seconds float64) string {
-	return throttled(labels, "thermal", seconds) + fmt.Sprintf("gpupulse_thermal_margin_celsius{%s} 0\n", labels)
+func overheated(labels string, seconds float64) string { return throttled(labels, "thermal", seconds) }
+func braked(labels string, seconds float64) string     { return throttled(labels, "power_brake", seconds) }
+
+// reporting gives the series of a GPU with those conditions.
+func reporting(labels string, up int, seconds float64, severity string, conditions ...string) string {
+	text := fmt.Sprintf("gpupulse_gpu_info{%[1]s,model=\"simulated\"} 1\ngpupulse_gpu_up{%[1]s} %[2]d\ngpupulse_observed_seconds_total{%[1]s} %[3]f\n", labels, up, seconds)
+	for _, condition := range conditions {
+		text += fmt.Sprintf("gpupulse_condition_info{%s,condition=%q,severity=%q} 1\n", labels, condition, severity)
+	}
+	return text
 }
 
-func braked(labels string, seconds float64) string {
-	return throttled(labels, "power_brake", seconds) +
-		fmt.Sprintf("gpupulse_clock_event_seconds_total{%s,reason=\"hw_power_brake_slowdown\"} %f\n", labels, seconds)
+func noticed(condition string) func(string, float64) string {
+	return func(labels string, seconds float64) string { return reporting(labels, 1, seconds, "notice", condition) }
 }
 
-// throttled gives the series of a busy GPU that loses half of its clock.
+// throttled gives the series of a busy GPU that loses half of its work. They count so
+// fast that a rate over five minutes is as it would be with the waits at their true length.
 func throttled(labels, cause string, seconds float64) string {
-	return fmt.Sprintf(`gpupulse_gpu_info{%[1]s,model="simulated"} 1
-gpupulse_gpu_up{%[1]s} 1
-gpupulse_observed_seconds_total{%[1]s} %[3]f
-gpupulse_busy_seconds_total{%[1]s} %[3]f
-gpupulse_sm_clock_observed_busy_seconds_total{%[1]s} %[3]f
-gpupulse_signal_observed_seconds_total{%[1]s,signal="reasons"} %[3]f
-gpupulse_throttled_busy_seconds_total{%[1]s,cause=%[2]q} %[3]f
-gpupulse_clock_lost_seconds_total{%[1]s,cause=%[2]q} %[4]f
-gpupulse_clock_lost_seconds_total{%[1]s,cause="unexplained"} 0
+	seconds *= speedUp
+	return reporting(labels, 1, seconds/speedUp, "problem", cause) + fmt.Sprintf(`gpupulse_busy_seconds_total{%[1]s} %[3]f
+gpupulse_throttled_seconds_total{%[1]s,cause=%[2]q} %[3]f
+gpupulse_time_seconds_total{%[1]s,state="working"} %[4]f
+gpupulse_time_seconds_total{%[1]s,state="slowed_by_fault"} %[4]f
 `, labels, cause, seconds, seconds/2)
 }
 
 func fallenOffTheBus(labels string, _ float64) string {
-	return fmt.Sprintf(`gpupulse_gpu_info{%[1]s,model="simulated"} 1
-gpupulse_gpu_up{%[1]s} 0
-gpupulse_observed_seconds_total{%[1]s} 10
-gpupulse_xid_last_timestamp_seconds{%[1]s,xid="79"} %[2]d
-gpupulse_ecc_errors_total{%[1]s,type="uncorrectable"} 1
-gpupulse_recovery_action{%[1]s} 2
-`, labels, time.Now().Unix())
+	return reporting(labels, 0, 10, "problem", "no_answer", "serious_xid", "uncorrectable_ecc", "recovery_pending") +
+		fmt.Sprintf("gpupulse_xid_last_timestamp_seconds{%s,xid=\"79\"} 1\n", labels)
 }
 
 // inbox receives Alertmanager's webhook calls.
@@ -164,17 +252,17 @@ func newInbox(t *testing.T) *inbox {
 	box := &inbox{}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var message struct {
-			Receiver     string
-			CommonLabels map[string]string
-			Alerts       []json.RawMessage
+			Receiver, Status string
+			CommonLabels     map[string]string
+			Alerts           []json.RawMessage
 		}
 		if err := json.NewDecoder(r.Body).Decode(&message); err != nil {
 			t.Error(err)
 		}
 		box.mutex.Lock()
 		defer box.mutex.Unlock()
-		box.notifications = append(box.notifications, fmt.Sprintf("%s %s: %d %s",
-			message.CommonLabels["cluster"], message.Receiver, len(message.Alerts), message.CommonLabels["alertname"]))
+		box.notifications = append(box.notifications, strings.Join(strings.Fields(fmt.Sprintf("%s %s: %d %s %s %s", message.CommonLabels["cluster"], message.Receiver,
+			len(message.Alerts), message.CommonLabels["alertname"], message.CommonLabels["serial"], strings.TrimPrefix(message.Status, "firing"))), " "))
 	}))
 	t.Cleanup(server.Close)
 	box.url = server.URL

@@ -1,6 +1,4 @@
-// The exporter judges by the same file, so by default the alerts agree with `check`.
-local diagnosis = import 'diagnosis.json';
-local shared = diagnosis.thresholds;
+local shared = (import 'diagnosis.json').thresholds;
 
 {
   _config+:: {
@@ -18,31 +16,16 @@ local shared = diagnosis.thresholds;
     nodeExporterSelector: '',
     nodeExporterNodeLabel: 'instance',
 
-    // Throttling. The cost of a cause is the share of the clock that it takes in
-    // busy time, beyond the baseline. The baseline is what the GPU loses anyway.
+    // Throttling. The exporter says what is wrong, and these say how severe that is.
 
-    // A GPU that is busy for a smaller share of the time is not judged.
+    // A hot GPU that is busy for a smaller share of the time is overheated, and not throttled.
     minBusyShare: shared.minBusyShare,
-    // The largest baseline that is accepted. A healthy GeForce loses about 0.11.
-    maxBaselineLoss: shared.maxBaselineLoss,
-    thermalCostWarning: shared.thermalCostWarning,
+    // Heat is critical when faults take this share of the work.
     thermalCostCritical: 0.2,
-    // The cost of brief power brakes and hardware slowdowns, added together.
-    hardwareCost: shared.hardwareCost,
-    // A brake or slowdown that lasts this long raises an alert at any cost.
-    hardwareHoldSeconds: shared.hardwareHoldSeconds,
-    // Thermal bursts raise an alert when they come this often, and take this
-    // share of the clock beyond the baseline while they last.
+    // A power brake or a hardware slowdown is critical when it is on for this share of the time.
+    hardwareShareCritical: 0.2,
+    // Thermal throttling comes in bursts when its episodes are this frequent.
     thermalBurstsPerMinute: 3,
-    thermalBurstDepth: 0.2,
-    // Degrees left to the maximum operating temperature.
-    thermalMarginCelsius: 3,
-    // The share of the clock lost to a setting or for no stated reason.
-    slowClockLoss: shared.slowClockLoss,
-    // Under this utilisation while busy, a low clock only means that the driver saves power.
-    minLoadUtilization: shared.minLoadUtilization,
-    // A power limit under this share of the default counts as lowered.
-    loweredPowerLimitRatio: shared.loweredPowerLimitRatio,
     // How many GPUs must throttle for the same cause before their node or rack is blamed.
     nodeThrottlingMinGPUs: 3,
     rackThrottlingMinGPUs: 4,
@@ -64,10 +47,7 @@ local shared = diagnosis.thresholds;
 
     // Faults
 
-    // Codes that point at the GPU, its memory, its links or its firmware. Those
-    // that an application can cause, such as 13, 31, 43 and 45, are left out.
-    seriousXids: [xid.code for xid in diagnosis.xids if xid.severity == 'problem'],
-    // How long an alert keeps firing after an Xid or a long hardware slowdown.
+    // How long an alert keeps firing after its node has left service discovery.
     eventAlertSeconds: shared.eventAlertSeconds,
     // How long the highest GPU count of a node is remembered.
     gpuCountLookback: '1d',
@@ -79,14 +59,11 @@ local shared = diagnosis.thresholds;
     // Optional alerts. Both states are normal for inference.
 
     enableStarvedAlert: false,
-    // Utilisation and idle gaps, each as a share of busy time plus idle gaps.
-    starvedUtilization: shared.starvedUtilization,
-    starvedGapShare: shared.starvedGapShare,
-
     enableFewSMsActiveAlert: false,
-    // The alert needs at least this utilisation, on less than this share of the SMs.
-    fullUtilization: shared.fullUtilization,
-    fewSMsActiveShare: shared.fewSMsActiveShare,
+
+    // Optional rules: rates, ratios and power quantiles for your own queries.
+
+    enableDetailRules: false,
 
     // Optional rules: which jobs were hurt?
 

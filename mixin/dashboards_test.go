@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -51,6 +52,19 @@ func (v *viewer) wantRows(t *testing.T, query *prometheus.Dataquery, labels stri
 	})
 }
 
+// wantValue waits until a test of the query's result gives something.
+func (v *viewer) wantValue(t *testing.T, query *prometheus.Dataquery, test string) {
+	t.Helper()
+	poll(t, func() error {
+		vector, err := instant(t.Context(), v.api, fmt.Sprintf(test, v.fill(query.Expr)))
+		if err == nil && len(vector) == 0 {
+			vector, _ = instant(t.Context(), v.api, v.fill(query.Expr))
+			return fmt.Errorf("%v fails %s", vector, test)
+		}
+		return err
+	})
+}
+
 func staticJob(job string, targets ...string) string {
 	var configs []string
 	for i := 0; i < len(targets); i += 2 {
@@ -62,26 +76,28 @@ func staticJob(job string, targets ...string) string {
 func TestDashboardsShowTrouble(t *testing.T) {
 	t.Parallel()
 	rig.Tool(t, "prometheus")
-	build, err := rig.NewBuild()
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(build.Remove)
+	build := newBuild(t)
 	driver := build.Driver(t, "node gpus 7",
 		"0 xid 31",
 		"1 reasons 4", "1 clock 1200", "1 power 699",
 		"2 burst_every 1000", "2 burst_length 300", "2 burst_temperature 88",
-		"3 ecc_uncorrectable 2",
+		"3 ecc_uncorrectable 2", "3 recovery 1", "3 remap_pending 1",
 		"4 fail 15")
 	sick := build.Serve(t, driver)
 	driver.Set("5 fail.clock 999")
 	text := func(metrics string) string { return serveText(t, func() string { return metrics }) }
+	started, scrapes := time.Now(), atomic.Int64{}
 	server := rig.StartPrometheus(t, fmt.Sprintf("global: {scrape_interval: 1s, evaluation_interval: 2s}\nrule_files: [%q]\nscrape_configs:\n%s",
 		rig.Root()+"/mixin/rendered/rules.yaml",
 		staticJob("gpupulse",
 			"sick", sick.Address,
 			"no-driver", text("gpupulse_driver_up 0"),
 			"no-verdict", text("gpupulse_driver_up 1\n"+`gpupulse_gpu_info{gpu="0",uuid="t4",model="T4"} 1`),
+			"short", text("gpupulse_driver_up 1\ngpupulse_gpus 0\ngpupulse_gpus_expected 2"),
+			"thrice", serveText(t, func() string { // as if its exporter restarted after each Xid
+				return fmt.Sprintf(`gpupulse_xid_last_timestamp_seconds{gpu="9",uuid="x",xid="79"} %d`+"\n"+`gpupulse_gpu_info{gpu="9",uuid="x",model="X"} 1`+"\n"+
+					`gpupulse_verdict_info{gpu="9",uuid="x",verdict="idle",action="none"} 1`, started.Unix()+min(scrapes.Add(1)/4, 2))
+			}),
 			"silent", text("these are not metrics"),
 		)), "", "--enable-feature=exemplar-storage")
 
@@ -89,6 +105,7 @@ func TestDashboardsShowTrouble(t *testing.T) {
 	v := newViewer(t, server.API, fleet, nil)
 	attention := queriesOfPanel(t, fleet, "What needs action")
 	v.wantRows(t, attention[0], "instance gpu verdict condition action",
+		"short - lost gpu_missing check_node",
 		"sick 4 lost no_answer reset",
 		"sick 3 hardware uncorrectable_ecc reset",
 		"sick 2 thermal thermal check_cooling",
@@ -97,8 +114,8 @@ func TestDashboardsShowTrouble(t *testing.T) {
 		"sick 5 unknown unreadable check_driver",
 		"silent - unknown exporter_down check_exporter",
 		"sick 1 power_limited power_capped none")
-	if got := server.Value(v.fill(queriesOfPanel(t, fleet, "Need action")[0].Expr)); got != 7 {
-		t.Errorf("%v need action, want all rows but the capped GPU: 7", got)
+	if got := server.Value(v.fill(queriesOfPanel(t, fleet, "Need action")[0].Expr)); got != 8 {
+		t.Errorf("%v need action, want all rows but the capped GPU: 8", got)
 	}
 	// A column must not bring back the healthy GPUs.
 	for _, column := range attention[1:] {
@@ -106,7 +123,9 @@ func TestDashboardsShowTrouble(t *testing.T) {
 			t.Errorf("%s gives a healthy GPU", expr)
 		}
 	}
-	v.wantRows(t, queriesOfPanel(t, fleet, "Xid errors")[0], "gpu xid", "0 31")
+	v.wantRows(t, queriesOfPanel(t, fleet, "Xid errors")[1], "gpu xid", "9 79", "0 31")
+	v.wantValue(t, queriesOfPanel(t, fleet, "Xid errors")[1], "max(%s) == 3")
+	v.wantValue(t, attention[3], `(%s) > 0 and on (gpu) gpupulse_gpu_up == 0`) // a dead GPU has a cost
 	for _, column := range queriesOfPanel(t, fleet, "GPUs with memory or link errors") {
 		v.wantRows(t, column, "gpu", "3")
 	}

@@ -14,14 +14,13 @@ import (
 func wantDemoAlerts(t *testing.T, api v1.API) {
 	t.Helper()
 	want := map[string][]string{
-		"1": {"GPUSlowerThanPeers/info", "GPUThermalMarginLow/warning", "GPUThermalThrottling/critical", "GPUThermalThrottling/warning"},
-		"2": {"GPUThermalBursts/warning", "GPUThermalMarginLow/warning", "GPUThermalThrottling/warning"},
+		"1": {"GPUSlowerThanPeers/info", "GPUThermalThrottling/critical", "GPUThermalThrottling/warning"},
+		"2": {"GPUThermalBursts/warning", "GPUThermalThrottling/warning"},
 		"4": {"GPUHardwareSlowdown/warning"},
-		"5": {"GPUFewSMsActive/info"},
 		"6": {"GPUStarved/info"},
 	}
-	// On a loaded machine the sampler really does miss ticks.
-	const firing = `ALERTS{alertstate="firing", alertname!="GPUSamplerMissingTicks"}`
+	// On a loaded machine the sampler really does miss ticks. The alerts of GPUs 5 and 7 change as their stories go on.
+	const firing = `ALERTS{alertstate="firing", alertname!="GPUSamplerMissingTicks", gpu!~"5|7"}`
 	alertsByGPU := func(query string) (map[string][]string, error) {
 		vector, err := instant(t.Context(), api, query)
 		alerts := map[string][]string{}
@@ -40,6 +39,9 @@ func wantDemoAlerts(t *testing.T, api v1.API) {
 		}
 		return err
 	})
+	if of5, err := alertsByGPU(`count_over_time(ALERTS{gpu="5", alertname=~"GPUFewSMsActive|GPUStalled"}[1h])`); len(of5) == 0 {
+		t.Errorf("GPU 5 raised no alert: %v", err)
+	}
 	ever, err := alertsByGPU("count_over_time(" + firing + "[1h])")
 	if err != nil {
 		t.Fatal(err)
@@ -61,7 +63,7 @@ func wantDemoFigures(t *testing.T, api v1.API) {
 		{`count(gpu:gpupulse_gpu_info:current)`, 8, 8},
 		{`gpu:gpupulse_sm_busy_clock_hertz:mean5m{gpu="0"}`, 1.74e9, 1.77e9},
 		{`gpu_cause:gpupulse_clock_lost:ratio_rate5m{gpu="3", cause="power_cap"}`, 0.14, 0.18},
-		{`gpu_cause:gpupulse_throttle_cost:ratio_rate5m{gpu="1", cause="thermal"}`, 0.6, 0.78},
+		{`gpu:gpupulse_work_lost_to_faults:ratio_rate5m{gpu="1"}`, 0.5, 0.66},
 		{`gpu:gpupulse_power_window_watts:quantile{gpu="7", quantile="0.5"}`, 46, 51},
 		{`fleet:gpupulse_power_watts:quantile5m{quantile="0.99"}`, 340, 400},
 	} {
@@ -98,7 +100,8 @@ func wantRecordedData(t *testing.T, ruler, api v1.API, native bool) {
 				}
 				poll(t, func() error {
 					vector, err := instant(t.Context(), api, "last_over_time("+rule.Name+"[1h])")
-					if err == nil && (len(vector) == 0) != (rule.Name == otherForm) {
+					// The demo's node never lacks a GPU.
+					if err == nil && (len(vector) == 0) != (rule.Name == otherForm || rule.Name == "gpu:gpupulse_gpu_absent:info") {
 						return fmt.Errorf("%s has %d series", rule.Name, len(vector))
 					}
 					return err

@@ -49,10 +49,17 @@ func TestDemoOnPrometheus(t *testing.T) {
 			"global: {scrape_interval: 2s, evaluation_interval: 2s}\nrule_files: [%q]\nscrape_configs:%s%s",
 			dirs[i]+"/*.yaml", setup.jobs, others), "")
 	}
+	lean, leanDir := serveDemo(t, "--metrics.profile=lean"), generate(t, "--string", "--tla-code", "config={ enableDetailRules: false, enableDcgmSeriesRules: false }", "tests/live.jsonnet")
+	onLean := rig.StartPrometheus(t, fmt.Sprintf("global: {scrape_interval: 2s, evaluation_interval: 2s}\nrule_files: [%q]\nscrape_configs:%s%s",
+		leanDir+"/*.yaml", rig.ScrapeJob("gpupulse", lean.Address, false), others), "")
+	defer t.Run("lean", func(t *testing.T) {
+		wantDemoAlerts(t, onLean.API)
+		wantDashboardData(t, onLean.API, leanDir+"/dashboards/gpupulse-fleet.json", false)
+	})
 	for i, setup := range setups {
 		t.Run(setup.name, func(t *testing.T) {
 			wantDemoAlerts(t, servers[i].API)
-			wantDashboardData(t, servers[i].API, dirs[i], setup.native)
+			wantDashboardData(t, servers[i].API, dirs[i]+"/dashboards/*.json", setup.native)
 			wantRecordedData(t, servers[i].API, servers[i].API, setup.native)
 			wantDemoFigures(t, servers[i].API)
 			wantDcgmDashboardData(t, servers[i].API)

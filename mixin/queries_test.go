@@ -58,11 +58,11 @@ func queriesOf(t *testing.T, panel dashboard.Panel) (queries []*prometheus.Dataq
 var errNoData = errors.New("no data")
 
 // wantDashboardData waits until every variable and every query has data from the demo.
-func wantDashboardData(t *testing.T, api v1.API, dir string, native bool) {
+func wantDashboardData(t *testing.T, api v1.API, pattern string, native bool) {
 	t.Helper()
 	// The demo has no such GPU. TestDashboardsShowTrouble has.
 	const emptyPanel = "GPUs with memory or link errors"
-	for _, path := range glob(t, dir, "dashboards", "*.json") {
+	for _, path := range glob(t, pattern) {
 		board, _ := readDashboard(t, path)
 		v := newViewer(t, api, board, nil)
 		v.native = native

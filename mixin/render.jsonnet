@@ -8,6 +8,7 @@ local optional(part, config) =
 
 files {
   'optional/efficiency-alerts.yaml': optional('prometheusAlerts', { enableStarvedAlert: true, enableFewSMsActiveAlert: true }),
+  'optional/detail-rules.yaml': optional('prometheusRules', { enableDetailRules: true }),
   'optional/workload-rules.yaml': optional('prometheusRules', { enableWorkloadRules: true }),
   'optional/dcgm-pod-rules.yaml': optional('prometheusRules', { enableDcgmPodRules: true }),
   'optional/dcgm-series-rules.yaml': optional('prometheusRules', { enableDcgmSeriesRules: true }),

@@ -2,9 +2,11 @@
 package mixin_test
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -15,7 +17,7 @@ import (
 type ruleGroup struct {
 	Name  string
 	Rules []struct {
-		Alert       string
+		Alert, Expr string
 		Annotations struct{ Conditions string }
 	}
 }
@@ -70,5 +72,34 @@ func TestEveryProblemConditionHasAnAlert(t *testing.T) {
 		if row.Severity != diagnosis.Notice && !slices.Contains(covered, row.Name) {
 			t.Errorf("no alert covers the condition %s", row.Name)
 		}
+	}
+}
+
+// An alert that names a condition must not judge it by readings of its own.
+func TestAnAlertThatNamesAConditionReadsIt(t *testing.T) {
+	t.Parallel()
+	for _, group := range append(renderedGroups(t, "alerts.yaml"), renderedGroups(t, "optional/*-alerts.yaml")...) {
+		for _, rule := range group.Rules {
+			names := strings.ReplaceAll(rule.Annotations.Conditions, ",", "|")
+			if names != "" && !strings.Contains(rule.Expr, `gpupulse_condition_info:last{condition=~"`+names+`"`) {
+				t.Errorf("%s does not read %s", rule.Alert, names)
+			}
+		}
+	}
+}
+
+func TestTheDashboardsOrderConditionsAsTheExporterDoes(t *testing.T) {
+	t.Parallel()
+	rows := slices.DeleteFunc(diagnosis.Table(), func(row diagnosis.Row) bool { return row.Severity == diagnosis.Notice })
+	slices.SortStableFunc(rows, func(a, b diagnosis.Row) int {
+		return cmp.Or(slices.Index(diagnosis.Verdicts(), a.Verdict)-slices.Index(diagnosis.Verdicts(), b.Verdict),
+			slices.Index(diagnosis.Actions(), a.Action)-slices.Index(diagnosis.Actions(), b.Action))
+	})
+	var want string
+	for _, row := range rows {
+		want += "  '" + string(row.Name) + "',\n"
+	}
+	if text, err := os.ReadFile("lib/conditions.libsonnet"); err != nil || !strings.Contains(string(text), "[\n"+want+"]") {
+		t.Errorf("lib/conditions.libsonnet should list (%v)\n%s", err, want)
 	}
 }

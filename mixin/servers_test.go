@@ -29,14 +29,19 @@ func poll(t *testing.T, check func() error) {
 	})
 }
 
-func serveDemo(t *testing.T) *rig.Server {
+func newBuild(t *testing.T) *rig.Build {
 	t.Helper()
 	build, err := rig.NewBuild()
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(build.Remove)
-	return build.Serve(t, nil, "--demo", "--collector.workloads")
+	return build
+}
+
+func serveDemo(t *testing.T, flags ...string) *rig.Server {
+	t.Helper()
+	return newBuild(t).Serve(t, nil, append(flags, "--demo", "--collector.workloads")...)
 }
 
 // serveText stands in for another exporter, and returns its address.

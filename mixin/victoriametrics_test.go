@@ -40,7 +40,7 @@ func TestDemoOnVictoriaMetrics(t *testing.T) {
 	}
 	storage := client(url)
 	wantDemoAlerts(t, storage)
-	wantDashboardData(t, storage, dir, false)
+	wantDashboardData(t, storage, dir+"/dashboards/*.json", false)
 	wantDemoFigures(t, storage)
 	wantDcgmDashboardData(t, storage)
 	wantRecordedData(t, client("http://"+vmalert), storage, false)

@@ -73,7 +73,6 @@ scrape_configs: [{job_name: gpupulse, static_configs: [{targets: ['%[2]s']}]}]
 	time.Sleep(4 * time.Second)
 	signalAll(t, syscall.SIGCONT, check, exporter.Cmd)
 	watchFor(2)
-	// This alert ends when the limit is raised again. The condition stays for five minutes.
 	waitForValue(t, prometheus, `ALERTS{alertname="GPUPowerLimitLowered"}`)
 	earlier := alerts(t, prometheus)
 	driver.Set(script(func(s scene) string { return s.then })...)

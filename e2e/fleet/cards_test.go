@@ -25,8 +25,12 @@ type card struct {
 
 	mhz, watts, celsius float64
 	// cause throttles it for all its busy time, and is charged what it lacks of maxMHz.
-	cause      string
-	limitWatts float64
+	cause string
+	// limitLowered makes the power cap a fault.
+	limitLowered bool
+	serial       string
+	// stalledFrom is when its job begins to hang.
+	stalledFrom time.Duration
 	// idleShare of every scrape interval is idle, and all of it after idleFrom.
 	idleShare float64
 	idleFrom  time.Duration
@@ -61,10 +65,7 @@ type holder struct {
 	period
 }
 
-const (
-	maxMHz            = 1755
-	defaultLimitWatts = 300
-)
+const maxMHz = 1755
 
 // node returns a card for each clock, named name-0, name-1 and so on.
 func node(name, modelName, cause string, mhz ...float64) []card {
@@ -124,7 +125,7 @@ func (c card) store(s *storage) {
 	clocked := period{until: cmp.Or(c.clockFailsFrom, working.until)}
 	slow := period{c.slowIn.from, cmp.Or(c.slowIn.until, clocked.until)}
 
-	c.gauge(s, "gpu_info", model.LabelSet{"model": model.LabelValue(c.model)}, period{}, 1)
+	c.gauge(s, "gpu_info", model.LabelSet{"model": model.LabelValue(c.model), "serial": model.LabelValue(c.serial)}, period{}, 1)
 	c.series(s, "gpu_up", nil, period{}, func(at time.Duration) float64 { return oneIf(at < alive.until) })
 	counter("observed_seconds_total", nil, 1, alive)
 	counter("busy_seconds_total", nil, busy, working)
@@ -146,8 +147,8 @@ func (c card) store(s *storage) {
 	counter("power_window_watts_count", nil, 1000, alive)
 	gauge("temperature_celsius", c.celsius)
 	gauge("temperature_window_max_celsius", c.celsius)
-	gauge("power_limit_watts", cmp.Or(c.limitWatts, defaultLimitWatts))
-	gauge("power_default_limit_watts", defaultLimitWatts)
+	gauge("sm_clock_reference_hertz", maxMHz*1e6)
+	c.storeAccount(s, alive, working, slow)
 	gauge("memory_total_bytes", 16e9)
 	gauge("memory_used_bytes", 16e9*c.memoryShare)
 	for _, h := range c.holders {
@@ -158,7 +159,37 @@ func (c card) store(s *storage) {
 	}
 }
 
+// fault returns the condition that its exporter would report while it is slow, if any.
+func (c card) fault() model.LabelValue {
+	if c.limitLowered {
+		return "power_limit_lowered"
+	}
+	return map[string]model.LabelValue{"thermal": "thermal", "power_brake": "power_brake", "setting": "clock_held"}[c.cause]
+}
+
+func (c card) storeAccount(s *storage, alive, working, slow period) {
+	busy, slowed := 1-c.idleShare, "slowed_by_design"
+	if c.fault() != "" {
+		slowed = "slowed_by_fault"
+	}
+	stall := period{from: cmp.Or(c.stalledFrom, 2*ahead)}
+	lost := func(at time.Duration) float64 { return busy * (1 - c.mhz/maxMHz) * c.seconds(at, slow) }
+	worked := func(at time.Duration) float64 { return busy*c.seconds(at, working) - lost(at) - c.seconds(at, stall) }
+	for state, seconds := range map[string]func(time.Duration) float64{
+		"working": worked, slowed: lost,
+		"stalled": func(at time.Duration) float64 { return c.seconds(at, stall) },
+		"waiting": func(at time.Duration) float64 { return c.seconds(at, alive) - busy*c.seconds(at, working) },
+		"down":    func(at time.Duration) float64 { return c.seconds(at, period{from: alive.until}) },
+	} {
+		c.series(s, "time_seconds_total", model.LabelSet{"state": model.LabelValue(state)}, period{}, seconds)
+	}
+	c.series(s, "tensor_cycles_total", nil, period{}, func(at time.Duration) float64 { return 0.5 * maxMHz * 1e6 * worked(at) })
+}
+
 func (c card) storeVerdicts(s *storage) {
+	if c.limitLowered {
+		c.gauge(s, "condition_info", model.LabelSet{"condition": c.fault(), "severity": "problem"}, period{}, 1)
+	}
 	var healthy period
 	if p := c.problem; p.verdict != "" {
 		c.gauge(s, "verdict_info", model.LabelSet{"verdict": p.verdict, "action": p.action}, p.period, 1)

@@ -20,22 +20,26 @@ func TestFleet(t *testing.T) {
 	}
 	t.Cleanup(build.Remove)
 	for name, test := range map[string]func(*testing.T, *rig.Build){
-		"Longhorn":       testLonghorn,
-		"Peers":          testPeers,
-		"Churn":          testChurn,
-		"Pick":           testPick,
-		"FailingClock":   testFailingClock,
-		"DroppedVerdict": testDroppedVerdict,
-		"Duplicates":     testDuplicates,
-		"Problems":       testProblems,
-		"Jobs":           testJobs,
-		"Pods":           testPods,
-		"Agreement":      testAgreement,
-		"Cluster":        testCluster,
-		"Demo":           testDemo,
-		"Authentication": testAuthentication,
-		"BadFlags":       testBadFlags,
-		"Scale":          testScale,
+		"Longhorn":          testLonghorn,
+		"Peers":             testPeers,
+		"Churn":             testChurn,
+		"Pick":              testPick,
+		"FailingClock":      testFailingClock,
+		"DroppedVerdict":    testDroppedVerdict,
+		"Duplicates":        testDuplicates,
+		"Problems":          testProblems,
+		"Jobs":              testJobs,
+		"Accounts":          testAccounts,
+		"Stall":             testStall,
+		"History":           testHistory,
+		"HistoryOfRestarts": testHistoryOfRestarts,
+		"Pods":              testPods,
+		"Agreement":         testAgreement,
+		"Cluster":           testCluster,
+		"Demo":              testDemo,
+		"Authentication":    testAuthentication,
+		"BadFlags":          testBadFlags,
+		"Scale":             testScale,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, build) })
 	}
@@ -73,6 +77,24 @@ type document struct {
 		GPUs []verdict
 	}
 	Jobs []job
+	account
+	Accounts []struct {
+		Group string
+		account
+	}
+	History []struct {
+		Serial   string
+		Present  bool
+		Times    int
+		Seconds  float64
+		Lost     float64 `json:"lost_seconds"`
+		Cost     float64
+		Problems []struct {
+			Condition string
+			Xids      []int
+			Times     int
+		}
+	}
 	Pick struct {
 		Model     string
 		Instances []string
@@ -81,7 +103,17 @@ type document struct {
 	}
 }
 
+type account struct {
+	Time   map[string]float64 `json:"time_seconds"`
+	Cost   map[string]float64
+	Wasted float64 `json:"wasted_seconds"`
+	Mostly string
+	Tensor float64 `json:"tensor_flops_ratio"`
+}
+
 type job struct {
+	account
+	Stall                     struct{ UUID, State string }
 	Group, Cluster, Namespace string
 	Count                     int
 	Hours                     float64 `json:"gpu_hours"`

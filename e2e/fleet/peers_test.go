@@ -38,7 +38,7 @@ func atMax(n int) []float64 { return slices.Repeat([]float64{maxMHz}, n) }
 // testPeers has a model for each case, and a few of random clocks.
 func testPeers(t *testing.T, build *rig.Build) {
 	lowered, idle := node("lowered", "Faulty", "power_cap", 1300), node("idle", "Faulty", "", 600)
-	lowered[0].limitWatts, idle[0].idleShare = 200, 0.6
+	lowered[0].limitLowered, idle[0].idleShare = true, 0.6
 	cards := slices.Concat(
 		node("tight", "Tight", "", append(atMax(7), 1738)...),
 		node("light", "Mixed", "", atMax(8)...), node("heavy", "Mixed", "power_cap", 1400),

@@ -12,7 +12,7 @@ import (
 
 func testPick(t *testing.T, build *rig.Build) {
 	free := slices.Concat(node("a", "X", "", 1600, 1400, 1300), node("b", "X", "", 1590, 1450, 1300))
-	cards := slices.Concat(free, node("c", "X", "", atMax(9)...))
+	cards := slices.Concat(free, node("c", "X", "", atMax(10)...))
 	for i := range cards {
 		cards[i].idleFrom = -5 * time.Minute
 	}
@@ -28,6 +28,8 @@ func testPick(t *testing.T, build *rig.Build) {
 	taken[7].problem = problem{verdict: "hardware", condition: "serious_xid", action: "reset"}
 	// This problem ended with the load.
 	taken[8].problem = problem{"hardware", "pcie_degraded", "check_link", period{until: -4 * time.Minute}}
+	// This one came after the load, and a reboot has ended it.
+	taken[9].problem = problem{"hardware", "serious_xid", "reboot", period{-270 * time.Second, -4 * time.Minute}}
 	fleet := command{t, build, storeCards(t, cards).URL}
 
 	for flags, want := range map[string]string{
@@ -45,6 +47,6 @@ func testPick(t *testing.T, build *rig.Build) {
 		}
 	}
 	rig.Near(t, "cost", fleet.json("--pick=4").Pick.Cost, 1.5*maxMHz/1400, 0.0002)
-	fleet.wantError("a problem or a failing read, now or when last busy: 3 idle GPUs", "--pick=7")
+	fleet.wantError("a failing read, or a problem in the range: 4 idle GPUs", "--pick=7")
 	fleet.wantError("more than 6 that are idle now and have a score; passed over for lack of a score: 1 idle GPU", "--pick=7")
 }

@@ -44,7 +44,7 @@ type recorded struct {
 
 // recordDemo runs the real sampler and collector on a fake clock, so that an
 // hour of realistic values takes only seconds.
-func recordDemo(t *testing.T, length time.Duration) *recording {
+func recordDemo(t *testing.T, length time.Duration, lean bool) *recording {
 	t.Helper()
 	r := &recording{scrapes: int(length / scrapeInterval), series: map[model.Fingerprint]*recorded{}}
 	synctest.Test(t, func(t *testing.T) {
@@ -63,8 +63,11 @@ func recordDemo(t *testing.T, length time.Duration) *recording {
 		defer stop()
 		sampling.Go(func() { _ = sampler.New(driver, st, config).Run(ctx) })
 
-		registry := prometheus.NewRegistry()
-		registry.MustRegister(collector.New(st, time.Minute))
+		registry, gpus := prometheus.NewRegistry(), collector.New(st, time.Minute)
+		if lean {
+			gpus = gpus.Lean()
+		}
+		registry.MustRegister(gpus)
 		for scrape := range r.scrapes {
 			time.Sleep(scrapeInterval)
 			families, err := registry.Gather()

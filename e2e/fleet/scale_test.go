@@ -27,6 +27,12 @@ const rounds = 5
 // logs what they cost; no timing fails it. `make bench-fleet` sets
 // GPUPULSE_FLEET_GPUS. Without it, the test runs at a small size, to show that it still works.
 func testScale(t *testing.T, build *rig.Build) {
+	for _, profile := range []string{"full", "lean"} {
+		t.Run(profile, func(t *testing.T) { measureScale(t, build, profile == "lean") })
+	}
+}
+
+func measureScale(t *testing.T, build *rig.Build, lean bool) {
 	gpus, past, future, ruleInterval := 2*gpusPerNode, 90*time.Second, 30*time.Second, time.Second
 	if text := os.Getenv("GPUPULSE_FLEET_GPUS"); text != "" {
 		var err error
@@ -36,7 +42,7 @@ func testScale(t *testing.T, build *rig.Build) {
 		}
 		past, future, ruleInterval = time.Hour, ahead, scrapeInterval
 	}
-	demo := recordDemo(t, past+future)
+	demo := recordDemo(t, past+future, lean)
 	s := newStorage(t, ruleInterval)
 	demo.store(s, gpus/gpusPerNode, model.Now().Add(future))
 
@@ -63,6 +69,8 @@ func testScale(t *testing.T, build *rig.Build) {
 			return len(slices.DeleteFunc(d.Models[0].GPUs, func(g verdict) bool { return g.GPU != "1" || g.Action != "check_cooling" })) == nodes
 		}},
 		{`--selector=slurm_job="0"`, func(d document) bool { return len(d.Jobs) == 1 && d.Jobs[0].Slowest.GPU == "1" }},
+		{"--by=rack", func(d document) bool { return len(d.Accounts) == (nodes+3)/4 && d.Time["slowed_by_fault"] > 0 }},
+		{"--history", func(d document) bool { return len(d.History) >= 3*nodes }},
 		{"--by=slurm_job", func(d document) bool { return len(d.Jobs) == (nodes+3)/4 && len(d.gpus()) == gpus }},
 	} {
 		var runs []time.Duration
@@ -78,7 +86,11 @@ func testScale(t *testing.T, build *rig.Build) {
 	}
 	s.loadMixin()
 	fmt.Fprintf(&figures, "\nall rules and alerts, once: %s", spread(timeRules(t, s, ruleInterval)))
-	fmt.Fprintf(&figures, "\nrecorded series per GPU: %.0f", perGPU(int(s.Value(`count({__name__=~".+:.+"})`))))
+	recorded := perGPU(int(s.Value(`count({__name__=~".+:.+"})`)))
+	fmt.Fprintf(&figures, "\nrecorded series per GPU: %.0f", recorded)
+	if recorded > 35 {
+		t.Error("the rules may record at most 35 series for each GPU")
+	}
 
 	chunks, index := blockBytes(t, s)
 	perSample := float64(chunks) / float64(series*demo.scrapes)

@@ -22,6 +22,7 @@ type fleetCommand struct {
 	timeout             time.Duration
 	request             fleet.Request
 	rules               fleet.Rules
+	price               check.Price
 	json, csv, problems bool
 
 	pick            int
@@ -29,7 +30,7 @@ type fleetCommand struct {
 	penaltySet      bool
 }
 
-// fleetResult is a ranking, a drain list or a pick.
+// fleetResult is a ranking, a drain list, a history or a pick.
 type fleetResult interface {
 	WriteTable(io.Writer) error
 	WriteCSV(io.Writer) error
@@ -52,10 +53,12 @@ func addFleet(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		PlaceHolder("LABEL").SetValue(nonEmpty(&c.request.By))
 	cmd.Flag("cluster-label", "The target label that tells clusters apart.").Default("cluster").SetValue(setter(c.setClusterLabel))
 	cmd.Flag("problems", "List only the GPUs that need action, with the reason, serial number and bus id.").BoolVar(&c.problems)
+	cmd.Flag("history", "List the GPUs that had a problem in the range, by serial number: which, how often, for how long, and at what cost.").BoolVar(&c.request.History)
+	cmd.Flag("price", "The price of a GPU-hour, in any currency, for the time account and --history.").PlaceHolder("AMOUNT").SetValue(&c.price)
 	cmd.Flag("json", "Write JSON in place of a table.").BoolVar(&c.json)
 	cmd.Flag("csv", "Write CSV in place of a table.").BoolVar(&c.csv)
 
-	cmd.Flag("pick", "Advise which N GPUs of one model to give a job. They are idle now and have no known problem.").PlaceHolder("N").SetValue(intIn(&c.pick, 1, 1_000_000))
+	cmd.Flag("pick", "Advise which N GPUs of one model to give a job. They are idle now, and had no problem in the range.").PlaceHolder("N").SetValue(intIn(&c.pick, 1, 1_000_000))
 	cmd.Flag("locality-penalty", "For --pick: how many times slower the job runs if it spans nodes.").
 		Default("1.5").IsSetByUser(&c.penaltySet).SetValue(floatIn(&c.localityPenalty, 1, 1000))
 
@@ -105,6 +108,10 @@ func (c *fleetCommand) run(*invocation) (int, error) {
 		return exitError, errors.New("--pick and --by cannot be used together")
 	case c.problems && (c.pick > 0 || c.request.By != ""):
 		return exitError, errors.New("--problems cannot be used together with --pick or --by")
+	case c.request.History && (c.problems || c.pick > 0 || c.request.By != ""):
+		return exitError, errors.New("--history cannot be used together with --problems, --pick or --by")
+	case c.price > 0 && (c.problems || c.pick > 0):
+		return exitError, errors.New("--price cannot be used together with --problems or --pick")
 	case c.pick == 0 && c.penaltySet:
 		return exitError, errors.New("--locality-penalty needs --pick")
 	}
@@ -112,7 +119,12 @@ func (c *fleetCommand) run(*invocation) (int, error) {
 	if err != nil {
 		return exitError, err
 	}
+	c.rules.Price = float64(c.price)
 	report := fleet.Rank(survey, c.rules)
+	if c.request.History {
+		history := report.History()
+		return exitOK, c.write(history, history.Warnings())
+	}
 	if c.pick > 0 {
 		return exitOK, c.advise(report)
 	}
@@ -145,6 +157,7 @@ func (c *fleetCommand) survey() (fleet.Survey, error) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	c.request.Free, c.request.Since = c.pick > 0, c.problems
+	c.request.Account = c.request.History || c.request.By != "" || c.price > 0
 	return client.Survey(ctx, c.request)
 }
 

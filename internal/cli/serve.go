@@ -29,6 +29,7 @@ type serveCommand struct {
 	web                    *web.FlagConfig
 	server                 server.Config
 	disableExporterMetrics bool
+	profile                string
 	maxProcs               int
 	expectGPUs             int
 }
@@ -48,6 +49,8 @@ func addServe(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	cmd.Flag("web.enable-pprof", "Serve Go's profiles under /debug/pprof/.").BoolVar(&c.server.Pprof)
 	cmd.Flag("aggregate.window", "Time that minima, maxima and quantiles cover, unless a scrape sets ?window=. Keep it at least as long as the scrape interval.").
 		Default("60s").SetValue(parsed(&c.server.Window, server.ParseWindow))
+	cmd.Flag("metrics.profile", "full, or lean for large fleets: under half the series, with all that the alerts and the fleet dashboard need.").
+		Default("full").EnumVar(&c.profile, "full", "lean")
 	cmd.Flag("runtime.gomaxprocs", "Maximum number of CPUs that run Go code at once. Blocked driver calls do not count.").
 		Envar("GOMAXPROCS").Default(strconv.Itoa(defaultMaxProcs)).SetValue(intIn(&c.maxProcs, 1, 4096))
 	cmd.Flag("expect-gpus", "Count fewer GPUs than this as a problem. With a state, the exporter also knows which GPUs the node has had.").
@@ -78,7 +81,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	// Opening a named pipe can block, so signals are caught only from here on.
 	ctx, stop := untilShutdown(logger)
 	defer stop()
-	c.server.ExporterMetrics, c.server.Logger = !c.disableExporterMetrics, logger
+	c.server.ExporterMetrics, c.server.Lean, c.server.Logger = !c.disableExporterMetrics, c.profile == "lean", logger
 	replayEnded := make(chan struct{})
 	c.server.ReplayEnded = replayEnded
 	handler, err := server.NewHandler(source.store, c.server)

@@ -12,7 +12,7 @@ import (
 // Err returns an error if the data was not enough to score any GPU. A fleet
 // that is idle is not an error, and neither is a job that is too short for a score.
 func (r *Report) Err() error {
-	if len(r.Jobs) > 0 {
+	if len(r.Jobs) > 0 || r.Wasted != nil {
 		return nil
 	}
 	for _, g := range r.gpus() {

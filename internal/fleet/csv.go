@@ -39,7 +39,7 @@ func writeCSV(w io.Writer, models []*Model) error {
 	}
 	header = append(header, "verdict", "action", "conditions", "no_verdict", "since", "serial", "pci_bus_id", "cluster", "hot_for_power_celsius")
 
-	rows, text := [][]string{header}, spreadsheetText()
+	rows, text := [][]string{append(header, accountHeader()...)}, spreadsheetText()
 	for _, m := range models {
 		for _, g := range m.GPUs {
 			row := []string{
@@ -56,25 +56,26 @@ func writeCSV(w io.Writer, models []*Model) error {
 				}
 				row = append(row, cell)
 			}
-			rows = append(rows, append(row,
+			row = append(row,
 				text(g.Verdict), text(g.Action), text(conditionNames(g.Conditions, " ")), g.NoVerdict, timeOrEmpty(g.Since),
-				text(g.Serial), text(g.BusID), text(g.Cluster), number(g.HotForPower)))
+				text(g.Serial), text(g.BusID), text(g.Cluster), number(g.HotForPower))
+			rows = append(rows, append(row, g.cells()...))
 		}
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
 func writeJobsCSV(w io.Writer, jobs []*Job) error {
-	rows, text := [][]string{{
+	rows, text := [][]string{append([]string{
 		"group", "cluster", "namespace", "count", "gpu_hours", "lost_gpu_hours", "synchronous_lost_gpu_hours",
 		"slowest_instance", "slowest_gpu", "slowest_uuid", "slowest_busy_mhz", "slowest_cause",
-	}}, spreadsheetText()
+	}, accountHeader()...)}, spreadsheetText()
 	for _, j := range jobs {
 		s := cmp.Or(j.Slowest, &Straggler{})
-		rows = append(rows, []string{
+		rows = append(rows, append([]string{
 			text(j.Name), text(j.Cluster), text(j.Namespace), strconv.Itoa(j.Count), number(&j.Hours), number(j.LostHours), number(j.SynchronousLostHours),
 			text(s.Instance), text(s.Index), text(s.UUID), number(s.MHz), text(s.Cause),
-		})
+		}, j.cells()...))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -35,6 +35,8 @@ type Request struct {
 	Free bool
 	// Since asks when each problem began.
 	Since bool
+	// Account asks where the time went, and History also which problems each GPU had.
+	Account, History bool
 
 	// endsNow is true once End has been set to the server's now.
 	endsNow bool
@@ -79,6 +81,7 @@ func (c *Client) Survey(ctx context.Context, request Request) (Survey, error) {
 	if !request.namesJobs() {
 		return c.survey(ctx, request, nil)
 	}
+	request.Account = true
 	jobs, rest := request.jobFilter()
 	survey, err := c.survey(ctx, rest, jobs)
 	if missing, ok := errors.AsType[*noJobsError](err); ok && missing.targetsMatch {
@@ -114,10 +117,7 @@ func (c *Client) survey(ctx context.Context, request Request, jobs *jobFilter) (
 	if jobs != nil {
 		survey.Jobs, survey.Warnings, err = c.surveyJobs(ctx, request, jobs, gpus)
 	} else {
-		if err := c.readUsage(ctx, request, gpus); err != nil {
-			return Survey{}, err
-		}
-		survey.NoDriver, err = c.nodesWithoutDriver(ctx, request)
+		survey.NoDriver, err = c.surveyRange(ctx, request, gpus)
 	}
 	if err != nil {
 		return Survey{}, err
@@ -126,7 +126,27 @@ func (c *Client) survey(ctx context.Context, request Request, jobs *jobFilter) (
 	if request.Since {
 		err = c.dateConditions(ctx, request, gpus)
 	}
+	if request.History {
+		err = c.readTroubles(ctx, request, gpus)
+	}
 	return survey, err
+}
+
+// surveyRange fills in what each GPU did in the whole range, and returns the nodes without a driver.
+func (c *Client) surveyRange(ctx context.Context, request Request, gpus roster) ([]string, error) {
+	histories, err := c.histories(ctx, request, request.asOneStep())
+	for _, h := range histories {
+		if r := gpus.findOrAdd(request, h.labels); r != nil {
+			h.addStep(1, &r.Usage)
+		}
+	}
+	if err == nil && request.Account {
+		err = c.addAbsences(ctx, request, gpus)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.nodesWithoutDriver(ctx, request)
 }
 
 func describeEnd(end time.Time) string {
@@ -138,7 +158,8 @@ func describeEnd(end time.Time) string {
 
 func (gpus roster) add(request Request, labels model.Metric) *record {
 	id := request.identify(labels)
-	r := &record{Usage: Usage{Cluster: string(id.cluster), LostSeconds: map[string]float64{}}}
+	r := &record{Usage: newUsage()}
+	r.Cluster = string(id.cluster)
 	r.describe(labels)
 	gpus[id] = r
 	return r
@@ -173,18 +194,6 @@ func (c *Client) readState(ctx context.Context, request Request, gpus roster) er
 		}
 	}
 	return nil
-}
-
-// readUsage fills in what each GPU did in the whole range.
-func (c *Client) readUsage(ctx context.Context, request Request, gpus roster) error {
-	histories, err := c.histories(ctx, request, request.asOneStep())
-	for _, h := range histories {
-		r := gpus.findOrAdd(request, h.labels)
-		if r != nil {
-			h.addStep(1, &r.Usage)
-		}
-	}
-	return err
 }
 
 func finite(value float64) bool { return !math.IsNaN(value) && !math.IsInf(value, 0) }

@@ -47,6 +47,7 @@ func (r *Report) GroupBy(label string) error {
 		}
 		slices.SortStableFunc(m.Groups, func(a, b *Group) int { return slowestFirst(a.Score, b.Score) })
 	}
+	r.sumAccounts()
 	return nil
 }
 

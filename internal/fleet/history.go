@@ -1,119 +1,138 @@
 package fleet
 
 import (
-	"context"
-	"math"
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"fmt"
+	"io"
 	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-	"github.com/prometheus/common/model"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
-// points is a series' value at each point of a range, and NaN where it has none.
-// Step i is the time from point i-1 to point i.
-type points []float64
+// History lists the GPUs that had a problem in the range, those that had the most first.
+type History struct {
+	Header
+	Price     float64     `json:"price,omitempty"`
+	Offenders []*Offender `json:"history"`
 
-func newPoints(values []resultPoint, over steps) points {
-	p := slices.Repeat(points{math.NaN()}, stepsIn(over)+1)
-	for _, value := range values {
-		if i := int(value.time().Time().Sub(over.Start).Round(over.Step) / over.Step); i >= 0 && i < len(p) {
-			p[i] = value.value()
+	report *Report
+}
+
+// Offender is one card, at the place where it was last seen.
+type Offender struct {
+	Place
+	Model string `json:"model"`
+	// Present is false if it is no longer scraped, as after it was replaced.
+	Present bool `json:"present"`
+	// Times counts problems that came together once, and Seconds is how long it had any.
+	Times   int     `json:"times"`
+	Seconds float64 `json:"seconds"`
+	// Lost is the work that faults took, and the time for which it was down.
+	Lost     float64    `json:"lost_seconds"`
+	Cost     *float64   `json:"cost,omitempty"`
+	Problems []*Trouble `json:"problems"`
+}
+
+// History needs a survey that has asked for it.
+func (r *Report) History() *History {
+	h := &History{Header: r.Header, Price: r.Price, Offenders: []*Offender{}, report: r}
+	for _, g := range r.gpus() {
+		u := g.usage
+		if len(u.Troubles) == 0 {
+			continue
 		}
-	}
-	return p
-}
-
-func stepsIn(over steps) int { return int(over.End.Sub(over.Start) / over.Step) }
-
-func (p points) has(i int) bool { return p != nil && finite(p[i]) }
-
-// subtractPrevious turns a counter into its growth in each step. A step with a restart has none.
-func (p points) subtractPrevious() {
-	for step := len(p) - 1; step > 0; step-- {
-		p[step] = max(0, p[step]-p[step-1])
-	}
-}
-
-// history is what one GPU did in each step of a range, as all of its targets saw it.
-type history struct {
-	// labels are those of one of its series.
-	labels  model.Metric
-	columns []column
-	// targets is how many served it at once.
-	targets points
-}
-
-// column is one series of a reading, with a value for each step.
-type column struct {
-	reading
-	cause  string
-	values points
-}
-
-// addStep adds what the GPU did in a step to a usage. Time that several targets saw counts once.
-func (h *history) addStep(step int, to *Usage) {
-	targets := 1.0
-	if h.targets.has(step) {
-		targets = max(h.targets[step], 1)
-	}
-	for _, c := range h.columns {
-		value := c.values[step]
-		if c.counter {
-			value /= targets
+		lost := u.StateSeconds[diagnosis.SlowedByFault.String()] + u.StateSeconds[diagnosis.Down.String()]
+		o := &Offender{Place: g.Place, Model: u.label("model"), Present: u.Scraped, Lost: round(lost, unitPlaces), Problems: u.Troubles}
+		var all, starts []run
+		for _, t := range u.Troubles {
+			all, o.Times = append(all, t.runs...), max(o.Times, t.Times)
+			for _, r := range t.runs[:min(t.Times, len(t.runs))] {
+				starts = append(starts, run{r.from, r.from})
+			}
 		}
-		if finite(value) {
-			c.add(to, c.cause, value)
+		o.Times, o.Seconds = max(o.Times, len(joined(starts, maxConditionGap))), secondsOf(joined(all, 0))
+		if r.Price > 0 {
+			o.Cost = new(round(r.Price*lost/secondsPerHour, hourPlaces))
 		}
+		slices.SortStableFunc(o.Problems, func(a, b *Trouble) int { return b.Times - a.Times })
+		h.Offenders = append(h.Offenders, o)
 	}
-}
-
-// asOneStep is the request's range, for figures that need not follow changes in it.
-func (r Request) asOneStep() steps {
-	return steps{Start: r.End.Add(-r.Range), End: r.End, Step: r.Range}
-}
-
-func (r Request) isOneStep(over steps) bool { return over.Step == r.Range }
-
-// histories reads what the GPUs did in each step of a range.
-func (c *Client) histories(ctx context.Context, request Request, over steps) (map[identity]*history, error) {
-	readings := request.readings(over)
-	answers, err := inParallel(ctx, len(readings), func(ctx context.Context, i int) (matrix, error) {
-		return c.atEachStep(ctx, request, readings[i].query, over)
+	slices.SortFunc(h.Offenders, func(a, b *Offender) int {
+		return cmp.Or(b.Times-a.Times, cmp.Compare(b.Lost, a.Lost), cmp.Compare(a.Serial, b.Serial), cmp.Compare(a.UUID, b.UUID), cmp.Compare(a.Instance, b.Instance))
 	})
-	if err != nil {
-		return nil, err
-	}
-	all := map[identity]*history{}
-	for i, answer := range answers {
-		for _, series := range answer {
-			values := newPoints(series.Values, over)
-			if readings[i].counter && !request.isOneStep(over) {
-				values.subtractPrevious()
-			}
-			id := request.identify(series.Metric)
-			if all[id] == nil {
-				all[id] = &history{labels: series.Metric}
-			}
-			all[id].columns = append(all[id].columns, column{readings[i], string(series.Metric["cause"]), values})
-		}
-	}
-	targets, err := c.atEachStep(ctx, request, request.targetsQuery(over.Step), over)
-	for _, series := range targets {
-		if h := all[request.identify(series.Metric)]; h != nil {
-			h.targets = newPoints(series.Values, over)
-		}
-	}
-	return all, err
+	return h
 }
 
-// atEachStep evaluates a query at the end of each step. One step is an instant
-// query, which VictoriaMetrics answers for its last 30 seconds too.
-func (c *Client) atEachStep(ctx context.Context, request Request, query string, over steps) (matrix, error) {
-	if !request.isOneStep(over) {
-		return c.matrix(ctx, query, over)
+// Warnings are what a reader must not miss, whatever the format.
+func (h *History) Warnings() []string { return h.report.dataWarnings() }
+
+func (t *Trouble) name() string {
+	var codes []string
+	for _, code := range t.Xids {
+		codes = append(codes, strconv.Itoa(code))
 	}
-	answer, err := c.instant(ctx, query, over.End)
-	for _, series := range answer {
-		series.Values = []resultPoint{*series.Value}
-	}
-	return answer, err
+	return strings.TrimSpace(t.Condition + " " + strings.Join(codes, "+"))
 }
+
+func length(seconds float64) string {
+	return words.Duration(time.Duration(seconds * float64(time.Second)))
+}
+
+// WriteTable writes the list for a terminal.
+func (h *History) WriteTable(w io.Writer) error {
+	var out bytes.Buffer
+	rows, repeated := [][]string{{"SERIAL", "TIMES", "PROBLEMS", "FOR", "LOST", "COST", "FIRST", "LAST", "MODEL", "INSTANCE", "GPU", "UUID"}}, 0
+	for _, o := range h.Offenders {
+		var problems []string
+		for _, t := range o.Problems {
+			problems = append(problems, fmt.Sprintf("%s ×%d", t.name(), t.Times))
+		}
+		first := slices.MinFunc(o.Problems, func(a, b *Trouble) int { return a.First.Compare(b.First) }).First
+		last := slices.MaxFunc(o.Problems, func(a, b *Trouble) int { return a.Last.Compare(b.Last) }).Last
+		place, cost := o.nodeName(), ""
+		if !o.Present {
+			place += " (gone)"
+		}
+		if o.Cost != nil {
+			cost = words.Money(*o.Cost)
+		}
+		repeated += min(o.Times-1, 1)
+		rows = append(rows, []string{
+			o.Serial, strconv.Itoa(o.Times), strings.Join(problems, ", "), length(o.Seconds), length(o.Lost), cost,
+			timeOrEmpty(first), timeOrEmpty(last), o.Model, place, o.Index, o.UUID,
+		})
+	}
+	fmt.Fprintf(&out, "GPUs that had a problem in %s: %d of %d. More than once: %d.\n", h.period(), len(h.Offenders), len(h.report.gpus()), repeated)
+	if len(h.Offenders) > 0 {
+		writeRows(&out, rows)
+	}
+	_, err := out.WriteTo(w)
+	return err
+}
+
+// WriteCSV writes a row for each problem of each GPU. The last three columns are of the GPU as a whole.
+func (h *History) WriteCSV(w io.Writer) error {
+	rows, text := [][]string{{
+		"serial", "uuid", "model", "cluster", "instance", "gpu", "pci_bus_id", "present", "condition", "xids", "times", "seconds", "first", "last",
+		"gpu_times", "gpu_lost_seconds", "gpu_cost",
+	}}, spreadsheetText()
+	for _, o := range h.Offenders {
+		for _, t := range o.Problems {
+			rows = append(rows, []string{
+				text(o.Serial), text(o.UUID), text(o.Model), text(o.Cluster), text(o.Instance), text(o.Index), text(o.BusID), strconv.FormatBool(o.Present),
+				text(t.Condition), strings.TrimSpace(strings.TrimPrefix(t.name(), t.Condition)), strconv.Itoa(t.Times), number(&t.Seconds), timeOrEmpty(t.First), timeOrEmpty(t.Last),
+				strconv.Itoa(o.Times), number(&o.Lost), number(o.Cost),
+			})
+		}
+	}
+	return csv.NewWriter(w).WriteAll(rows)
+}
+
+// WriteJSON writes the list as one JSON document.
+func (h *History) WriteJSON(w io.Writer) error { return writeJSON(w, h) }

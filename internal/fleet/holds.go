@@ -143,7 +143,7 @@ func (l *ledger) charge(held holds, histories map[identity]*history, step int, n
 	type share struct{ gpuSeconds, worstLostShare float64 }
 	shares := map[jobKey]share{}
 	for id, jobs := range held {
-		h, inStep := histories[id], Usage{LostSeconds: map[string]float64{}}
+		h, inStep := histories[id], newUsage()
 		if h == nil {
 			continue
 		}
@@ -185,7 +185,7 @@ func (l *ledger) account(key jobKey, gpu *Usage) *Usage {
 	}
 	held := l.jobs[key].Held
 	if held[gpu] == nil {
-		held[gpu] = &Usage{LostSeconds: map[string]float64{}}
+		held[gpu] = new(newUsage())
 	}
 	return held[gpu]
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 )
 
 // Job is what a job, a pod or a namespace lost while it held its GPUs.
@@ -29,8 +31,36 @@ type Job struct {
 	NoClock int `json:"no_clock"`
 	// Slowest is nil if no GPU lost clock.
 	Slowest *Straggler `json:"slowest,omitempty"`
+	Account
+	// Stall is set if the job stalled, and some of its GPUs differ.
+	Stall *Stall `json:"stall,omitempty"`
 
 	lostSeconds float64
+}
+
+// Stall names the GPU that differs from the rest of a job that hangs. The others usually wait for that one.
+type Stall struct {
+	Place
+	// State is what it mostly did instead of working, and Count how many GPUs differ like it.
+	State string `json:"state"`
+	Count int    `json:"count"`
+}
+
+// stallOf divides a job's GPUs into those that stalled and those that did not, and names one of the fewer.
+func stallOf(u *JobUsage, gpus map[*Usage]*GPU) *Stall {
+	seconds := func(gpu *Usage) float64 { return u.Held[gpu].StateSeconds[diagnosis.InStall.String()] }
+	all := slices.SortedFunc(maps.Keys(u.Held), byPlace)
+	longest := seconds(slices.MaxFunc(all, func(a, b *Usage) int { return cmp.Compare(seconds(a), seconds(b)) }))
+	stalled := slices.DeleteFunc(slices.Clone(all), func(gpu *Usage) bool { return seconds(gpu) < longest/2 })
+	differing := slices.DeleteFunc(all, func(gpu *Usage) bool { return seconds(gpu) >= longest/2 })
+	if len(stalled) < len(differing) {
+		differing = stalled
+	}
+	if len(differing) == 0 {
+		return nil
+	}
+	state := cmp.Or(accountOf([]*Usage{u.Held[differing[0]]}, 0).Mostly, diagnosis.Working.String())
+	return &Stall{Place: gpus[differing[0]].Place, State: state, Count: len(differing)}
 }
 
 // Straggler is the GPU of a job that lost the most clock.
@@ -49,23 +79,25 @@ type Straggler struct {
 // byJob is true if the report's groups are jobs.
 func (r *Report) byJob() bool { return len(r.Jobs) > 0 && slices.Contains(jobLabels(), r.By) }
 
-func summarizeJobs(usages []*JobUsage, gpus []*GPU) []*Job {
+func summarizeJobs(usages []*JobUsage, gpus []*GPU, price float64) []*Job {
 	byUsage := map[*Usage]*GPU{}
 	for _, g := range gpus {
 		byUsage[g.usage] = g
 	}
 	var jobs []*Job
 	for _, usage := range usages {
-		jobs = append(jobs, summarizeJob(usage, byUsage))
+		j := summarizeJob(usage, byUsage)
+		j.Account, j.Stall = accountOf(slices.Collect(maps.Values(usage.Held)), price), stallOf(usage, byUsage)
+		jobs = append(jobs, j)
 	}
 	slices.SortFunc(jobs, func(a, b *Job) int {
-		return cmp.Or(cmp.Compare(b.lostSeconds, a.lostSeconds), cmp.Compare(a.fullName(), b.fullName()))
+		return cmp.Or(slowestFirst(a.Wasted, b.Wasted), cmp.Compare(b.lostSeconds, a.lostSeconds), cmp.Compare(a.fullName(), b.fullName()))
 	})
 	return jobs
 }
 
 func summarizeJob(u *JobUsage, gpus map[*Usage]*GPU) *Job {
-	hours := func(seconds float64) float64 { return round(seconds/3600, hourPlaces) }
+	hours := func(seconds float64) float64 { return round(seconds/secondsPerHour, hourPlaces) }
 	j := &Job{Name: u.name, Cluster: u.cluster, Namespace: u.namespace, Count: len(u.Held)}
 	var heldSeconds, mostLost float64
 	var mhz []float64
@@ -119,7 +151,7 @@ func (r *Report) writeJobs(out *bytes.Buffer) {
 	if r.byJob() {
 		heading = strings.ToUpper(r.By)
 	}
-	rows := [][]string{{heading, "GPUS", "HELD", "LOST", "IF SYNCHRONOUS", "SLOWEST GPU", "ITS MHZ", "MEDIAN MHZ", "ITS CLOCK LOST"}}
+	rows := [][]string{{heading, "GPUS", "HELD", "LOST", "IF SYNCHRONOUS", "SLOWEST GPU", "ITS MHZ", "MEDIAN MHZ", "ITS CLOCK LOST", "PEAK FLOP/S", "IN A STALL, DIFFERS"}}
 	for _, j := range r.Jobs {
 		count, slowest, s := strconv.Itoa(j.Count), "", cmp.Or(j.Slowest, &Straggler{})
 		if j.NoClock > 0 {
@@ -128,9 +160,16 @@ func (r *Report) writeJobs(out *bytes.Buffer) {
 		if j.Slowest != nil {
 			slowest = s.nodeName() + " GPU " + s.Index
 		}
+		differs := ""
+		if s := j.Stall; s != nil {
+			differs = fmt.Sprintf("%s GPU %s (%s)", s.nodeName(), s.Index, s.State)
+			if s.Count > 1 {
+				differs += fmt.Sprintf(" and %d more", s.Count-1)
+			}
+		}
 		rows = append(rows, []string{
 			j.fullName(), count, fixed(&j.Hours, 3), fixed(j.LostHours, 3), fixed(j.SynchronousLostHours, 3),
-			slowest, fixed(s.MHz, 0), fixed(s.JobMHz, 0), losses(s.ClockLost),
+			slowest, fixed(s.MHz, 0), fixed(s.JobMHz, 0), losses(s.ClockLost), percent(j.TensorShare, 0), differs,
 		})
 	}
 	writeRows(out, rows)

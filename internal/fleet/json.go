@@ -19,7 +19,7 @@ func (a *Advice) WriteJSON(w io.Writer) error { return writeJSON(w, a) }
 func (p *Problems) WriteJSON(w io.Writer) error { return p.narrowed().WriteJSON(w) }
 
 // writeJSON also escapes what JSON allows but a terminal would obey, such as U+009B and U+202E.
-func writeJSON[T Report | Advice](w io.Writer, document *T) error {
+func writeJSON[T Report | Advice | History](w io.Writer, document *T) error {
 	text, err := json.MarshalIndent(document, "", "  ")
 	if err != nil {
 		return err

@@ -14,7 +14,8 @@ func measure(u *Usage, span time.Duration, rules Rules) *GPU {
 		},
 		Health: u.Health, Labels: u.Labels, Up: u.Up,
 		ObservedSeconds: round(min(u.ObservedSeconds, span.Seconds()), unitPlaces),
-		LimitLowered:    u.LimitWatts != nil && u.DefaultLimitWatts != nil && *u.LimitWatts < ordinaryLimit**u.DefaultLimitWatts,
+		LimitLowered:    u.LimitLowered,
+		Account:         accountOf([]*Usage{u}, rules.Price),
 		Celsius:         u.MaxCelsius,
 		usage:           u,
 		node:            u.node(),
@@ -49,11 +50,9 @@ func measure(u *Usage, span time.Duration, rules Rules) *GPU {
 	case busy <= 0 || busy/busyKnown < rules.MinBusyShare:
 		g.Unjudged = Idle
 	default:
-		lost := u.LostSeconds
-		faults := lost["thermal"] + lost["power_brake"] + lost["hw_slowdown"] + lost["setting"]
 		// No counter has the busy time in which the reasons were known, so it is estimated.
 		withReasons := busy * min(*cmp.Or(u.ReasonsSeconds, &busyKnown)/busyKnown, 1)
-		g.Capped = withReasons > 0 && u.CappedSeconds/withReasons >= rules.CappedShare && faults/u.ClockSeconds < maxFaultLoss && !g.LimitLowered
+		g.Capped = withReasons > 0 && u.CappedSeconds/withReasons >= rules.CappedShare && (u.SlowedScrapes == 0 || u.SlowedScrapes < rules.CappedShare*u.Scrapes)
 	}
 	return g
 }

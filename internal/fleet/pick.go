@@ -27,13 +27,13 @@ type Pick struct {
 	Instances []string `json:"instances"`
 	// UnjudgedIdle counts the fleet's free GPUs that had no score to be picked by.
 	UnjudgedIdle int `json:"unjudged_idle"`
-	// UnfitIdle counts those that have a problem, cannot be read or have no verdict.
+	// UnfitIdle counts those that had a problem in the range, cannot be read or have no verdict.
 	UnfitIdle int    `json:"unfit_idle"`
 	GPUs      []*GPU `json:"gpus"`
 }
 
 // fit is false for a GPU that must not be given to a job.
-func (g *GPU) fit() bool { return g.Verdict != "" && !g.bad() && !g.usage.SickWhenLastBusy }
+func (g *GPU) fit() bool { return g.Verdict != "" && !g.bad() && !g.usage.HadProblem }
 
 // Pick returns the n free GPUs of one model that cost least. The survey must
 // have asked which are free, n must be positive and the penalty at least 1.
@@ -129,7 +129,7 @@ func passedOver(unjudged, unfit int) []string {
 		notes = append(notes, "passed over for lack of a score: "+words.Count(unjudged, "idle GPU")+" (try a longer --range, or a lower --peer.min-busy-share)")
 	}
 	if unfit > 0 {
-		notes = append(notes, "passed over for a missing verdict, a problem or a failing read, now or when last busy: "+words.Count(unfit, "idle GPU"))
+		notes = append(notes, "passed over for a missing verdict, a failing read, or a problem in the range: "+words.Count(unfit, "idle GPU"))
 	}
 	return notes
 }

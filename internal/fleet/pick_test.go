@@ -42,7 +42,7 @@ func TestPickOffersNoSickOrUnreadableGPU(t *testing.T) {
 		"a problem of a later kind": {func(u *Usage) { u.Health = sick("newer", "newer", "reset") }, false},
 		"conditions dropped":        {func(u *Usage) { u.Health = Health{Verdict: "hardware"} }, false},
 		"unreadable":                {func(u *Usage) { u.Health = Health{Verdict: "unknown"} }, false},
-		"a problem only under load": {func(u *Usage) { u.SickWhenLastBusy = true }, false},
+		"a problem in the range":    {func(u *Usage) { u.HadProblem = true }, false},
 		"no verdict":                {func(u *Usage) { u.Health = Health{} }, false},
 		"a notice":                  {func(u *Usage) { u.Health = notice }, true},
 	} {

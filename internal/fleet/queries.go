@@ -89,14 +89,10 @@ func (r Request) freeQueries() []query {
 	// If the scrapes are too far apart for rate, the last two decide.
 	busyNow := r.perGPU("max", fmt.Sprintf("rate(%[1]s[%[2]s]) or irate(%[1]s[5m])", busy, model.Duration(min(idleFor, r.Range/4))))
 
-	worked := fmt.Sprintf("%[1]s > %[1]s offset %[2]s", busy, model.Duration(r.step()))
-	problem := r.series("condition_info", "severity", severityProblem)
-	workedWithProblem := fmt.Sprintf("%[1]s and on (%[2]s) (%[3]s or last_over_time(%[3]s[%[4]s]))", worked, r.gpuLabels(), problem, model.Duration(r.step()))
-
 	return []query{
 		{busyNow + " and " + latest("gpu_up"), func(r *record, _ model.Metric, v float64) { combine(&r.busyNow, v, math.Max) }},
 		{latest("memory_used_bytes") + " / " + latest("memory_total_bytes"),
 			func(r *record, _ model.Metric, v float64) { combine(&r.memoryShare, v, math.Max) }},
-		{r.lastTime(workedWithProblem) + " == " + r.lastTime(worked), func(r *record, _ model.Metric, _ float64) { r.SickWhenLastBusy = true }},
+		{r.perGPU("max", r.lastInRange(r.series("condition_info", "severity", severityProblem))), func(r *record, _ model.Metric, _ float64) { r.HadProblem = true }},
 	}
 }

@@ -6,9 +6,11 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 )
 
-// Rules are the thresholds that the mixin's GPUSlowerThanPeers has too.
+// Rules are the thresholds that the mixin's GPUSlowerThanPeers has too, and the price.
 type Rules struct {
 	// MinBusyShare is the share of observed time that a judged GPU was busy.
 	MinBusyShare float64
@@ -18,20 +20,18 @@ type Rules struct {
 	MinScore float64
 	// MinPeers is the size of the smallest set that can have an outlier.
 	MinPeers int
+	// Price is that of a GPU-hour, or zero.
+	Price float64
 }
 
 // DefaultRules returns the mixin's defaults.
 func DefaultRules() Rules {
-	return Rules{MinBusyShare: 0.5, CappedShare: 0.1, MinScore: 1.03, MinPeers: 4}
+	return Rules{MinBusyShare: 0.5, CappedShare: criteria.Get().CappedShare, MinScore: 1.03, MinPeers: 4}
 }
 
 const (
 	// minObserved is the least data to judge by. In a short range, half of the range is enough.
 	minObserved = time.Minute
-	// Power capping is not ordinary if faults or settings also cost this share of
-	// the clock, or if the limit is below this share of the default.
-	maxFaultLoss  = 0.01
-	ordinaryLimit = 0.95
 	// The fence is this many median absolute deviations above 1. On a bell curve
 	// that equals Q3 + 1.5 IQR, but slow GPUs do not move it until they are half of all.
 	fenceMADs = 4
@@ -46,6 +46,7 @@ const (
 func Rank(survey Survey, rules Rules) *Report {
 	report := &Report{Header: Header{Format: jsonFormat, Start: survey.End.Add(-survey.Range), Seconds: survey.Range.Seconds()}}
 	report.NoDriver, report.leftOut = survey.NoDriver, survey.Warnings
+	report.Price, report.Account = rules.Price, accountOf(survey.GPUs, rules.Price)
 	byModel := map[string][]*GPU{}
 	for _, usage := range survey.GPUs {
 		byModel[usage.label("model")] = append(byModel[usage.label("model")], measure(usage, survey.Range, rules))
@@ -62,7 +63,7 @@ func Rank(survey Survey, rules Rules) *Report {
 		slices.SortStableFunc(gpus, func(a, b *GPU) int { return slowestFirst(a.Score, b.Score) })
 		report.Models = append(report.Models, &Model{Name: name, Summary: summarize(gpus), GPUs: gpus})
 	}
-	report.Jobs = summarizeJobs(survey.Jobs, report.gpus())
+	report.Jobs = summarizeJobs(survey.Jobs, report.gpus(), rules.Price)
 	return report
 }
 

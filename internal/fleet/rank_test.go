@@ -113,14 +113,11 @@ func TestOnlyOrdinaryCappingExcuses(t *testing.T) {
 		change  func(*Usage)
 		excused bool
 	}{
-		"at the default limit": {func(u *Usage) { u.LimitWatts, u.DefaultLimitWatts = new(340.0), new(350.0) }, true},
-		"limit not reported":   {func(*Usage) {}, true},
-		"a trace of heat":      {func(u *Usage) { u.LostSeconds["thermal"] = 0.009 * hour }, true},
-		"seldom capped":        {func(u *Usage) { u.CappedSeconds = 0.09 * hour }, false},
-		"limit lowered":        {func(u *Usage) { u.LimitWatts, u.DefaultLimitWatts = new(330.0), new(350.0) }, false},
-		"hot too":              {func(u *Usage) { u.LostSeconds["thermal"] = 0.011 * hour }, false},
-		"clock set too":        {func(u *Usage) { u.LostSeconds["setting"] = 0.011 * hour }, false},
-		"faults that add up":   {func(u *Usage) { u.LostSeconds["power_brake"], u.LostSeconds["hw_slowdown"] = 0.006*hour, 0.006*hour }, false},
+		"no condition":               {func(*Usage) {}, true},
+		"seldom capped":              {func(u *Usage) { u.CappedSeconds = 0.09 * hour }, false},
+		"a limit that costs nothing": {func(u *Usage) { u.LimitLowered = true }, true},
+		"briefly hot":                {func(u *Usage) { u.Scrapes, u.SlowedScrapes = 240, 23 }, true},
+		"hot too":                    {func(u *Usage) { u.Scrapes, u.SlowedScrapes = 240, 25 }, false},
 	} {
 		gpus := busyAt(1400, 1755, 1755, 1755, 1755, 1755)
 		gpus[0].CappedSeconds = hour

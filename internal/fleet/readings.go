@@ -3,9 +3,12 @@ package fleet
 import (
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 )
 
 // reading is one of the exporter's series, and how a step of it enters a Usage.
@@ -13,14 +16,15 @@ type reading struct {
 	query string
 	// counter is true if each target that serves the GPU adds to the value.
 	counter bool
-	add     func(u *Usage, cause string, value float64)
+	// add gets the series' cause or state, if it has one.
+	add func(u *Usage, part string, value float64)
 }
 
 // readings lists all that a Usage is made of. None needs a histogram, whose
 // series depend on how it is scraped.
 func (r Request) readings(over steps) []reading {
 	inStep := func(aggregation, function, series string) string {
-		return fmt.Sprintf("%s by (%s, cause) (%s(%s[%s]))", aggregation, r.gpuLabels(), function, series, model.Duration(over.Step))
+		return fmt.Sprintf("%s by (%s, cause, state) (%s(%s[%s]))", aggregation, r.gpuLabels(), function, series, model.Duration(over.Step))
 	}
 	gauge := func(aggregation, function, name string, add func(*Usage, string, float64)) reading {
 		return reading{query: inStep(aggregation, function, r.series(name)), add: add}
@@ -33,16 +37,25 @@ func (r Request) readings(over steps) []reading {
 		}
 		return reading{query: series, counter: true, add: add}
 	}
-	lost := r.series("clock_lost_seconds_total")
+	// Most causes and states stay at 0, and would be half of all points.
+	ever := func(name string) string {
+		if r.isOneStep(over) {
+			return r.series(name)
+		}
+		return fmt.Sprintf("%[1]s and max_over_time(%[1]s[%[2]s] @ end()) > 0", r.series(name), model.Duration(over.End.Sub(over.Start)))
+	}
+	lost := ever("clock_lost_seconds_total")
 	if !r.isOneStep(over) {
-		// Most causes stay at 0, and would be a third of all points. One is
-		// kept, to tell a GPU that lost nothing from one that reports no loss.
-		lost = fmt.Sprintf("%[1]s and max_over_time(%[1]s[%[2]s] @ end()) > 0 or %[3]s",
-			lost, model.Duration(over.End.Sub(over.Start)), r.series("clock_lost_seconds_total", "cause", "unknown"))
+		// One cause is kept, to tell a GPU that lost nothing from one that reports no loss.
+		lost += " or " + r.series("clock_lost_seconds_total", "cause", "unknown")
+	}
+	scrapesWith := func(severity string, names []string, add func(*Usage, string, float64)) reading {
+		selector := r.Selector.withoutInfo().and("severity", "=~", severity).and("condition", "=~", strings.Join(names, "|"))
+		return reading{query: inStep("max", "count_over_time", "gpupulse_condition_info"+selector.String()), add: add}
 	}
 	known := func(signal string) string { return r.series("signal_observed_seconds_total", "signal", signal) }
 
-	return []reading{
+	all := []reading{
 		counter(r.series("observed_seconds_total"), func(u *Usage, _ string, v float64) { u.ObservedSeconds += v }),
 		counter(r.series("busy_seconds_total"), func(u *Usage, _ string, v float64) { combine(&u.BusySeconds, v, sum) }),
 		counter(r.series("sm_busy_cycles_total"), func(u *Usage, _ string, v float64) { combine(&u.BusyCycles, v, sum) }),
@@ -56,9 +69,29 @@ func (r Request) readings(over steps) []reading {
 		gauge("sum", "sum_over_time", "temperature_celsius", func(u *Usage, _ string, v float64) { u.CelsiusSum += v }),
 		gauge("sum", "count_over_time", "temperature_celsius", func(u *Usage, _ string, v float64) { u.CelsiusCount += v }),
 		gauge("max", "max_over_time", "temperature_window_max_celsius", func(u *Usage, _ string, v float64) { combine(&u.MaxCelsius, v, math.Max) }),
-		gauge("min", "min_over_time", "power_limit_watts", func(u *Usage, _ string, v float64) { combine(&u.LimitWatts, v, math.Min) }),
-		gauge("max", "max_over_time", "power_default_limit_watts", func(u *Usage, _ string, v float64) { combine(&u.DefaultLimitWatts, v, math.Max) }),
+		gauge("max", "count_over_time", "gpu_up", func(u *Usage, _ string, v float64) { u.Scrapes += v }),
+		scrapesWith(severityProblem, slowdowns(), func(u *Usage, _ string, v float64) { u.SlowedScrapes += v }),
+		scrapesWith(".+", []string{string(diagnosis.PowerLimitLowered)}, func(u *Usage, _ string, _ float64) { u.LimitLowered = true }),
 	}
+	if !r.Account {
+		return all
+	}
+	return append(all,
+		counter(ever("time_seconds_total"), func(u *Usage, state string, v float64) { u.StateSeconds[state] += v }),
+		counter(r.series("tensor_cycles_total"), func(u *Usage, _ string, v float64) { combine(&u.TensorCycles, v, sum) }),
+		gauge("max", "max_over_time", "sm_clock_reference_hertz", func(u *Usage, _ string, v float64) { u.ReferenceHertz = max(u.ReferenceHertz, v) }),
+	)
+}
+
+// slowdowns returns the conditions under which a GPU's clock is not that of a sound one.
+func slowdowns() []string {
+	names := []string{string(diagnosis.PowerBrake), string(diagnosis.HWSlowdown), string(diagnosis.PowerSensorFault)}
+	for _, row := range diagnosis.Table() {
+		if row.Verdict == diagnosis.Thermal || row.Verdict == diagnosis.SlowClock {
+			names = append(names, string(row.Name))
+		}
+	}
+	return names
 }
 
 // targetsQuery asks how many targets served each GPU at once, on average in a step.

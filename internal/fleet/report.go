@@ -22,7 +22,12 @@ type Report struct {
 	Header
 	// By is the label that the groups are of.
 	By string `json:"by,omitempty"`
-	// Jobs has the job that lost most first.
+	// Price is that of a GPU-hour, or zero.
+	Price float64 `json:"price,omitempty"`
+	// Account is that of all GPUs. Accounts has the group that wasted most first.
+	Account
+	Accounts []*GroupAccount `json:"accounts,omitempty"`
+	// Jobs has the job that wasted most first.
 	Jobs   []*Job   `json:"jobs,omitempty"`
 	Models []*Model `json:"models"`
 	// NoDriver lists the nodes whose exporter cannot use the driver.
@@ -114,9 +119,10 @@ type GPU struct {
 	// HotForPower is how many degrees hotter it runs than its peers would at its
 	// power. It is nil unless that is enough for a hint.
 	HotForPower *float64 `json:"hot_for_power_celsius,omitempty"`
-	// LimitLowered is true if its power limit was set below the default.
-	LimitLowered bool           `json:"power_limit_lowered"`
-	Labels       model.LabelSet `json:"labels"`
+	// LimitLowered is true if its exporter reported power_limit_lowered.
+	LimitLowered bool `json:"power_limit_lowered"`
+	Account
+	Labels model.LabelSet `json:"labels"`
 
 	usage *Usage
 	node  model.Fingerprint

@@ -38,8 +38,8 @@ type Usage struct {
 	Health      Health
 	// Free is true if it is up and has no work. It needs Request.Free.
 	Free bool
-	// SickWhenLastBusy finds problems that show only under load. It needs Request.Free.
-	SickWhenLastBusy bool
+	// HadProblem is true if it had one at any time in the range. It needs Request.Free.
+	HadProblem bool
 	// LastUp is when it last answered. It needs Request.Since.
 	LastUp time.Time
 
@@ -58,9 +58,22 @@ type Usage struct {
 
 	WattMilliseconds, PowerMilliseconds float64
 	// CelsiusSum is the sum of CelsiusCount scraped temperatures.
-	CelsiusSum, CelsiusCount      float64
-	MaxCelsius                    *float64
-	LimitWatts, DefaultLimitWatts *float64
+	CelsiusSum, CelsiusCount float64
+	MaxCelsius               *float64
+	// Scrapes counts all, and SlowedScrapes those in which the exporter reported a problem that lowers the clock.
+	Scrapes, SlowedScrapes float64
+	LimitLowered           bool
+
+	// These need Request.Account. StateSeconds is the time account.
+	StateSeconds   map[string]float64
+	TensorCycles   *float64
+	ReferenceHertz float64
+	// Troubles needs Request.History.
+	Troubles []*Trouble
+}
+
+func newUsage() Usage {
+	return Usage{LostSeconds: map[string]float64{}, StateSeconds: map[string]float64{}}
 }
 
 func (u *Usage) label(name model.LabelName) string { return string(u.Labels[name]) }
@@ -74,7 +87,7 @@ func targetOf(series model.Metric) model.Fingerprint {
 	labels := series.Clone()
 	for _, own := range []model.LabelName{
 		model.MetricNameLabel, "gpu", "uuid", "model", "pci_bus_id", "serial", "driver_version", "source", "power_source",
-		"cause", "signal", "verdict", "condition", "severity", "action",
+		"cause", "state", "signal", "verdict", "condition", "severity", "action",
 	} {
 		delete(labels, own)
 	}

@@ -24,6 +24,7 @@ const minShownLoss = 0.001
 // WriteTable writes the report for a terminal.
 func (r *Report) WriteTable(w io.Writer) error {
 	var out bytes.Buffer
+	r.writeAccounts(&out)
 	if len(r.Jobs) > 0 {
 		r.writeJobs(&out)
 		if r.byJob() {

@@ -108,9 +108,9 @@ type pageAccount struct {
 }
 
 type pageAccountRow struct {
-	ID, Sentence, Usage string
-	Index               int
-	Parts               []pagePart
+	ID, Sentence string
+	Index        int
+	Parts        []pagePart
 }
 
 // pagePart is one state in a bar. Left and Width are in percent.
@@ -119,7 +119,7 @@ type pagePart struct{ Class, Title, Left, Width string }
 func (r *Report) pageAccount() *pageAccount {
 	var p pageAccount
 	for _, a := range r.accounted() {
-		row := pageAccountRow{ID: r.pageID(a), Index: a.Index, Sentence: r.accountSentence(a), Usage: r.usageSentence(a)}
+		row := pageAccountRow{ID: r.pageID(a), Index: a.Index, Sentence: r.accountSentence(a)}
 		var left float64
 		for _, state := range a.shownStates() {
 			share := a.Account.Share(state)

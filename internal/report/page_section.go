@@ -25,6 +25,7 @@ type section struct {
 	pageHeading
 	Findings     []pageFinding
 	Measures     []pageMeasure
+	Usage        string
 	Timeline     *pageTimeline
 	Episodes     *pageEpisodes
 	Distribution template.HTML
@@ -43,7 +44,7 @@ type fact struct{ Name, Value string }
 
 func (r *Report) section(a *assessment, present bool) section {
 	return section{
-		pageHeading: r.pageHeading(a), Findings: a.pageFindings(), Measures: a.pageMeasures(present),
+		pageHeading: r.pageHeading(a), Findings: a.pageFindings(), Measures: a.pageMeasures(present), Usage: r.usageSentence(a),
 		Timeline: r.pageTimeline(a), Episodes: r.pageEpisodes(a), Distribution: chart.Distribution(a.span, a.ReferenceMHz), Facts: a.facts(),
 	}
 }

@@ -49,6 +49,9 @@ func newMetricsHandler(st *store.Store, config Config, prepare func(http.Handler
 			DisableCompression: true, // prepare has a faster one
 		},
 	}
+	if config.Lean {
+		handler.collector = handler.collector.Lean()
+	}
 	if !config.ExporterMetrics {
 		return prepare(handler)
 	}

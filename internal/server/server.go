@@ -26,6 +26,8 @@ import (
 type Config struct {
 	MetricsPath string
 	Window      time.Duration
+	// Lean serves fewer series.
+	Lean bool
 	// MaxRequests limits the scrapes in flight. Zero means no limit.
 	MaxRequests     int
 	ExporterMetrics bool

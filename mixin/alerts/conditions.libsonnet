@@ -1,31 +1,10 @@
-// Problems that only the exporter can judge, because that takes single samples
-// or what a GPU had earlier. It reports them in gpupulse_condition_info.
+// Conditions that need no grade.
 function(config)
-  local q = (import '../lib/promql.libsonnet')(config);
-  local alert = (import '../lib/alert.libsonnet')(config);
-
-  // The five-minute range keeps the alert firing while an exporter restarts.
-  local reported(condition, name, severity, pending, summary, finding, action, provided='', notice=false) = alert(
-    name,
-    severity,
-    pending,
-    expr=|||
-      max by (%(key)s) (last_over_time(%(condition)s[5m]))
-      * %(withPlace)s
-    ||| + provided,
-    more={
-      condition: q.raw('condition_info', 'condition="%s"' % condition + if notice then '' else ', severity!="notice"'),
-      hardwareThermal: q.raw('clock_event_seconds_total', 'reason="hw_thermal_slowdown"'),
-    },
-    conditions=[condition],
-    summary=summary,
-    finding=finding,
-    action=action,
-  );
+  local reported = (import '../lib/reported.libsonnet')(config);
 
   [
     reported(
-      'row_remap_pending',
+      ['row_remap_pending'],
       'GPURowRemapPending',
       'warning',
       null,
@@ -34,7 +13,7 @@ function(config)
       action='Drain the GPU and reset it.',
     ),
     reported(
-      'nvlink_down',
+      ['nvlink_down'],
       'GPUNVLinkDown',
       'critical',
       '2m',
@@ -43,7 +22,7 @@ function(config)
       action='Drain the node, and run nvidia-smi nvlink --status.',
     ),
     reported(
-      'pcie_degraded',
+      ['pcie_degraded'],
       'GPUPCIeDegraded',
       'warning',
       '2m',
@@ -52,7 +31,7 @@ function(config)
       action='Have the card and its riser reseated.',
     ),
     reported(
-      'power_sensor_fault',
+      ['power_sensor_fault'],
       'GPUPowerSensorFault',
       'warning',
       '15m',
@@ -60,22 +39,8 @@ function(config)
       finding='%(theGPU)s keeps reporting a power draw far above its limit.',
       action='Power-cycle the node, and check the firmware of the card.',
     ),
-    // GPUThermalThrottling needs load. This covers the GPU that overheats without a cost.
     reported(
-      'thermal',
-      'GPUOverheated',
-      'warning',
-      '10m',
-      provided=|||
-        and on (%(key)s) increase(%(hardwareThermal)s[5m]) >= %(hardwareHoldSeconds)s
-        unless on (%(key)s) gpu_cause:gpupulse_harmful_throttling:present{cause="thermal"}
-      |||,
-      summary='A GPU is so hot that its hardware slows it down, even with little or no load.',
-      finding='The hardware thermal slowdown of %(theGPU)s has been active for seconds or longer.',
-      action='Keep work off it, and check its fan or coolant.',
-    ),
-    reported(
-      'memory_thermal',
+      ['memory_thermal'],
       'GPUMemoryThermalThrottling',
       'warning',
       '10m',
@@ -84,7 +49,7 @@ function(config)
       action='Check its airflow or coolant, and then the thermal pads.',
     ),
     reported(
-      'thermal_flag_when_cool',
+      ['thermal_flag_when_cool'],
       'GPUThermalFlagWhenCool',
       'warning',
       '10m',
@@ -93,7 +58,7 @@ function(config)
       action='Check its target temperature and its firmware.',
     ),
     reported(
-      'capped_below_limit',
+      ['capped_below_limit'],
       'GPUCappedBelowLimit',
       'warning',
       '15m',
@@ -102,7 +67,7 @@ function(config)
       action='Check its firmware, and look for a power cap in the BMC.',
     ),
     reported(
-      'memory_clock_low',
+      ['memory_clock_low'],
       'GPUMemoryClockLow',
       'warning',
       '15m',
@@ -111,16 +76,16 @@ function(config)
       action='Look for a locked memory clock with nvidia-smi -q -d CLOCK.',
     ),
     reported(
-      'memory_unrepairable',
+      ['memory_unrepairable'],
       'GPUMemoryUnrepairable',
       'critical',
       null,
       summary='The memory of a GPU is beyond repair.',
-      finding='%(theGPU)s ({{ $labels.uuid }}) has faulty memory that a reset will not fix.',
+      finding='%(theGPU)s has faulty memory that a reset will not fix.',
       action='Take it out of service and have it replaced.',
     ),
     reported(
-      'repair_pending',
+      ['repair_pending'],
       'GPURepairPending',
       'warning',
       null,
@@ -129,7 +94,7 @@ function(config)
       action='Drain the GPU and reset it.',
     ),
     reported(
-      'switch_error',
+      ['switch_error'],
       'GPUSwitchError',
       'critical',
       null,
@@ -138,7 +103,7 @@ function(config)
       action='Drain the node, and save the output of nvidia-bug-report.sh.',
     ),
     reported(
-      'fabric_not_ready',
+      ['fabric_not_ready'],
       'GPUFabricNotReady',
       'critical',
       '2m',
@@ -147,7 +112,7 @@ function(config)
       action='Check the Fabric Manager and its log.',
     ),
     reported(
-      'vgpu_unlicensed',
+      ['vgpu_unlicensed'],
       'GPUVGPUUnlicensed',
       'warning',
       '15m',
@@ -156,7 +121,7 @@ function(config)
       action='Check nvidia-gridd and its licence server.',
     ),
     reported(
-      'errors_rising',
+      ['errors_rising'],
       'GPUErrorsRising',
       'warning',
       '15m',
@@ -166,7 +131,7 @@ function(config)
       notice=true,
     ),
     reported(
-      'inforom_corrupt',
+      ['inforom_corrupt'],
       'GPUInfoROMCorrupt',
       'warning',
       '15m',
@@ -176,17 +141,17 @@ function(config)
       notice=true,
     ),
     reported(
-      'running_hot',
-      'GPURunningHot',
-      'info',
-      '15m',
-      summary='A loaded GPU is at or near its maximum operating temperature.',
-      finding='A little more heat will slow %(theGPU)s down.',
-      action='Check its airflow or coolant.',
+      ['stalled'],
+      'GPUStalled',
+      'warning',
+      '10m',
+      summary='The job on a GPU seems to hang.',
+      finding='%(theGPU)s is fully utilised, but draws little power and moves no data.',
+      action='See whether the job still makes progress, and which of its ranks differs.',
       notice=true,
     ),
     reported(
-      'unreadable',
+      ['unreadable'],
       'GPUUnreadable',
       'warning',
       '15m',

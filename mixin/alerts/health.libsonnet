@@ -1,45 +1,53 @@
-// GPUs that are gone or damaged. These read the exporter's metrics directly.
+// GPUs that are gone or damaged.
 function(config)
   local q = (import '../lib/promql.libsonnet')(config);
   local alert = (import '../lib/alert.libsonnet')(config);
-  local recoveryActions = std.join(', ', ['%d: %s' % [action.code, action.meaning] for action in (import '../diagnosis.json').recoveryActions]);
-  local metrics = { up: q.raw('gpu_up'), driver: q.raw('driver_up'), gpus: q.raw('gpus'), expected: q.raw('gpus_expected') };
-
-  // The five-minute range keeps the alert firing while an exporter restarts.
-  local aboveZero(metric) = q.format(|||
-    (max by (%(key)s) (last_over_time(%(metric)s[5m])) > 0)
-    * %(withPlace)s
-  |||, { metric: metric });
-  local state(name, severity, metric, conditions, summary, finding, action) =
-    alert(name, severity, null, '%(expr)s', summary, finding, action, more={ expr: aboveZero(metric) }, conditions=conditions);
+  local reported = (import '../lib/reported.libsonnet')(config);
+  local seriousXids = [std.toString(xid.code) for xid in (import '../diagnosis.json').xids if xid.severity == 'problem'];
 
   [
-    // A GPU that was dead at start has no UUID, and is identified by its index.
-    alert(
+    // A driver that is down takes the blame, unless the GPU has paged already.
+    reported(
+      ['no_answer'],
       'GPUDown',
       'critical',
       '2m',
-      expr=|||
-        max by (%(gpu)s) (%(info)s and on (%(slot)s) %(up)s == 0)
+      grade=|||
+        %(holds)s
+        unless on (%(slot)s) %(up)s == 1
         unless on (%(key)s) %(upByUUID)s == 1
-        unless on (%(node)s) max by (%(node)s) (%(driver)s) == 0
+        unless on (%(slot)s) (
+          %(holds)s
+          and on (%(node)s) node:gpupulse_driver_up:last == 0
+          unless on (%(slot)s) ALERTS{alertname="GPUDown", severity="critical", alertstate="firing"}
+        )
       |||,
-      more=metrics { info: q.raw('gpu_info'), upByUUID: q.raw('gpu_up', 'uuid!=""') },
-      conditions=['no_answer'],
+      more={ up: q.raw('gpu_up'), upByUUID: q.raw('gpu_up', 'uuid!=""') },
       summary='A GPU has stopped answering.',
-      finding='%(theGPU)s does not answer, although the driver does.',
+      finding='%(theGPU)s does not answer.',
+      action='Drain the node, and look for an Xid in its kernel log.',
+    ),
+    reported(
+      ['no_answer'],
+      'GPUDown',
+      'warning',
+      '10m',
+      grade=|||
+        %(holds)s
+        and on (%(slot)s) changes(%(up)s[10m]) > 2
+      |||,
+      more={ up: q.raw('gpu_up') },
+      summary='A GPU keeps failing to answer for a time.',
+      finding='%(theGPU)s has stopped answering and come back several times.',
       action='Drain the node, and look for an Xid in its kernel log.',
     ),
     alert(
       'GPUMissing',
       'critical',
-      '5m',
+      '1m',
       expr=|||
-        (max by (%(node)s) (%(expected)s) or max by (%(node)s) (max_over_time(%(gpus)s[%(gpuCountLookback)s])))
-        - max by (%(node)s) (%(gpus)s) > 0
-        and max by (%(node)s) (%(driver)s) == 1
+        node:gpupulse_gpus_missing:last > 0
       |||,
-      more=metrics,
       summary='A node has fewer GPUs than it should have.',
       finding='%(theNode)s lacks %(number)s of the GPUs that it should have.',
       action='Compare nvidia-smi -L with lspci on the node.',
@@ -47,56 +55,58 @@ function(config)
     alert(
       'GPUDriverDown',
       'critical',
-      '5m',
+      '1m',
       expr=|||
-        max by (%(node)s) (%(driver)s) == 0
+        node:gpupulse_driver_up:last == 0
       |||,
-      more=metrics,
       summary='The NVIDIA driver of a node does not answer.',
       finding='The exporter on %(theNode)s cannot reach the NVIDIA driver, so none of its GPUs is watched.',
       action='Read the log of the exporter, which names the error and its remedy.',
     ),
-    // A code's counter starts at 1, so increase() misses the first error. The timestamp shows it.
-    alert(
+    // The codes are those of the latest fault, which can raise several. They only label the alert.
+    reported(
+      ['serious_xid'],
       'GPUSeriousXid',
       'critical',
       null,
-      expr=|||
-        (time() - max by (%(key)s, xid) (max_over_time(%(last)s[%(eventAlertSeconds)ss])) < %(eventAlertSeconds)s)
-        * %(withLastPlace)s
+      grade=|||
+        group by (%(key)s, xid) (%(raised)s > on (%(key)s) group_left () max by (%(key)s) (%(raised)s) - 60)
+        * on (%(key)s) group_left (%(place)s) %(one)s
+        or on (%(key)s) %(holds)s
       |||,
-      more={ last: q.raw('xid_last_timestamp_seconds', 'xid=~"%s"' % std.join('|', std.map(std.toString, config.seriousXids))) },
-      conditions=['serious_xid'],
+      more={
+        raised: 'max_over_time(%s[%s])' % [q.raw('xid_last_timestamp_seconds', 'xid=~"%s"' % std.join('|', seriousXids)), config.nodeLookback],
+        one: q.onePerGPU(q.condition(['serious_xid'])),
+      },
       summary='A GPU has reported an Xid error that points at hardware or firmware.',
-      finding='%(theGPU)s reported Xid {{ $labels.xid }}, {{ $value | humanizeDuration }} ago.',
+      finding='%(theGPU)s has reported a serious Xid{{ with $labels.xid }}: {{ . }}{{ end }}.',
       action='Drain the node, and save the output of nvidia-bug-report.sh before any reset.',
     ),
-    // The count is since the driver was loaded, so it also shows errors from before the first scrape.
-    state(
+    reported(
+      ['uncorrectable_ecc'],
       'GPUUncorrectableECC',
       'critical',
-      q.raw('ecc_errors_total', 'type="uncorrectable"'),
-      conditions=['uncorrectable_ecc'],
+      null,
       summary='The memory of a GPU has had an uncorrectable error.',
-      finding='The count of uncorrectable ECC errors on %(theGPU)s is %(number)s since the driver was loaded.',
+      finding='%(theGPU)s has had an uncorrectable ECC error since it was last reset.',
       action='Drain the GPU and reset it.',
     ),
-    state(
+    reported(
+      ['row_remap_failed'],
       'GPURowRemapFailed',
       'critical',
-      q.raw('row_remap_failed'),
-      conditions=['row_remap_failed'],
+      null,
       summary='A GPU could not replace a faulty memory row.',
-      finding='%(theGPU)s ({{ $labels.uuid }}) has failed to remap a memory row, and a reset will not fix that.',
+      finding='%(theGPU)s has failed to remap a memory row, and a reset will not fix that.',
       action='Take it out of service and have it replaced.',
     ),
-    state(
+    reported(
+      ['recovery_pending'],
       'GPURecoveryPending',
       'warning',
-      q.raw('recovery_action'),
-      conditions=['recovery_pending'],
+      null,
       summary='The driver asks for a GPU to be reset or its node to be rebooted.',
-      finding='The driver asks for recovery action %(number)s on %(theGPU)s (' + recoveryActions + ').',
-      action='Drain the node and carry it out.',
+      finding='The driver asks for a recovery of %(theGPU)s.',
+      action='Drain the node, and do what gpupulse_exporter check says.',
     ),
   ]

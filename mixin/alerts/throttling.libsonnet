@@ -1,111 +1,110 @@
 // One GPU that runs slower than it should.
 function(config)
   local q = (import '../lib/promql.libsonnet')(config);
-  local alert = (import '../lib/alert.libsonnet')(config);
+  local reported = (import '../lib/reported.libsonnet')(config);
 
-  local thermal(severity, pending, threshold, action) = alert(
+  local hardlyBusy = q.format('gpu:gpupulse_busy:ratio_rate5m < %(minBusyShare)s');
+  local thermal(conditions, severity, pending, grade, action) = reported(
+    conditions,
     'GPUThermalThrottling',
     severity,
     pending,
-    expr=|||
-      gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause="thermal"} >= %(threshold)s
-    |||,
-    more={ threshold: threshold },
-    conditions=['thermal'],
     summary='A GPU is losing clock to heat.',
-    finding='%(theGPU)s lost %(percent)s of its clock to thermal throttling in the last 5 minutes.',
+    finding='%(theGPU)s is throttled for heat.',
     action=action,
+    grade=grade,
+    more={ hardlyBusy: hardlyBusy },
+    cause='thermal',
+    costly=true,
+  );
+  local hardware(severity, pending, grade, summary, action) = reported(
+    ['power_brake', 'hw_slowdown'],
+    'GPUHardwareSlowdown',
+    severity,
+    pending,
+    summary=summary,
+    finding='The clock of %(theGPU)s is cut by {{ $labels.cause }}.',
+    action=action,
+    grade=grade,
+    more={ throttled: q.raw('throttled_seconds_total', 'cause=~"power_brake|hw_slowdown"') },
+    cause='$1',
+    costly=true,
   );
 
   [
-    thermal('warning', '10m', config.thermalCostWarning, 'Check its airflow or coolant, and compare its temperature with its neighbours.'),
-    thermal('critical', '5m', config.thermalCostCritical, 'Move work off it, then check its airflow or coolant.'),
-
-    // The last condition is the depth of a burst. A thermal bit that costs no clock does not count.
-    alert(
+    thermal(['thermal'], 'warning', '10m', |||
+      %(holds)s
+      unless on (%(key)s) %(hardlyBusy)s
+    |||, 'Check its airflow or coolant, and compare its temperature with its neighbours.'),
+    thermal(['thermal', 'memory_thermal', 'thermal_flag_when_cool'], 'critical', '5m', |||
+      %(holds)s
+      and on (%(key)s) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m >= %(thermalCostCritical)s or %(wasSoUntilItFailed)s)
+    |||, 'Move work off it, then check its airflow or coolant.'),
+    reported(
+      ['thermal'],
+      'GPUOverheated',
+      'warning',
+      '10m',
+      grade=|||
+        %(holds)s
+        and on (%(key)s) %(hardlyBusy)s
+      |||,
+      more={ hardlyBusy: hardlyBusy },
+      summary='A GPU is so hot that it is slowed down, even with little or no load.',
+      finding='%(theGPU)s is throttled for heat, although it is hardly busy.',
+      action='Keep work off it, and check its fan or coolant.',
+    ),
+    reported(
+      ['thermal'],
       'GPUThermalBursts',
       'warning',
       '15m',
-      expr=|||
-        60 * gpu_cause:gpupulse_throttle_episodes:rate5m{cause="thermal"} >= %(thermalBurstsPerMinute)s
-        and gpu_cause:gpupulse_throttled_seconds:rate5m{cause="thermal"} / gpu_cause:gpupulse_throttle_episodes:rate5m{cause="thermal"} < 1
-        and (
-          gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause="thermal"}
-          * ignoring (cause) group_left () gpu:gpupulse_reasons_observed_busy_seconds:rate5m
-          / (gpu_cause:gpupulse_throttled_busy_seconds:rate5m{cause="thermal"} > 0)
-        ) >= %(thermalBurstDepth)s
+      grade=|||
+        %(holds)s
+        and on (%(key)s) (60 * rate(%(episodes)s[5m]) >= %(thermalBurstsPerMinute)s and rate(%(seconds)s[5m]) < rate(%(episodes)s[5m]))
       |||,
+      more={ episodes: q.raw('throttle_episodes_total', 'cause="thermal"'), seconds: q.raw('throttled_seconds_total', 'cause="thermal"') },
       summary='Heat keeps cutting the clock of a GPU for fractions of a second.',
-      finding='%(theGPU)s throttles for heat %(number)s times a minute, for under a second on average.',
+      finding='%(theGPU)s throttles for heat many times a minute, for under a second on average.',
       action='Check its cooling before the bursts become continuous.',
+      notice=true,
+      cause='thermal',
     ),
-    alert(
+    reported(
+      ['running_hot'],
       'GPUThermalMarginLow',
       'warning',
       '15m',
-      expr=|||
-        (avg by (%(key)s) (avg_over_time(%(margin)s[5m])) <= %(thermalMarginCelsius)s)
-        * %(withPlace)s
-      |||,
-      more={ margin: q.raw('thermal_margin_celsius') },
-      summary='A GPU is close to its maximum operating temperature.',
-      finding='%(theGPU)s had %(tenths)s °C left to its maximum operating temperature, on average over 5 minutes.',
+      summary='A loaded GPU is at or near its maximum operating temperature.',
+      finding='A little more heat will slow %(theGPU)s down.',
       action='Check the inlet temperature and the fans.',
+      notice=true,
     ),
 
-    // The two causes are added up. Each cause with at least half of the threshold gets an alert.
-    alert(
-      'GPUHardwareSlowdown',
-      'warning',
-      '5m',
-      expr=|||
-        gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause!="thermal"} >= %(hardwareCost)s / 2
-        and ignoring (cause) sum without (cause) (gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause!="thermal"}) >= %(hardwareCost)s
-      |||,
-      conditions=['power_brake', 'hw_slowdown'],
-      summary='A power brake or a hardware slowdown is cutting the clock of a GPU.',
-      finding='%(theGPU)s lost %(percent)s of its clock to {{ $labels.cause }} in the last 5 minutes.',
-      action='Look for power supply events in the BMC log.',
-    ),
-    alert(
-      'GPUHardwareSlowdown',
-      'critical',
-      null,
-      expr=|||
-        (max by (%(key)s, cause) (max_over_time(gpu_cause:gpupulse_hardware_hold_seconds:max5m[%(eventAlertSeconds)ss])) >= %(hardwareHoldSeconds)s)
-        * %(withLastPlace)s
-      |||,
-      conditions=['power_brake', 'hw_slowdown'],
-      summary='A power brake or a hardware slowdown has held a GPU down.',
-      finding='%(theGPU)s was held by {{ $labels.cause }} for %(tenths)s s or more in one episode.',
-      action='Look for power supply events in the BMC log, and check the power cables.',
-    ),
+    hardware('warning', '5m', '%(holds)s', 'A power brake or a hardware slowdown is cutting the clock of a GPU.', 'Look for power supply events in the BMC log.'),
+    hardware('critical', null, |||
+      %(holds)s
+      and on (%(key)s, cause) (rate(%(throttled)s[5m]) >= %(hardwareShareCritical)s or %(wasSoUntilItFailed)s)
+    |||, 'A power brake or a hardware slowdown holds a GPU down.', 'Look for power supply events in the BMC log, and check the power cables.'),
 
-    // With "unless", the alert also works for a GPU that reports no utilisation.
-    alert(
+    reported(
+      ['clock_held'],
       'GPUClockLow',
       'warning',
       '15m',
-      expr=|||
-        sum without (cause) (gpu_cause:gpupulse_clock_lost:ratio_rate5m{cause=~"setting|other|unexplained"}) >= %(slowClockLoss)s
-        and gpu:gpupulse_busy:ratio_rate5m >= %(minBusyShare)s
-        unless gpu:gpupulse_utilization:ratio_rate5m / gpu:gpupulse_busy:ratio_rate5m < %(minLoadUtilization)s
-      |||,
-      conditions=['clock_held'],
-      summary='A loaded GPU runs far below its reference clock, and neither heat nor power explains it.',
-      finding='%(theGPU)s runs %(percent)s below its reference clock through a setting or for no stated reason.',
+      summary='A loaded GPU runs far below its reference clock, and neither heat nor its power limit explains it.',
+      finding='%(theGPU)s runs far below its reference clock.',
       action='Look for locked or application clocks with nvidia-smi -q -d CLOCK,PERFORMANCE.',
+      costly=true,
     ),
-    alert(
+    reported(
+      ['power_limit_lowered'],
       'GPUPowerLimitLowered',
       'warning',
       '15m',
-      expr=|||
-        gpu:gpupulse_power_limit:ratio_to_default < %(loweredPowerLimitRatio)s
-      |||,
-      conditions=['power_limit_lowered'],
-      summary='The power limit of a GPU is set below its default.',
-      finding='%(theGPU)s is limited to %(percent)s of its default power.',
+      summary='A power limit that is set below its default holds a GPU back.',
+      finding='%(theGPU)s is held back by a lowered power limit.',
       action='Find out whether that is intended; nvidia-smi -q -d POWER shows both limits.',
+      costly=true,
     ),
   ]

@@ -2,6 +2,7 @@
 local causes = import '../lib/causes.libsonnet';
 local d = import '../lib/dashboard.libsonnet';
 local p = import '../lib/panels.libsonnet';
+local states = import '../lib/states.libsonnet';
 
 function(config)
   local q = (import '../lib/promql.libsonnet')(config);
@@ -26,16 +27,17 @@ function(config)
   local info = 'gpu:gpupulse_gpu_info:current';
   local lost = chosen('gpu_cause:gpupulse_clock_lost_seconds:rate5m');
   local clockKnown = chosen('gpu:gpupulse_sm_clock_observed_busy_seconds:rate5m');
-  local cost = chosen('gpu_cause:gpupulse_throttle_cost:ratio_rate5m');
-  local lostToFaults = '%s * ignoring (cause) group_left () %s' % [cost, chosen('gpu:gpupulse_reasons_observed_busy_seconds:rate5m')];
+  local time(states) = chosen('gpu_state:gpupulse_time_seconds:rate5m', 'state=~"%s"' % states);
+  local lostToFaults = time('slowed_by_fault|down');
   local clock = chosen('gpu_peers:gpupulse_sm_busy_clock_hertz:mean5m', 'peers="all"');
   local lostShare(labels) = 'sum by (%s) (%s) / (sum by (%s) (%s and ignoring (cause) %s) > 0)' % [labels, lost, labels, clockKnown, lost];
 
   // Integrates GPUs over the time range. A step without data adds nothing.
   local hours(gpus) = 'sum_over_time((%s)[$__range:$__interval]) * $__interval_ms / 3600000' % gpus;
   local integrated = { interval: '1m', maxDataPoints: 300 };
-  local hoursLost = hours('sum(%s)' % lost);
-  local hoursLostToFaults = hours('sum(%s)' % lostToFaults);
+  local total(gpus) = '(%s or 0 * count(%s))' % [hours('sum(%s)' % gpus), chosen(info)];
+  local hoursWasted = total(time(std.join('|', [state.name for state in states if 'wasted' in state])));
+  local hoursLostToFaults = total(lostToFaults);
 
   local money = { unit: 'currencyUSD', decimals: 2 };
 
@@ -47,6 +49,7 @@ function(config)
     { label: 'gpu', title: 'GPU', width: 60, links: toNode(p.cell('Node'), p.cell('GPU')) },
     { label: 'uuid', title: '' },
   ];
+  local serial = { label: 'serial', title: 'Serial', width: 130 };
   local place = [{ label: filter.label, title: filter.title, width: 100 } for filter in filters if filter.name != 'model'];
   local model = { label: 'model', title: 'Model', width: 220 };
   local perGPU(aggregation, expr) = '%s by (%s) (%s)' % [aggregation, q.gpu, expr];
@@ -58,35 +61,45 @@ function(config)
     p.stat('GPUs', 'GPUs that an exporter serves, including those that are down.', 'none', 'count(group by (uuid) (%s))' % chosen(info)),
     p.stat(
       'Need action',
-      'GPUs that have a problem or cannot be read, and nodes whose exporter or driver is down.',
+      'GPUs that have a problem or cannot be read, and nodes that lack a GPU, or whose exporter or driver is down.',
       'none',
       'count(group by (%s) (%s%s or %s)) or 0 * count(%s)' % [q.slot, verdicts.needAction, ofModel, verdicts.silentNodes, models],
     ) + p.redFrom(1),
     p.stat(
       'GPU-hours lost to faults',
-      'What heat, power brakes and hardware slowdowns took, beyond what each GPU loses anyway. A repair would win this back.',
+      'The work that faults took, beyond what each GPU loses anyway, and the time in which a GPU or its node was down. A repair would win this back.',
       'suffix: h',
       hoursLostToFaults,
     ) + integrated + p.decimals(1),
     p.stat('Cost of faults', 'GPU-hours lost to faults, at the price above.', money.unit, hoursLostToFaults + ' * $price') + integrated + p.decimals(money.decimals),
     p.stat(
-      'GPU-hours lost in all',
-      'Busy time, weighted by the share of the reference clock that was not delivered. Ordinary power capping is included. It is an estimate: memory-bound work loses less, and the driver can report a higher clock than the real one.',
+      'GPU-hours wasted',
+      'Those, and the time in which GPUs were stalled, waiting or idle.',
       'suffix: h',
-      hoursLost,
+      hoursWasted,
     ) + integrated + p.decimals(1),
-    p.stat('Cost in all', 'GPU-hours lost for any cause, at the price above.', money.unit, hoursLost + ' * $price') + integrated + p.decimals(money.decimals),
+    p.stat('Cost of waste', 'GPU-hours wasted, at the price above.', money.unit, hoursWasted + ' * $price') + integrated + p.decimals(money.decimals),
   ];
 
-  local lossNow = 'sum by (%s) (%s)' % [q.slot, chosen('gpu_cause:gpupulse_clock_lost:ratio_rate5m')];
-  local hoursByGPU = '%s * %s' % [hours('sum by (%s) (%s)' % [q.key, lost]), q.withPlace];
+  local lossNow = lostShare(q.slot);
+  local hoursByGPU = hours('sum by (%s) (%s)' % [q.slot, lostToFaults]);
   local listed = ' and on (%s) (%s or %s)' % [q.slot, verdicts.needAction, verdicts.capped];
+  // A node's row has the hours of the GPUs that it does not serve.
+  local hoursOfRow = '(%s%s or sum by (%s) (%s and on (%s) gpu:gpupulse_gpu_absent:info) and on (%s) (%s))' % [
+    hoursByGPU,
+    listed,
+    q.node,
+    hoursByGPU,
+    q.slot,
+    q.node,
+    verdicts.silentNodes,
+  ];
   local attention = p.table(
     'What needs action: faults first, power capping last',
-    'The verdict of each exporter at the end of the time range. Power capping is normal under heavy load, and needs no action. Clock lost covers the last 5 minutes. Hours and cost cover the time range. Click a node or a GPU to open its dashboard.',
-    nodeAndGPU + verdicts.labels + [model] + place,
+    'The verdict of each exporter at the end of the time range. Power capping is normal under heavy load, and needs no action. Clock lost covers the last 5 minutes. Hours and cost are those of faults and outages, in the time range. Click a node or a GPU to open its dashboard.',
+    nodeAndGPU + verdicts.labels + [model, serial] + place,
     [
-      p.column('', 'none', '((%s)%s) * on (%s) group_left (model) topk by (%s) (1, %s) or %s' % [
+      p.column('', 'none', '((%s)%s) * on (%s) group_left (model, serial) topk by (%s) (1, %s) or %s' % [
         verdicts.gpus(lossNow),
         listed,
         q.slot,
@@ -95,20 +108,19 @@ function(config)
         verdicts.silentNodes,
       ]),
       p.column('Clock lost', 'percentunit', lossNow + listed, { decimals: 1 }),
-      p.column('Hours lost', 'suffix: h', 'max by (%s) (%s)%s' % [q.slot, hoursByGPU, listed], { decimals: 2 }),
-      p.column('Cost', money.unit, '$price * max by (%s) (%s)%s' % [q.slot, hoursByGPU, listed], money),
+      p.column('Hours lost', 'suffix: h', hoursOfRow, { decimals: 2 }),
+      p.column('Cost', money.unit, '$price * ' + hoursOfRow, money),
     ],
   ) + integrated;
 
   local everyGPU = p.table(
     'Clock lost by GPU',
-    'Sorted by GPU-hours lost in the time range. The other figures cover its last 5 minutes. Lost in kernels leaves out the pauses of a bursty job, so it is the better estimate of its slowdown.',
-    nodeAndGPU + [model] + place,
+    'Sorted by GPU-hours of clock lost in the time range. The other figures cover its last 5 minutes.',
+    nodeAndGPU + [model, serial] + place,
     [
-      p.column('Hours lost', 'suffix: h', hoursByGPU, { decimals: 2 }),
-      p.column('Clock lost', 'percentunit', perGPU('sum', chosen('gpu_cause:gpupulse_clock_lost:ratio_rate5m')), { decimals: 1 }),
-      p.column('Lost in kernels', 'percentunit', perGPU('max', chosen('gpu:gpupulse_work_clock_lost:ratio_rate5m')), { decimals: 1 }),
-      p.column('Lost to faults', 'percentunit', perGPU('sum', cost), { decimals: 1 }),
+      p.column('Hours lost', 'suffix: h', '%s * %s' % [hours('sum by (%s) (%s)' % [q.key, lost]), q.withPlace], { decimals: 2 }),
+      p.column('Clock lost', 'percentunit', lostShare(q.gpu), { decimals: 1 }),
+      p.column('Work lost to faults', 'percentunit', perGPU('max', chosen('gpu:gpupulse_work_lost_to_faults:ratio_rate5m')), { decimals: 1 }),
       p.column('Busy', 'percentunit', perGPU('max', chosen('gpu:gpupulse_busy:ratio_rate5m')), { decimals: 0 }),
       p.column('Busy clock', 'rothz', perGPU('max', chosen('gpu:gpupulse_sm_busy_clock_hertz:mean5m'))),
       p.column('Of median', 'percentunit', perGPU('max', chosen('gpu:gpupulse_sm_busy_clock:ratio_to_model_median')), { decimals: 0 }),
@@ -134,6 +146,19 @@ function(config)
     // Causes that are zero throughout the time range are left out of the legend.
     [p.query('sum by (cause) (%s) and on (cause) max_over_time(%s[$__range] @ end()) > 0' % [lost, inCluster('fleet_cause:gpupulse_clock_lost_seconds:rate5m')], '{{cause}}')],
   ) + p.stacked + p.upTo(0.1) + p.colors(causes) + p.whenEmpty('None was seen');
+
+  local byState = p.timeseries(
+    'Where the time goes, in GPUs',
+    'The time account of all GPUs. One whose node cannot be scraped counts as down.',
+    'none',
+    [p.query('sum by (state) (%s)' % time('.+'), '{{state}}')],
+  ) + p.stacked + p.fromZero + p.colors({ [state.name]: state.color for state in states });
+  local account = (import 'account.libsonnet')(q, hours, targets, ofModel);
+  local accountBy(title, labels) = account.table(title, 'A GPU whose node cannot be scraped counts as down.', labels, function(matching) 'sum by (%s) (%s)' % [
+    q.list([label.label for label in labels]),
+    time(matching),
+  ]);
+  local clusters = [label for label in place if label.label == config.clusterLabel];
 
   local byNode = p.timeseries(
     'Clock lost, worst nodes',
@@ -176,7 +201,7 @@ function(config)
       ) + p.upTo(0.1) + p.colorByName,
       p.timeseries(
         'Capacity lost to faults in GPUs, by rack',
-        "How many GPUs' worth of clock heat, power brakes and hardware slowdowns take. If only one rack rises, check its cooling and its power supply.",
+        "How many GPUs' worth of work faults and outages take. If only one rack rises, check its cooling and its power supply.",
         'none',
         [p.query('sum by (%s) (%s)' % [q.rack, lostToFaults], rackLegend)],
       ) + p.upTo(0.1) + p.colorByName,
@@ -221,7 +246,14 @@ function(config)
     lines=[
       d.line(3, totals),
       d.line(11, [attention]),
-      d.line(8, [byCause, byNode, health.episodes('Thermal episode length', 'cause="thermal"')]),
+      d.line(8, [byState, byCause]),
+      d.line(4, [accountBy('Time of the fleet', clusters)]),
+      d.folded('Time by rack, namespace and job', [
+        d.line(7, [table])
+        for table in (if config.rackLabel == '' then [] else [accountBy('Time by rack', place)]) + [account.namespaces, account.jobs]
+      ]),
+      d.row('Throttling'),
+      d.line(8, [byNode, health.episodes('Thermal episode length', 'cause="thermal"')]),
       d.row('Xid, memory and link errors'),
       d.line(6, [health.xids]),
       d.line(6, [health.gpusWithErrors]),

@@ -38,20 +38,27 @@ function(q, scope, labels, filter='')
 
   // increase() cannot see the first error of a code, but its timestamp can.
   local lastXid = '(max by (%s, xid) (max_over_time(%s[$__range])) >= $__from / 1000)%s' % [gpu, raw('xid_last_timestamp_seconds'), filter];
+  // A counter can begin anew with the exporter, so this counts the timestamps: those of one
+  // target, which is exact, or those of all targets step by step.
+  local timesRaised =
+    local times(range) = 'changes(%s) + (min_over_time(%s) >= bool $__from / 1000)' % [range, range];
+    local ofOne = 'max by (%s, xid) (%s)' % [gpu, times(raw('xid_last_timestamp_seconds') + '[$__range]')];
+    local ofAll = times('max by (%s, xid) (%s)[$__range:$__interval]' % [gpu, raw('xid_last_timestamp_seconds')]);
+    '(%s > %s or %s)' % [ofAll, ofOne, ofOne];
 
   {
     xids:: p.table(
       'Xid errors',
-      'The Xid codes that were reported in the time range, the latest first. Codes in red point at the GPU. The count is since the exporter started.',
+      'The Xid codes that were reported in the time range, the latest first. Codes in red point at the GPU. Errors between two scrapes count once.',
       labels + [{ label: 'xid', title: 'Xid', cell: { type: 'color-text' } } + p.mapped({
         [std.toString(xid.code)]: { text: '%d: %s' % [xid.code, xid.meaning], color: if xid.severity == 'problem' then 'red' else 'text' }
         for xid in diagnosis.xids
       })],
       [
         p.column('Latest', 'dateTimeAsIso', '1000 * (%s)' % lastXid, { width: 170 }),
-        p.column('Count', 'none', 'max by (%s, xid) (max_over_time(%s[$__range])) and %s' % [gpu, raw('xid_errors_total'), lastXid], { width: 80 }),
+        p.column('Count', 'none', '%s and %s' % [timesRaised, lastXid], { width: 80 }),
       ],
-    ),
+    ) { maxDataPoints: 1000 },
 
     errorsOfEveryGPU:: errorTable('Memory and link errors', ''),
     gpusWithErrors:: errorTable('GPUs with memory or link errors', ' and %s%s' % [troubled, filter]),

@@ -16,21 +16,30 @@ local rank = { [verdicts[index].name]: std.length(verdicts) - index for index in
 // scope has the matchers that select the targets, and gpu the labels that identify a row.
 function(q, scope, gpu, node)
   local raw(name, more='') = q.raw(name, q.list([scope, more]));
-  local unknown(expr, cause, action) = std.foldl(
+  local row(verdict, expr, cause, action) = std.foldl(
     function(inner, label) 'label_replace(%s, "%s", "%s", "", "")' % [inner, label[0], label[1]],
-    [['verdict', 'unknown'], ['condition', cause], ['action', action]],
-    '%d * %s' % [rank.unknown, expr],
+    [['verdict', verdict], ['condition', cause], ['action', action]],
+    '%d * %s' % [rank[verdict], expr],
   );
   local ranked = 'topk by (%s) (1, %s)' % [gpu, std.join(' or ', [
     '%d * %s' % [rank[verdict.name], raw('verdict_info', 'verdict="%s"' % verdict.name)]
     for verdict in verdicts
   ] + ['0 * ' + raw('verdict_info')])];
-  // Of several conditions, one that calls for the GPU's action is its cause.
-  local cause = 'topk by (%s, action) (1, %s)' % [gpu, raw('condition_info', 'severity!="notice"')];
+  local cause = std.join(' or on (%s) ' % gpu, [
+    'group by (%s, condition) (%s)' % [gpu, raw('condition_info', 'condition="%s", severity!="notice"' % name)]
+    for name in import '../lib/conditions.libsonnet'
+  ] + [
+    'group by (%s, condition) (%s)' % [gpu, raw('condition_info', 'condition="%s"' % name)]
+    for name in ['stalled', 'starved', 'power_capped']
+  ]);
+  local missing = q.format('(max by (%(node)s) (%(expected)s) or max by (%(node)s) (max_over_time(%(gpus)s[%(gpuCountLookback)s]))) > max by (%(node)s) (%(gpus)s) and max by (%(node)s) (%(driver)s) == 1', {
+    expected: raw('gpus_expected'),
+    gpus: raw('gpus'),
+    driver: raw('driver_up'),
+  });
   local noCause = raw('verdict_info');
   // A GPU whose verdict is dropped by a relabelling must not look healthy.
   local noVerdict = 'group by (%s) (%s unless on (%s) %s)' % [gpu, raw('gpu_info'), gpu, raw('verdict_info')];
-  local notice(condition) = raw('condition_info', 'condition="%s"' % condition);
 
   {
     // One series per GPU, with its verdict, condition and action. The value sorts
@@ -38,11 +47,7 @@ function(q, scope, gpu, node)
     gpus(loss):: |||
       (
         max by (%(gpu)s, verdict, action) (%(ranked)s)
-        * on (%(gpu)s, action) group_left (condition) (
-          %(cause)s
-          or on (%(gpu)s, action) group by (%(gpu)s, action, condition) (%(starved)s or on (%(gpu)s) %(capped)s)
-          or on (%(gpu)s, action) group by (%(gpu)s, action) (%(noCause)s)
-        )
+        * on (%(gpu)s) group_left (condition) (%(cause)s or on (%(gpu)s) group by (%(gpu)s) (%(noCause)s))
         or %(noVerdict)s
       )
       + on (%(gpu)s) group_left () (clamp_max(%(loss)s, 0.99) or 0 * group by (%(gpu)s) (%(info)s))
@@ -50,18 +55,18 @@ function(q, scope, gpu, node)
       gpu: gpu,
       ranked: ranked,
       cause: cause,
-      starved: notice('starved'),
-      capped: notice('power_capped'),
       noCause: noCause,
-      noVerdict: unknown(noVerdict, 'no_verdict', 'check_scrape'),
+      noVerdict: row('unknown', noVerdict, 'no_verdict', 'check_scrape'),
       loss: loss,
       info: raw('gpu_info'),
     },
 
     // A node without an exporter or a driver has no GPU series, and must not look healthy.
-    silentNodes:: '%s or %s' % [
-      unknown('group by (%s) (max by (%s) (%s) == 0)' % [node, node, q.select('up', [q.targets, scope])], 'exporter_down', 'check_exporter'),
-      unknown('group by (%s) (max by (%s) (%s) == 0)' % [node, node, raw('driver_up')], 'driver_down', 'check_driver'),
+    // A GPU that is missing has no series either.
+    silentNodes:: '%s or %s or %s' % [
+      row('lost', 'group by (%s) (%s)' % [node, missing], 'gpu_missing', 'check_node'),
+      row('unknown', 'group by (%s) (max by (%s) (%s) == 0)' % [node, node, q.select('up', [q.targets, scope])], 'exporter_down', 'check_exporter'),
+      row('unknown', 'group by (%s) (max by (%s) (%s) == 0)' % [node, node, raw('driver_up')], 'driver_down', 'check_driver'),
     ],
     needAction:: '(%s or %s)' % [raw('verdict_info', 'action!="none"'), noVerdict],
     capped:: raw('verdict_info', 'verdict="power_limited"'),

@@ -6,10 +6,11 @@ function(config)
   local words = {
     theNode: label(config.nodeLabel),
     theRack: label(config.rackLabel),
-    theGPU: 'GPU %s of %s' % [label('gpu'), self.theNode],
+    theGPU: 'GPU %s of %s{{ with $labels.serial }} (serial {{ . }}){{ end }}' % [label('gpu'), self.theNode],
+    // This is empty where the value is 0.
+    cost: '{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }}',
     percent: '{{ $value | humanizePercentage }}',
     number: '{{ $value | printf "%.0f" }}',
-    tenths: '{{ $value | printf "%.1f" }}',
   };
 
   function(name, severity, pending, expr, summary, finding, action, more={}, conditions=[]) {

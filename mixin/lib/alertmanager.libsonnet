@@ -50,5 +50,6 @@ function(config)
       inhibit(named(['UncorrectableECC']), named(['RecoveryPending', 'RowRemapPending']), gpu),
       inhibit(named(['SwitchError', 'FabricNotReady']), named(['NVLinkDown']), node),
       inhibit(named(['DriverDown']), named(['Unreadable']), node),
+      inhibit(named(['Down']) + critical, named(['Down']) + warning, gpu),
     ],
   }

@@ -17,25 +17,23 @@ function(config) {
   rack: q.list([q.fleet, config.rackLabel]),
   node: q.list([q.rack, config.nodeLabel]),
   key: q.list([q.fleet, 'uuid']),
-  place: q.list([config.rackLabel, config.nodeLabel, 'gpu', 'model']),
+  place: q.list([config.rackLabel, config.nodeLabel, 'gpu', 'model', 'serial']),
   gpu: q.list([q.key, q.place]),
   slot: q.list([q.node, 'gpu', 'uuid']),
 
   faults: 'cause=~"thermal|power_brake|hw_slowdown"',
-  notFaults: 'cause!~"thermal|power_brake|hw_slowdown"',
 
   // If the ruler restarts just as a GPU's labels change, the old recorded series
   // stays for five minutes. So recorded series too are made unique before a join.
   onePerGPU(expr):: 'topk by (%s) (1, %s)' % [q.key, expr],
   // Multiply a series that has only the key by this, to add the GPU's place.
   withPlace: 'on (%s) group_left (%s) %s' % [q.key, q.place, q.onePerGPU('gpu:gpupulse_gpu_info:current')],
-  // The same for an event, whose alert must go on when its node is no longer scraped.
-  withLastPlace: 'on (%s) group_left (%s) group by (%s) (%s)' % [
-    q.key,
-    q.place,
-    q.gpu,
-    q.onePerGPU('max_over_time(gpu:gpupulse_gpu_info:timestamp[%ds])' % config.eventAlertSeconds),
-  ],
+
+  // A condition as its exporter last reported it. A notice does not count unless it is asked for.
+  condition(names, notice=false):: q.select(
+    'gpu_condition:gpupulse_condition_info:last',
+    ['condition=~"%s"' % std.join('|', names), if notice then '' else 'severity!="notice"'],
+  ),
 
   // The rate in the latest scrape interval. The "and" drops a target as soon as it is gone.
   latestRate(counter):: 'irate(%s[5m]) and %s' % [counter, counter],

@@ -5,22 +5,22 @@ function(config)
 
   // A sum is right when one exporter follows another. Dividing by the overlap
   // also makes it right when both run at once, or when two replicas scrape one.
-  local perGPU(name, rates, byCause=false) = q.record(
-    '%s:gpupulse_%s:rate5m' % [if byCause then 'gpu_cause' else 'gpu', name],
+  local perGPU(name, rates, by) = q.record(
+    '%s:gpupulse_%s:rate5m' % [if by == '' then 'gpu' else 'gpu_' + by, name],
     |||
       sum by (%(labels)s) (%(rates)s)
       / on (%(key)s) group_left (%(place)s)
       %(overlap)s
     |||,
     {
-      labels: q.list([q.key, if byCause then 'cause' else '']),
+      labels: q.list([q.key, by]),
       rates: rates,
       overlap: q.onePerGPU('gpu:gpupulse_exporter_overlap:ratio_rate5m'),
     },
   );
 
   {
-    rate(name, byCause=false, counter=q.raw(name + '_total')):: perGPU(name, 'rate(%s[5m])' % counter, byCause),
+    rate(name, by='', counter=q.raw(name + '_total')):: perGPU(name, 'rate(%s[5m])' % counter, by),
 
     // The time in which a signal was known.
     signalTime(signal):: self.rate(signal + '_observed_seconds', counter=q.raw('signal_observed_seconds_total', 'signal="%s"' % signal)),

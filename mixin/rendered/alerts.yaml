@@ -4,96 +4,99 @@ groups:
       - alert: "GPUThermalThrottling"
         annotations:
           conditions: "thermal"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} lost {{ $value | humanizePercentage }} of its clock to thermal throttling in the last 5 minutes. Check its airflow or coolant, and compare its temperature with its neighbours."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is throttled for heat.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Check its airflow or coolant, and compare its temperature with its neighbours."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalthrottling"
           summary: "A GPU is losing clock to heat."
         expr: |
-          gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause="thermal"} >= 0.02
+          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[2m]), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[2m]), "cause", "thermal", "condition", "(.*)")))
+          unless on (cluster, uuid) gpu:gpupulse_busy:ratio_rate5m < 0.05
         for: "10m"
         labels:
           severity: "warning"
       - alert: "GPUThermalThrottling"
         annotations:
-          conditions: "thermal"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} lost {{ $value | humanizePercentage }} of its clock to thermal throttling in the last 5 minutes. Move work off it, then check its airflow or coolant."
+          conditions: "thermal,memory_thermal,thermal_flag_when_cool"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is throttled for heat.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Move work off it, then check its airflow or coolant."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalthrottling"
           summary: "A GPU is losing clock to heat."
         expr: |
-          gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause="thermal"} >= 0.2
+          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[2m]), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[2m]), "cause", "thermal", "condition", "(.*)")))
+          and on (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m >= 0.2 or (ALERTS{alertname="GPUThermalThrottling", severity="critical", alertstate="firing"} unless on (cluster, uuid) gpupulse_gpu_up == 1))
         for: "5m"
         labels:
           severity: "critical"
+      - alert: "GPUOverheated"
+        annotations:
+          conditions: "thermal"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is throttled for heat, although it is hardly busy. Keep work off it, and check its fan or coolant."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuoverheated"
+          summary: "A GPU is so hot that it is slowed down, even with little or no load."
+        expr: |
+          group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[2m]))
+          and on (cluster, uuid) gpu:gpupulse_busy:ratio_rate5m < 0.05
+        for: "10m"
+        labels:
+          severity: "warning"
       - alert: "GPUThermalBursts"
         annotations:
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} throttles for heat {{ $value | printf \"%.0f\" }} times a minute, for under a second on average. Check its cooling before the bursts become continuous."
+          conditions: "thermal"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} throttles for heat many times a minute, for under a second on average. Check its cooling before the bursts become continuous."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalbursts"
           summary: "Heat keeps cutting the clock of a GPU for fractions of a second."
         expr: |
-          60 * gpu_cause:gpupulse_throttle_episodes:rate5m{cause="thermal"} >= 3
-          and gpu_cause:gpupulse_throttled_seconds:rate5m{cause="thermal"} / gpu_cause:gpupulse_throttle_episodes:rate5m{cause="thermal"} < 1
-          and (
-            gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause="thermal"}
-            * ignoring (cause) group_left () gpu:gpupulse_reasons_observed_busy_seconds:rate5m
-            / (gpu_cause:gpupulse_throttled_busy_seconds:rate5m{cause="thermal"} > 0)
-          ) >= 0.2
+          group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal"}[2m]), "cause", "thermal", "condition", "(.*)"))
+          and on (cluster, uuid) (60 * rate(gpupulse_throttle_episodes_total{cause="thermal"}[5m]) >= 3 and rate(gpupulse_throttled_seconds_total{cause="thermal"}[5m]) < rate(gpupulse_throttle_episodes_total{cause="thermal"}[5m]))
         for: "15m"
         labels:
           severity: "warning"
       - alert: "GPUThermalMarginLow"
         annotations:
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} had {{ $value | printf \"%.1f\" }} °C left to its maximum operating temperature, on average over 5 minutes. Check the inlet temperature and the fans."
+          conditions: "running_hot"
+          description: "A little more heat will slow GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} down. Check the inlet temperature and the fans."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalmarginlow"
-          summary: "A GPU is close to its maximum operating temperature."
-        expr: |
-          (avg by (cluster, uuid) (avg_over_time(gpupulse_thermal_margin_celsius[5m])) <= 3)
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+          summary: "A loaded GPU is at or near its maximum operating temperature."
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"running_hot\"}[2m]))"
         for: "15m"
         labels:
           severity: "warning"
       - alert: "GPUHardwareSlowdown"
         annotations:
           conditions: "power_brake,hw_slowdown"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} lost {{ $value | humanizePercentage }} of its clock to {{ $labels.cause }} in the last 5 minutes. Look for power supply events in the BMC log."
+          description: "The clock of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is cut by {{ $labels.cause }}.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Look for power supply events in the BMC log."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuhardwareslowdown"
           summary: "A power brake or a hardware slowdown is cutting the clock of a GPU."
-        expr: |
-          gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause!="thermal"} >= 0.01 / 2
-          and ignoring (cause) sum without (cause) (gpu_cause:gpupulse_throttle_cost:ratio_rate5m{cause!="thermal"}) >= 0.01
+        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}[2m]), \"cause\", \"$1\", \"condition\", \"(.*)\")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}[2m]), \"cause\", \"$1\", \"condition\", \"(.*)\")))"
         for: "5m"
         labels:
           severity: "warning"
       - alert: "GPUHardwareSlowdown"
         annotations:
           conditions: "power_brake,hw_slowdown"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} was held by {{ $labels.cause }} for {{ $value | printf \"%.1f\" }} s or more in one episode. Look for power supply events in the BMC log, and check the power cables."
+          description: "The clock of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is cut by {{ $labels.cause }}.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Look for power supply events in the BMC log, and check the power cables."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuhardwareslowdown"
-          summary: "A power brake or a hardware slowdown has held a GPU down."
+          summary: "A power brake or a hardware slowdown holds a GPU down."
         expr: |
-          (max by (cluster, uuid, cause) (max_over_time(gpu_cause:gpupulse_hardware_hold_seconds:max5m[3600s])) >= 1)
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) group by (cluster, uuid, rack, instance, gpu, model) (topk by (cluster, uuid) (1, max_over_time(gpu:gpupulse_gpu_info:timestamp[3600s])))
+          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~"power_brake|hw_slowdown", severity!="notice"}, "cause", "$1", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~"power_brake|hw_slowdown", severity!="notice"}, "cause", "$1", "condition", "(.*)")))
+          and on (cluster, uuid, cause) (rate(gpupulse_throttled_seconds_total{cause=~"power_brake|hw_slowdown"}[5m]) >= 0.2 or (ALERTS{alertname="GPUHardwareSlowdown", severity="critical", alertstate="firing"} unless on (cluster, uuid) gpupulse_gpu_up == 1))
         labels:
           severity: "critical"
       - alert: "GPUClockLow"
         annotations:
           conditions: "clock_held"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} runs {{ $value | humanizePercentage }} below its reference clock through a setting or for no stated reason. Look for locked or application clocks with nvidia-smi -q -d CLOCK,PERFORMANCE."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} runs far below its reference clock.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Look for locked or application clocks with nvidia-smi -q -d CLOCK,PERFORMANCE."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuclocklow"
-          summary: "A loaded GPU runs far below its reference clock, and neither heat nor power explains it."
-        expr: |
-          sum without (cause) (gpu_cause:gpupulse_clock_lost:ratio_rate5m{cause=~"setting|other|unexplained"}) >= 0.25
-          and gpu:gpupulse_busy:ratio_rate5m >= 0.05
-          unless gpu:gpupulse_utilization:ratio_rate5m / gpu:gpupulse_busy:ratio_rate5m < 0.5
+          summary: "A loaded GPU runs far below its reference clock, and neither heat nor its power limit explains it."
+        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[2m])) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[2m])))"
         for: "15m"
         labels:
           severity: "warning"
       - alert: "GPUPowerLimitLowered"
         annotations:
           conditions: "power_limit_lowered"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} is limited to {{ $value | humanizePercentage }} of its default power. Find out whether that is intended; nvidia-smi -q -d POWER shows both limits."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is held back by a lowered power limit.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Find out whether that is intended; nvidia-smi -q -d POWER shows both limits."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupowerlimitlowered"
-          summary: "The power limit of a GPU is set below its default."
-        expr: |
-          gpu:gpupulse_power_limit:ratio_to_default < 0.95
+          summary: "A power limit that is set below its default holds a GPU back."
+        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[2m])) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[2m])))"
         for: "15m"
         labels:
           severity: "warning"
@@ -145,7 +148,7 @@ groups:
     rules:
       - alert: "GPUSlowerThanPeers"
         annotations:
-          description: "The peers of GPU {{ $labels.gpu }} of {{ $labels.instance }} run at {{ $value | printf \"%.2f\" }} times its clock. See on the node dashboard which cause takes its clock."
+          description: "The peers of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} run at {{ $value | printf \"%.2f\" }} times its clock. See on the node dashboard which cause takes its clock."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuslowerthanpeers"
           summary: "A GPU runs slower than others of its model under like load."
         expr: |
@@ -164,26 +167,41 @@ groups:
       - alert: "GPUDown"
         annotations:
           conditions: "no_answer"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} does not answer, although the driver does. Drain the node, and look for an Xid in its kernel log."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} does not answer. Drain the node, and look for an Xid in its kernel log."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpudown"
           summary: "A GPU has stopped answering."
         expr: |
-          max by (cluster, uuid, rack, instance, gpu, model) (gpupulse_gpu_info and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up == 0)
+          group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[2m]))
+          unless on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up == 1
           unless on (cluster, uuid) gpupulse_gpu_up{uuid!=""} == 1
-          unless on (cluster, rack, instance) max by (cluster, rack, instance) (gpupulse_driver_up) == 0
+          unless on (cluster, rack, instance, gpu, uuid) (
+            group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[2m]))
+            and on (cluster, rack, instance) node:gpupulse_driver_up:last == 0
+            unless on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", severity="critical", alertstate="firing"}
+          )
         for: "2m"
         labels:
           severity: "critical"
+      - alert: "GPUDown"
+        annotations:
+          conditions: "no_answer"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has stopped answering and come back several times. Drain the node, and look for an Xid in its kernel log."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpudown"
+          summary: "A GPU keeps failing to answer for a time."
+        expr: |
+          group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[2m]))
+          and on (cluster, rack, instance, gpu, uuid) changes(gpupulse_gpu_up[10m]) > 2
+        for: "10m"
+        labels:
+          severity: "warning"
       - alert: "GPUMissing"
         annotations:
           description: "{{ $labels.instance }} lacks {{ $value | printf \"%.0f\" }} of the GPUs that it should have. Compare nvidia-smi -L with lspci on the node."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumissing"
           summary: "A node has fewer GPUs than it should have."
         expr: |
-          (max by (cluster, rack, instance) (gpupulse_gpus_expected) or max by (cluster, rack, instance) (max_over_time(gpupulse_gpus[1d])))
-          - max by (cluster, rack, instance) (gpupulse_gpus) > 0
-          and max by (cluster, rack, instance) (gpupulse_driver_up) == 1
-        for: "5m"
+          node:gpupulse_gpus_missing:last > 0
+        for: "1m"
         labels:
           severity: "critical"
       - alert: "GPUDriverDown"
@@ -192,52 +210,47 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpudriverdown"
           summary: "The NVIDIA driver of a node does not answer."
         expr: |
-          max by (cluster, rack, instance) (gpupulse_driver_up) == 0
-        for: "5m"
+          node:gpupulse_driver_up:last == 0
+        for: "1m"
         labels:
           severity: "critical"
       - alert: "GPUSeriousXid"
         annotations:
           conditions: "serious_xid"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} reported Xid {{ $labels.xid }}, {{ $value | humanizeDuration }} ago. Drain the node, and save the output of nvidia-bug-report.sh before any reset."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has reported a serious Xid{{ with $labels.xid }}: {{ . }}{{ end }}. Drain the node, and save the output of nvidia-bug-report.sh before any reset."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuseriousxid"
           summary: "A GPU has reported an Xid error that points at hardware or firmware."
         expr: |
-          (time() - max by (cluster, uuid, xid) (max_over_time(gpupulse_xid_last_timestamp_seconds{xid=~"46|48|54|62|64|74|79|95|109|110|119|120|136|140|143|144|145|146|149|150|151|155|156|158|167|169|172|173|175"}[3600s])) < 3600)
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) group by (cluster, uuid, rack, instance, gpu, model) (topk by (cluster, uuid) (1, max_over_time(gpu:gpupulse_gpu_info:timestamp[3600s])))
+          group by (cluster, uuid, xid) (max_over_time(gpupulse_xid_last_timestamp_seconds{xid=~"46|48|54|62|64|74|79|95|109|110|119|120|136|140|143|144|145|146|149|150|151|155|156|158|167|169|172|173|175"}[1d]) > on (cluster, uuid) group_left () max by (cluster, uuid) (max_over_time(gpupulse_xid_last_timestamp_seconds{xid=~"46|48|54|62|64|74|79|95|109|110|119|120|136|140|143|144|145|146|149|150|151|155|156|158|167|169|172|173|175"}[1d])) - 60)
+          * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu_condition:gpupulse_condition_info:last{condition=~"serious_xid", severity!="notice"})
+          or on (cluster, uuid) group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~"serious_xid", severity!="notice"})
         labels:
           severity: "critical"
       - alert: "GPUUncorrectableECC"
         annotations:
           conditions: "uncorrectable_ecc"
-          description: "The count of uncorrectable ECC errors on GPU {{ $labels.gpu }} of {{ $labels.instance }} is {{ $value | printf \"%.0f\" }} since the driver was loaded. Drain the GPU and reset it."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has had an uncorrectable ECC error since it was last reset. Drain the GPU and reset it."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuuncorrectableecc"
           summary: "The memory of a GPU has had an uncorrectable error."
-        expr: |
-          (max by (cluster, uuid) (last_over_time(gpupulse_ecc_errors_total{type="uncorrectable"}[5m])) > 0)
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"uncorrectable_ecc\", severity!=\"notice\"})"
         labels:
           severity: "critical"
       - alert: "GPURowRemapFailed"
         annotations:
           conditions: "row_remap_failed"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} ({{ $labels.uuid }}) has failed to remap a memory row, and a reset will not fix that. Take it out of service and have it replaced."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has failed to remap a memory row, and a reset will not fix that. Take it out of service and have it replaced."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpurowremapfailed"
           summary: "A GPU could not replace a faulty memory row."
-        expr: |
-          (max by (cluster, uuid) (last_over_time(gpupulse_row_remap_failed[5m])) > 0)
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"row_remap_failed\", severity!=\"notice\"})"
         labels:
           severity: "critical"
       - alert: "GPURecoveryPending"
         annotations:
           conditions: "recovery_pending"
-          description: "The driver asks for recovery action {{ $value | printf \"%.0f\" }} on GPU {{ $labels.gpu }} of {{ $labels.instance }} (1: reset the GPU, 2: reboot the node, 3: drain peer-to-peer traffic, 4: drain the GPU and reset it, 5: recover the IMEX domain, 6: reset the GPU's PCIe bus, 7: reboot the system). Drain the node and carry it out."
+          description: "The driver asks for a recovery of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }}. Drain the node, and do what gpupulse_exporter check says."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpurecoverypending"
           summary: "The driver asks for a GPU to be reset or its node to be rebooted."
-        expr: |
-          (max by (cluster, uuid) (last_over_time(gpupulse_recovery_action[5m])) > 0)
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"recovery_pending\", severity!=\"notice\"})"
         labels:
           severity: "warning"
   - name: "gpupulse-conditions"
@@ -245,214 +258,166 @@ groups:
       - alert: "GPURowRemapPending"
         annotations:
           conditions: "row_remap_pending"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} has a faulty memory row that stays in use until the GPU is reset. Drain the GPU and reset it."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has a faulty memory row that stays in use until the GPU is reset. Drain the GPU and reset it."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpurowremappending"
           summary: "A GPU needs a reset to replace a faulty memory row."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="row_remap_pending", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"row_remap_pending\", severity!=\"notice\"})"
         labels:
           severity: "warning"
       - alert: "GPUNVLinkDown"
         annotations:
           conditions: "nvlink_down"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} has fewer working NVLinks than it had, or than similar GPUs in its node. Drain the node, and run nvidia-smi nvlink --status."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has fewer working NVLinks than it had, or than similar GPUs in its node. Drain the node, and run nvidia-smi nvlink --status."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpunvlinkdown"
           summary: "A GPU has lost NVLinks."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="nvlink_down", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"nvlink_down\", severity!=\"notice\"}[2m]))"
         for: "2m"
         labels:
           severity: "critical"
       - alert: "GPUPCIeDegraded"
         annotations:
           conditions: "pcie_degraded"
-          description: "Under load, the PCIe link of GPU {{ $labels.gpu }} of {{ $labels.instance }} is narrower or slower than it was, or than those of similar GPUs in its node. Have the card and its riser reseated."
+          description: "Under load, the PCIe link of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is narrower or slower than it was, or than those of similar GPUs in its node. Have the card and its riser reseated."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupciedegraded"
           summary: "The PCIe link of a GPU is slower than it should be."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="pcie_degraded", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"pcie_degraded\", severity!=\"notice\"}[2m]))"
         for: "2m"
         labels:
           severity: "warning"
       - alert: "GPUPowerSensorFault"
         annotations:
           conditions: "power_sensor_fault"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} keeps reporting a power draw far above its limit. Power-cycle the node, and check the firmware of the card."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} keeps reporting a power draw far above its limit. Power-cycle the node, and check the firmware of the card."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupowersensorfault"
           summary: "The power reading of a GPU cannot be right."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="power_sensor_fault", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_sensor_fault\", severity!=\"notice\"}[2m]))"
         for: "15m"
-        labels:
-          severity: "warning"
-      - alert: "GPUOverheated"
-        annotations:
-          conditions: "thermal"
-          description: "The hardware thermal slowdown of GPU {{ $labels.gpu }} of {{ $labels.instance }} has been active for seconds or longer. Keep work off it, and check its fan or coolant."
-          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuoverheated"
-          summary: "A GPU is so hot that its hardware slows it down, even with little or no load."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="thermal", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
-          and on (cluster, uuid) increase(gpupulse_clock_event_seconds_total{reason="hw_thermal_slowdown"}[5m]) >= 1
-          unless on (cluster, uuid) gpu_cause:gpupulse_harmful_throttling:present{cause="thermal"}
-        for: "10m"
         labels:
           severity: "warning"
       - alert: "GPUMemoryThermalThrottling"
         annotations:
           conditions: "memory_thermal"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} is throttled by the temperature of its memory. Check its airflow or coolant, and then the thermal pads."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is throttled by the temperature of its memory. Check its airflow or coolant, and then the thermal pads."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumemorythermalthrottling"
           summary: "A GPU is throttled because its memory is too hot."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="memory_thermal", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_thermal\", severity!=\"notice\"}[2m]))"
         for: "10m"
         labels:
           severity: "warning"
       - alert: "GPUThermalFlagWhenCool"
         annotations:
           conditions: "thermal_flag_when_cool"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} loses clock to thermal throttling, but none of its sensors is hot. Check its target temperature and its firmware."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} loses clock to thermal throttling, but none of its sensors is hot. Check its target temperature and its firmware."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalflagwhencool"
           summary: "A GPU is throttled for heat although it is not hot."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="thermal_flag_when_cool", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"thermal_flag_when_cool\", severity!=\"notice\"}[2m]))"
         for: "10m"
         labels:
           severity: "warning"
       - alert: "GPUCappedBelowLimit"
         annotations:
           conditions: "capped_below_limit"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} loses clock to the power cap under steady load, but draws far less than its limit. Check its firmware, and look for a power cap in the BMC."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} loses clock to the power cap under steady load, but draws far less than its limit. Check its firmware, and look for a power cap in the BMC."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpucappedbelowlimit"
           summary: "A GPU is power-capped while it draws far less than its limit."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="capped_below_limit", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"capped_below_limit\", severity!=\"notice\"}[2m]))"
         for: "15m"
         labels:
           severity: "warning"
       - alert: "GPUMemoryClockLow"
         annotations:
           conditions: "memory_clock_low"
-          description: "The memory of GPU {{ $labels.gpu }} of {{ $labels.instance }} runs far below its maximum clock under load. Look for a locked memory clock with nvidia-smi -q -d CLOCK."
+          description: "The memory of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} runs far below its maximum clock under load. Look for a locked memory clock with nvidia-smi -q -d CLOCK."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumemoryclocklow"
           summary: "The memory clock of a loaded GPU is far below its maximum."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="memory_clock_low", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_clock_low\", severity!=\"notice\"}[2m]))"
         for: "15m"
         labels:
           severity: "warning"
       - alert: "GPUMemoryUnrepairable"
         annotations:
           conditions: "memory_unrepairable"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} ({{ $labels.uuid }}) has faulty memory that a reset will not fix. Take it out of service and have it replaced."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has faulty memory that a reset will not fix. Take it out of service and have it replaced."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumemoryunrepairable"
           summary: "The memory of a GPU is beyond repair."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="memory_unrepairable", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"memory_unrepairable\", severity!=\"notice\"})"
         labels:
           severity: "critical"
       - alert: "GPURepairPending"
         annotations:
           conditions: "repair_pending"
-          description: "A memory channel or a group of SMs of GPU {{ $labels.gpu }} of {{ $labels.instance }} waits to be repaired. Drain the GPU and reset it."
+          description: "A memory channel or a group of SMs of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} waits to be repaired. Drain the GPU and reset it."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpurepairpending"
           summary: "A GPU needs a reset to repair a part of itself."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="repair_pending", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"repair_pending\", severity!=\"notice\"})"
         labels:
           severity: "warning"
       - alert: "GPUSwitchError"
         annotations:
           conditions: "switch_error"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} depends on an NVSwitch that has reported a fatal SXid. Drain the node, and save the output of nvidia-bug-report.sh."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} depends on an NVSwitch that has reported a fatal SXid. Drain the node, and save the output of nvidia-bug-report.sh."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuswitcherror"
           summary: "An NVSwitch has had a fatal error."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="switch_error", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"switch_error\", severity!=\"notice\"})"
         labels:
           severity: "critical"
       - alert: "GPUFabricNotReady"
         annotations:
           conditions: "fabric_not_ready"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start. Check the Fabric Manager and its log."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start. Check the Fabric Manager and its log."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpufabricnotready"
           summary: "A GPU is not a working part of its NVLink fabric."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="fabric_not_ready", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"fabric_not_ready\", severity!=\"notice\"}[2m]))"
         for: "2m"
         labels:
           severity: "critical"
       - alert: "GPUVGPUUnlicensed"
         annotations:
           conditions: "vgpu_unlicensed"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} has no licence, so the driver slows it down. Check nvidia-gridd and its licence server."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has no licence, so the driver slows it down. Check nvidia-gridd and its licence server."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuvgpuunlicensed"
           summary: "A vGPU has no licence."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="vgpu_unlicensed", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"vgpu_unlicensed\", severity!=\"notice\"}[2m]))"
         for: "15m"
         labels:
           severity: "warning"
       - alert: "GPUErrorsRising"
         annotations:
           conditions: "errors_rising"
-          description: "The corrected ECC errors, PCIe replays or NVLink errors of GPU {{ $labels.gpu }} of {{ $labels.instance }} keep growing. Have it checked when it is next drained."
+          description: "The corrected ECC errors, PCIe replays or NVLink errors of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} keep growing. Have it checked when it is next drained."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuerrorsrising"
           summary: "A GPU corrects far more errors than a healthy one."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="errors_rising"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"errors_rising\"}[2m]))"
         for: "15m"
         labels:
           severity: "warning"
       - alert: "GPUInfoROMCorrupt"
         annotations:
           conditions: "inforom_corrupt"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }} cannot keep its record of memory errors. Ask its vendor to restore the InfoROM."
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} cannot keep its record of memory errors. Ask its vendor to restore the InfoROM."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuinforomcorrupt"
           summary: "The InfoROM of a GPU is corrupt."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="inforom_corrupt"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"inforom_corrupt\"}[2m]))"
         for: "15m"
         labels:
           severity: "warning"
-      - alert: "GPURunningHot"
+      - alert: "GPUStalled"
         annotations:
-          conditions: "running_hot"
-          description: "A little more heat will slow GPU {{ $labels.gpu }} of {{ $labels.instance }} down. Check its airflow or coolant."
-          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpurunninghot"
-          summary: "A loaded GPU is at or near its maximum operating temperature."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="running_hot"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
-        for: "15m"
+          conditions: "stalled"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is fully utilised, but draws little power and moves no data. See whether the job still makes progress, and which of its ranks differs."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpustalled"
+          summary: "The job on a GPU seems to hang."
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"stalled\"}[2m]))"
+        for: "10m"
         labels:
-          severity: "info"
+          severity: "warning"
       - alert: "GPUUnreadable"
         annotations:
           conditions: "unreadable"
-          description: "Some readings of GPU {{ $labels.gpu }} of {{ $labels.instance }} fail or hang, so it may have a problem that raises no alert. Read the log of the exporter, which names the reading."
+          description: "Some readings of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} fail or hang, so it may have a problem that raises no alert. Read the log of the exporter, which names the reading."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuunreadable"
           summary: "The health of a GPU cannot be judged."
-        expr: |
-          max by (cluster, uuid) (last_over_time(gpupulse_condition_info{condition="unreadable", severity!="notice"}[5m]))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"unreadable\", severity!=\"notice\"}[2m]))"
         for: "15m"
         labels:
           severity: "warning"

@@ -56,6 +56,23 @@ function(config)
     watched: q.raw('collector_success', 'collector="health"'),
   });
 
+  // NVML's mask, with each bit that was set at any time in the latest scrape interval.
+  local reasons = [
+    'gpu_idle',
+    'applications_clocks_setting',
+    'sw_power_cap',
+    'hw_slowdown',
+    'sync_boost',
+    'sw_thermal_slowdown',
+    'hw_thermal_slowdown',
+    'hw_power_brake_slowdown',
+    'display_clocks_setting',
+  ];
+  local reasonBits = 'sum without (reason) (%s)' % std.join(' or ', std.mapWithIndex(
+    function(bit, reason) '%d * (%s > bool 0)' % [std.pow(2, bit), rate('clock_event_seconds_total', 'reason="%s"' % reason)],
+    reasons,
+  ));
+
   {
     labels: [
       // A shared GPU gets the pod that uses the most memory, so sums over GPUs stay right.
@@ -76,7 +93,7 @@ function(config)
       }),
       // recorded_by tells these series from dcgm-exporter's own.
       q.record('gpu:gpupulse_dcgm_labels:info', |||
-        max without (model, driver_version) (%(renamed)s)
+        max without (model, serial, driver_version) (%(renamed)s)
         unless on (UUID) {__name__=~"DCGM_FI_.+", recorded_by=""}
       |||, {
         renamed: hostNames(q.copyLabels(q.format(|||
@@ -111,11 +128,18 @@ function(config)
       }),
       series('PROF_GR_ENGINE_ACTIVE', utilization),
       series('PROF_PIPE_TENSOR_ACTIVE', share('tensor_active_seconds_total', rate('observed_seconds_total'))),
+      series('PROF_SM_ACTIVE', share('sm_active_seconds_total', rate('observed_seconds_total'))),
+      series('PROF_SM_OCCUPANCY', share('sm_occupancy_seconds_total', rate('observed_seconds_total'))),
       series('PROF_DRAM_ACTIVE', share('dram_active_seconds_total', rate('observed_seconds_total'))),
     ],
 
     health: [
       series('DEV_XID_ERRORS', lastXid, keep='err_code'),
+      scaled('DEV_ECC_SBE_VOL_TOTAL', 'ecc_errors_total', '', 'type="correctable"'),
+      scaled('DEV_ECC_DBE_VOL_TOTAL', 'ecc_errors_total', '', 'type="uncorrectable"'),
+      // DCGM has renamed this field.
+      series('DEV_CLOCK_THROTTLE_REASONS', reasonBits),
+      series('DEV_CLOCKS_EVENT_REASONS', reasonBits),
       scaled('DEV_CORRECTABLE_REMAPPED_ROWS', 'remapped_rows_total', '', 'type="correctable"'),
       scaled('DEV_UNCORRECTABLE_REMAPPED_ROWS', 'remapped_rows_total', '', 'type="uncorrectable"'),
       scaled('DEV_ROW_REMAP_FAILURE', 'row_remap_failed', ''),

@@ -1,19 +1,10 @@
-// Where each GPU is, how fast its clock runs, and what lowers it.
+// How fast each GPU's clock runs, and where its time goes.
 function(config)
   local q = (import '../lib/promql.libsonnet')(config);
   local r = (import '../lib/rates.libsonnet')(config);
-  local clockKnown = 'gpu:gpupulse_sm_clock_observed_busy_seconds:rate5m';
+  local time = 'gpu_state:gpupulse_time_seconds:rate5m';
 
   [
-    // Of several targets, one where the GPU is up is preferred, and then the youngest.
-    // The five-minute range keeps the GPU and its alerts while an exporter restarts.
-    q.record('gpu:gpupulse_gpu_info:current', |||
-      max by (%(gpu)s) (
-        last_over_time(%(info)s[5m])
-        and on (%(slot)s)
-        topk by (%(key)s) (1, last_over_time(%(up)s[5m]) + 1 / (2 + last_over_time(%(observed)s[5m])))
-      )
-    |||, { info: q.raw('gpu_info', 'uuid!=""'), up: q.raw('gpu_up'), observed: q.raw('observed_seconds_total') }),
     q.record('gpu:gpupulse_exporter_overlap:ratio_rate5m', |||
       clamp_min(sum by (%(key)s) (rate(%(observed)s[5m])), 1)
       * %(withPlace)s
@@ -22,19 +13,33 @@ function(config)
     r.rate('observed_seconds'),
     r.rate('busy_seconds'),
     r.rate('sm_busy_cycles'),
-    r.rate('throttled_seconds', byCause=true),
-    r.rate('throttled_busy_seconds', byCause=true),
-    r.rate('throttle_episodes', byCause=true),
-    r.rate('clock_lost_seconds', byCause=true),
     r.rate('sm_clock_observed_busy_seconds'),
-    r.signalTime('reasons'),
-
+    r.rate('clock_lost_seconds', by='cause'),
     r.ratio('gpu:gpupulse_busy:ratio_rate5m', 'gpu:gpupulse_busy_seconds:rate5m', 'gpu:gpupulse_observed_seconds:rate5m'),
-    r.ratio('gpu_cause:gpupulse_throttled:ratio_rate5m', 'gpu_cause:gpupulse_throttled_seconds:rate5m', 'gpu:gpupulse_reasons_observed_seconds:rate5m'),
-    r.ratio('gpu_cause:gpupulse_clock_lost:ratio_rate5m', 'gpu_cause:gpupulse_clock_lost_seconds:rate5m', clockKnown),
-    r.ratio('gpu:gpupulse_sm_busy_clock_hertz:mean5m', 'gpu:gpupulse_sm_busy_cycles:rate5m', clockKnown),
-    // No counter has the busy time in which the reasons were known, so this is an estimate.
-    q.record('gpu:gpupulse_reasons_observed_busy_seconds:rate5m', |||
-      gpu:gpupulse_busy:ratio_rate5m * gpu:gpupulse_reasons_observed_seconds:rate5m
-    |||),
+    r.ratio('gpu:gpupulse_sm_busy_clock_hertz:mean5m', 'gpu:gpupulse_sm_busy_cycles:rate5m', 'gpu:gpupulse_sm_clock_observed_busy_seconds:rate5m'),
+    q.record('fleet_cause:gpupulse_clock_lost_seconds:rate5m', |||
+      sum by (%(labels)s) (gpu_cause:gpupulse_clock_lost_seconds:rate5m)
+    |||, { labels: q.list([q.fleet, 'cause']) }),
+
+    // Most states are zero at any time, and are left out.
+    r.rate('time_seconds', by='state', counter=q.raw('time_seconds_total', 'state!="down"')) { expr+: '> 0\n' },
+    // A GPU that is not served counts nothing itself. It was down for all the time that no other state has.
+    q.record(time, |||
+      (
+        %(absent)s - on (%(key)s) group_left () sum by (%(key)s) (%(time)s{state!="down"})
+        or on (%(key)s) %(absent)s
+        or on (%(key)s) max by (%(key)s) (rate(%(down)s[5m])) * %(withPlace)s
+        or max by (%(slot)s) (rate(%(unnamed)s[5m])) unless on (%(node)s) gpu:gpupulse_gpu_absent:info
+      ) > 0
+    |||, {
+      time: time,
+      absent: q.onePerGPU(q.format('group by (%(gpu)s) (last_over_time(gpu:gpupulse_gpu_absent:info[6m]))')),
+      down: q.raw('time_seconds_total', 'state="down"'),
+      unnamed: q.raw('time_seconds_total', 'state="down", uuid=""'),
+    }) { labels: { state: 'down' } },
+    // It is absent unless the GPU had some load.
+    q.record('gpu:gpupulse_work_lost_to_faults:ratio_rate5m', |||
+      sum without (state) (%(time)s{state="slowed_by_fault"})
+      / (sum without (state) (%(time)s{state=~"working|slowed_by_fault"}) >= %(minBusyShare)s)
+    |||, { time: time }),
   ]

@@ -11,15 +11,21 @@ function(config)
       or
       label_replace(
         %(judged)s
-        and ignoring (cause) (
-          gpu_cause:gpupulse_throttled_busy_seconds:rate5m{cause="power_cap"}
-          / ignoring (cause) gpu:gpupulse_reasons_observed_busy_seconds:rate5m >= %(peerCappedShare)s
+        and on (%(key)s) (
+          rate(%(capped)s[5m]) / ignoring (cause) (rate(%(busy)s[5m]) / rate(%(observed)s[5m]) * ignoring (signal) rate(%(reasons)s[5m]))
+          >= %(peerCappedShare)s
         )
-        unless sum without (cause) (gpu_cause:gpupulse_clock_lost:ratio_rate5m{cause=~"thermal|power_brake|hw_slowdown|setting"}) >= 0.01
-        unless gpu:gpupulse_power_limit:ratio_to_default < %(loweredPowerLimitRatio)s,
+        unless on (%(key)s) %(slowed)s,
         "peers", "power_capped", "", ""
       )
-    |||, { judged: judged }),
+    |||, {
+      judged: judged,
+      capped: q.raw('throttled_busy_seconds_total', 'cause="power_cap"'),
+      busy: q.raw('busy_seconds_total'),
+      observed: q.raw('observed_seconds_total'),
+      reasons: q.raw('signal_observed_seconds_total', 'signal="reasons"'),
+      slowed: q.condition(['power_brake', 'hw_slowdown', 'power_sensor_fault', '.*thermal.*', 'clock_held', 'power_limit_lowered', 'capped_below_limit', 'memory_clock_low', 'vgpu_unlicensed']),
+    }),
     q.record('model_peers:gpupulse_sm_busy_clock_hertz:median5m', |||
       quantile by (model, peers) (0.5, gpu_peers:gpupulse_sm_busy_clock_hertz:mean5m)
     |||),

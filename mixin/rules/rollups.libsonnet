@@ -13,9 +13,6 @@ function(config)
     [
       share('throttled', over='reasons_observed'),
       share('clock_lost', over='sm_clock_observed_busy'),
-      q.record(level + '_cause:gpupulse_clock_lost_seconds:rate5m', |||
-        sum by (%(byCause)s) (gpu_cause:gpupulse_clock_lost_seconds:rate5m)
-      |||, more),
       q.record(level + ':gpupulse_sm_busy_clock_hertz:mean5m', |||
         sum by (%(labels)s) (gpu:gpupulse_sm_busy_cycles:rate5m)
         /
@@ -28,4 +25,8 @@ function(config)
       |||, more),
     ];
 
-  rollups('node', q.node) + rollups('fleet', q.fleet)
+  rollups('node', q.node) + rollups('fleet', q.fleet) + [
+    q.record('node_cause:gpupulse_clock_lost_seconds:rate5m', |||
+      sum by (%(node)s, cause) (gpu_cause:gpupulse_clock_lost_seconds:rate5m)
+    |||),
+  ]

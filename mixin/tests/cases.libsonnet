@@ -11,12 +11,17 @@ local find(wanted) =
 
 // The expected description: the template with its labels filled in, and the figure for $value.
 local expand(template, alert) =
-  local parts = std.split(template, '{{ ');
-  parts[0] + std.join('', [
+  local valueOf(action) = if std.startsWith(action, '$labels.') then std.get(alert.labels, std.strReplace(action, '$labels.', '')) else alert.figure;
+  local step(done, part) =
     local action = std.splitLimit(part, ' }}', 1);
-    (if std.startsWith(action[0], '$labels.') then alert.labels[std.strReplace(action[0], '$labels.', '')] else alert.figure) + action[1]
-    for part in parts[1:]
-  ]);
+    if std.startsWith(action[0], 'with ') then
+      local dot = valueOf(std.strReplace(action[0], 'with ', ''));
+      done { dot: dot, text+: if dot == null then '' else action[1] }
+    else if action[0] == 'end' then done { text+: action[1] }
+    else if std.startsWith(action[0], '.') then done { text+: if done.dot == null then '' else done.dot + action[1] }
+    else done { text+: valueOf(action[0]) + action[1] };
+  local parts = std.split(template, '{{ ');
+  std.foldl(step, parts[1:], { text: parts[0], dot: null }).text;
 
 local end = s.minutes + 'm';
 
@@ -71,5 +76,10 @@ local end = s.minutes + 'm';
       exp_samples: [{ labels: s.selector(sample[0]), value: std.round(10000 * sample[1]) } for sample in samples],
     }],
   },
+  // To be added to a test: the alert fires in every evaluation from that minute on.
+  neverResolves(name, from):: $.gives(
+    'count_over_time(group(ALERTS{alertname="%s", severity="critical", alertstate="firing"})[%dm30s:1m])' % [name, s.minutes - from],
+    [[{}, s.minutes - from + 1]],
+  ),
   records(name, series):: { fired:: [], spared:: [], name: name, interval: s.interval, input_series: series, promql_expr_test: [] },
 }

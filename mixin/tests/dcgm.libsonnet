@@ -41,7 +41,9 @@ local lastXid = 'sum by (err_code) (DCGM_FI_DEV_XID_ERRORS)';
     + gauge('memory_total_bytes', 81559 * mebibyte) + gauge('memory_used_bytes', 1024 * mebibyte) + gauge('memory_reserved_bytes', 480 * mebibyte)
     + counter('tensor_active_seconds_total', 0.6) + counter('dram_active_seconds_total', 0.2)
     + gauge('remapped_rows_total', 3, { type: 'correctable' }) + gauge('remapped_rows_total', 4, { type: 'uncorrectable' })
-    + gauge('pcie_replays_total', 5)
+    + gauge('pcie_replays_total', 5) + gauge('ecc_errors_total', 8, { type: 'correctable' }) + gauge('ecc_errors_total', 9, { type: 'uncorrectable' })
+    + counter('sm_occupancy_seconds_total', 0.3) + counter('clock_event_seconds_total', 0, { reason: 'gpu_idle' })
+    + counter('clock_event_seconds_total', 1, { reason: 'sw_power_cap' }) + counter('clock_event_seconds_total', 0.01, { reason: 'sw_thermal_slowdown' })
     + counter('pcie_bytes_total', 6000, { direction: 'transmit' }) + counter('pcie_bytes_total', 7000, { direction: 'receive' })
     + counter('nvlink_bytes_total', 1024000, { direction: 'transmit' }) + counter('nvlink_bytes_total', 2048000, { direction: 'receive' }),
   )
@@ -62,6 +64,12 @@ local lastXid = 'sum by (err_code) (DCGM_FI_DEV_XID_ERRORS)';
     PROF_GR_ENGINE_ACTIVE: 0.734,
     PROF_PIPE_TENSOR_ACTIVE: 0.6,
     PROF_DRAM_ACTIVE: 0.2,
+    PROF_SM_ACTIVE: 0.85,
+    PROF_SM_OCCUPANCY: 0.3,
+    DEV_ECC_SBE_VOL_TOTAL: 8,
+    DEV_ECC_DBE_VOL_TOTAL: 9,
+    DEV_CLOCK_THROTTLE_REASONS: 36,
+    DEV_CLOCKS_EVENT_REASONS: 36,
     DEV_CORRECTABLE_REMAPPED_ROWS: 3,
     DEV_UNCORRECTABLE_REMAPPED_ROWS: 4,
     DEV_ROW_REMAP_FAILURE: 1,

@@ -29,10 +29,10 @@ local clocks(groups) = std.flattenArrays(std.mapWithIndex(
   t.fires('slow among the capped', s.node([capped(0.36)] + std.repeat([capped(0.2)], 3) + healthy(4)), [slower('1.25')]),
   t.fires(
     'capped by a lowered limit',
-    s.node([capped(0.2) { limit: 350 }] + healthy(4)),
-    [slower('1.25'), t.alert('GPUPowerLimitLowered', '50%')],
+    s.node([capped(0.2) + s.reports('power_limit_lowered')] + healthy(4)),
+    [slower('1.25'), t.alert('GPUPowerLimitLowered')],
   ),
-  t.fires('capped and set to a lower clock', s.node([s.healthy + s.cause('power_cap', 0.5, 0.2) + s.cause('setting', 0.5, 0.2)] + healthy(4)), [slower('1.25')]),
+  t.spares('GPUSlowerThanPeers', 'capped by a limit that costs little more', s.node([capped(0.2) + s.reports('power_limit_lowered', 'notice')] + healthy(4))),
 
   t.fires(
     'many slow neighbours hide neither a slower GPU nor each other',

@@ -2,29 +2,55 @@ local t = import 'cases.libsonnet';
 local s = import 'series.libsonnet';
 
 local node = { instance: 'a' };
-local down = s.healthy { up: 0 };
+local down = s.down;
 local after(state) = [s.healthy { minutes: 10 }, state];
 local driver(value) = s.process('gpupulse_driver_up', value);
 local gpus(value) = s.process('gpupulse_gpus', value);
 local change(from, to) = [s.lasting(10, from), s.lasting(31, to)];
 local onGPU(more) = s.of(0, more);
 
-// The series appears with the first error, at 30 minutes unless another time is given.
-local xid(code, at=1800, until=11) =
-  s.gauge('gpupulse_xid_last_timestamp_seconds', onGPU({ xid: code }), [s.gone(30), s.lasting(until, at), s.gone(1)]);
-local xid79 = t.alert('GPUSeriousXid', '10m 0s', s.place() { xid: '79' });
+local target(story) = s.process('up', story);
+local dies = [s.lasting(15, 1), s.lasting(26, 0)];
+local until15(value) = [s.lasting(15, value), s.gone(1)];
+local exporterDown = t.alert('GPUExporterDown', labels=node);
+
+local raised(code, story) = s.gauge('gpupulse_xid_last_timestamp_seconds', onGPU({ xid: code }), story);
+local serious = s.reports('serious_xid');
+local xid(code) = t.alert('GPUSeriousXid', labels=s.place() { xid: code });
+local firingAt(minute, name, count) = t.gives('count(ALERTS{alertname="%s", alertstate="firing"}) or vector(0)' % name, [[{}, count]], minute + 'm');
 
 [
-  t.fires('a GPU falls silent', driver(1) + s.node([after(down), s.healthy]), [t.alert('GPUDown')]),
+  t.fires('a GPU falls silent', driver(1) + s.node([after(down), s.healthy]), [t.alert('GPUDown/critical')]),
   t.fires(
     'a GPU is dead at start',
     driver(1) + s.gpu(down, more={ uuid: '', model: '' }) + s.gpu(s.healthy, 1),
-    [t.alert('GPUDown', labels=node { gpu: '0' })],
+    [t.alert('GPUDown/critical', labels=node { gpu: '0' })],
   ),
-  t.spares('GPUDown', 'down for a minute', driver(1) + s.gpu(after(down { minutes: 1 }) + [s.healthy])),
-  t.spares('GPUDown', 'down only for the old exporter', driver(1) + s.gpu(down, more={ pod: 'old' }) + s.gpu(s.healthy, more={ pod: 'new' })),
+  t.spares('GPUDown/critical', 'down for a minute', driver(1) + s.gpu(after(down { minutes: 1 }) + [s.healthy])),
+  t.spares('GPUDown/critical', 'down only for the old exporter', driver(1) + s.gpu(down, more={ pod: 'old' }) + s.gpu(s.healthy, more={ pod: 'new' })),
+  t.fires(
+    'a GPU keeps hanging',
+    driver(1) + s.gpu(std.flattenArrays(std.repeat([[down { minutes: 1 }, down { minutes: 1, up: 1 }]], 21))),
+    [t.alert('GPUDown/warning')],
+  ),
+  t.spares('GPUDown/warning', 'a GPU was down once', driver(1) + s.gpu(after(down { minutes: 1 }) + [down { minutes: 5, up: 1 }, s.healthy])),
+  t.fires(
+    'a GPU is down, and then the driver too',
+    driver([s.lasting(15, 1), s.lasting(26, 0)]) + s.gpu(down),
+    [t.alert('GPUDown/critical'), t.alert('GPUDriverDown', labels=node)],
+  ) + t.neverResolves('GPUDown', 3),
+  t.fires(
+    'a GPU is down, and then its node',
+    target(dies) + driver(until15(1)) + s.gpu([down { minutes: 15 }, s.gone(1)]),
+    [t.alert('GPUDown/critical'), exporterDown],
+  ) + t.neverResolves('GPUDown', 3),
 
-  t.fires('eight GPUs, then seven', driver(1) + gpus(change(8, 7)), [t.alert('GPUMissing', '1', node)]),
+  t.fires('eight GPUs, then seven', driver(1) + gpus(change(8, 7)), [t.alert('GPUMissing', '1', node)]) + firingAt(11, 'GPUMissing', 1),
+  t.fires(
+    'two GPUs are missing, and then the exporter dies',
+    target(dies) + driver(until15(1)) + gpus(until15(6)) + s.process('gpupulse_gpus_expected', until15(8)),
+    [t.alert('GPUMissing', '2', node), exporterDown],
+  ) + t.neverResolves('GPUMissing', 2),
   t.fires(
     'seven GPUs after a reboot into a new pod',
     driver(1)
@@ -33,57 +59,46 @@ local xid79 = t.alert('GPUSeriousXid', '10m 0s', s.place() { xid: '79' });
     [t.alert('GPUMissing', '1', node)],
   ),
   t.spares('GPUMissing', 'a GPU is added', driver(1) + gpus(change(7, 8))),
-  t.spares('GPUMissing', 'GPUs that are slow to attach', driver(1) + gpus([s.lasting(10, 8), s.lasting(3, 2), s.lasting(28, 8)])),
+  t.spares('GPUMissing', 'GPUs that are slow to attach', driver(1) + gpus([s.lasting(10, 8), s.lasting(1, 2), s.lasting(30, 8)])),
 
   t.fires(
     'the driver goes, and takes the blame for its GPUs',
     driver(change(1, 0)) + gpus(change(8, 0)) + s.gpu(after(down)),
     [t.alert('GPUDriverDown', labels=node)],
   ),
-  t.spares('GPUDriverDown', 'a driver that loads late', driver([s.lasting(4, 0), s.lasting(37, 1)])),
+  t.spares('GPUDriverDown', 'a driver that loads late', driver([s.lasting(1, 0), s.lasting(40, 1)])),
 
-  t.fires('the first Xid 79', s.gpu(s.healthy) + xid('79'), [xid79]),
-  t.fires('an Xid that a restarted exporter has forgotten', s.gpu(s.healthy) + xid('79', until=1), [xid79]),
+  t.fires(
+    'the driver is down, and then the exporter',
+    target(dies) + driver(until15(0)),
+    [t.alert('GPUDriverDown', labels=node), exporterDown],
+  ) + t.neverResolves('GPUDriverDown', 1),
+
+  t.fires(
+    'the codes of the latest fault label the alert',
+    s.gpu(s.healthy + serious) + std.flattenArrays([raised(code[0], s.lasting(41, code[1])) for code in [['48', 0], ['95', -2], ['79', -900], ['31', 5]]]),
+    [xid('48'), xid('95')],
+  ),
   t.fires(
     'an Xid on a node that then leaves discovery',
-    s.gpu([s.healthy { minutes: 12 }, s.gone(1)])
-    + s.process('up', [s.lasting(12, 1), s.gone(1)])
-    + s.gauge('gpupulse_xid_last_timestamp_seconds', onGPU({ xid: '79' }), [s.gone(10), s.lasting(2, 600), s.gone(1)]),
-    [xid79 { figure: '30m 0s' }, t.alert('GPUNodeGone', labels=node)],
-  ),
+    s.gpu([s.healthy { minutes: 15 } + serious, s.gone(1)]) + target(until15(1)) + raised('79', until15(0)),
+    [xid('79'), t.alert('GPUNodeGone', labels=node)],
+  ) + t.neverResolves('GPUSeriousXid', 1),
   t.fires(
-    'an Xid on a GPU that got a new index and then left',
-    s.gpu([s.healthy { minutes: 5 }, s.gone(1)])
-    + s.gpu([s.gone(6), s.healthy { minutes: 8 }, s.gone(1)], more={ gpu: '3' })
-    + s.gauge('gpupulse_xid_last_timestamp_seconds', onGPU({ gpu: '3', xid: '79' }), [s.gone(12), s.lasting(2, 720), s.gone(1)]),
-    [xid79 { figure: '28m 0s', labels+: { gpu: '3' } }],
-  ),
-  t.fires('a link fault of Blackwell', s.gpu(s.healthy) + xid('149'), [xid79 { labels+: { xid: '149' } }]),
-  t.spares('GPUSeriousXid', 'a harmless link error of Blackwell', s.gpu(s.healthy) + xid('148')),
-  t.spares('GPUSeriousXid', 'Xids of an application', s.gpu(s.healthy) + xid('13') + xid('31') + xid('43')),
-  t.spares('GPUSeriousXid', 'an Xid of over an hour ago', s.gpu(s.healthy) + xid('79', at=-1900)),
-
-  t.fires('an uncorrectable error', s.gpu(after(s.healthy { ecc: 1 })), [t.alert('GPUUncorrectableECC', '1')]),
-  t.fires('uncorrectable errors from before the first scrape', s.gpu(s.healthy { ecc: 2 }), [t.alert('GPUUncorrectableECC', '2')]),
+    'after Xid 79 and a reboot, nothing hides a new outage',
+    driver(1) + target([s.lasting(10, 1), s.lasting(4, 0), s.lasting(27, 1)]) + raised('79', s.lasting(41, 0))
+    + s.gpu([down { minutes: 10 } + serious, s.gone(4), s.healthy { minutes: 6, restart: true }, down]),
+    [t.alert('GPUDown/critical')],
+    earlier=[xid('79')],
+  ) + firingAt(13, 'GPUSeriousXid', 1) + firingAt(14, 'GPUSeriousXid', 0),
   t.fires(
-    'a reset clears the error',
-    s.gpu([s.healthy { minutes: 10, ecc: 1 }, s.gone(2), s.healthy { restart: true }]),
+    'a card with an Xid is replaced',
+    driver(1) + target(1) + raised('79', until15(0)) + s.gpu([s.healthy { minutes: 15 } + serious, s.gone(1)], more={ pci_bus_id: '18' })
+    + s.gpu([s.gone(20), s.healthy], more={ uuid: 'GPU-new', pci_bus_id: '18' }),
     [],
-    earlier=[t.alert('GPUUncorrectableECC')],
+    earlier=[xid('79')],
   ),
-  t.spares(
-    'GPUUncorrectableECC',
-    'correctable errors',
-    s.gpu(s.healthy) + s.counter('gpupulse_ecc_errors_total', onGPU({ type: 'correctable' }), s.lasting(41, 1)),
-  ),
-
-  t.fires('a failed remap', s.gpu(after(s.healthy { remapFailed: 1 })), [t.alert('GPURowRemapFailed')]),
-  t.spares(
-    'GPURowRemapFailed',
-    'a remap that worked',
-    s.gpu(s.healthy) + s.gauge('gpupulse_remapped_rows_total', onGPU({ type: 'uncorrectable' }), change(0, 1)),
-  ),
-
-  t.fires('the driver asks for a reboot', s.gpu(after(s.healthy { recovery: 2 })), [t.alert('GPURecoveryPending', '2')]),
-  t.spares('GPURecoveryPending', 'the driver asks for nothing', s.gpu(s.healthy { recovery: 0 })),
+  local ecc = s.healthy + s.reports('uncorrectable_ecc');
+  t.fires('new ECC errors after a reset', s.gpu([ecc { minutes: 10 }, s.healthy { minutes: 2 }, ecc]), [t.alert('GPUUncorrectableECC')])
+  + firingAt(10, 'GPUUncorrectableECC', 0),
 ]

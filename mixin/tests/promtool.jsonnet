@@ -7,7 +7,6 @@ local suites = {
   fleet: import 'fleet.libsonnet',
   health: import 'health.libsonnet',
   exporter: import 'exporter.libsonnet',
-  efficiency: import 'efficiency.libsonnet',
   rules: import 'rules.libsonnet',
   readings: import 'readings.libsonnet',
   conditions: import 'conditions.libsonnet',
@@ -17,6 +16,8 @@ local suites = {
 };
 // By suite, the optional files that it loads and the settings that render them.
 local optionalRules = {
+  rules: { 'detail-rules': 'enableDetailRules' },
+  readings: { 'detail-rules': 'enableDetailRules' },
   workloads: { 'workload-rules': 'enableWorkloadRules', 'dcgm-pod-rules': 'enableDcgmPodRules' },
   dcgm: { 'dcgm-series-rules': 'enableDcgmSeriesRules', 'dcgm-pod-rules': 'enableDcgmPodRules' },
 };

@@ -1,7 +1,7 @@
 local t = import 'cases.libsonnet';
 local s = import 'series.libsonnet';
 
-local hot = s.healthy + s.cause('thermal', 0.5, 0.2, 1);
+local hot = s.healthy + s.cause('thermal', 0.5, 0.2, 1) + s.reports('thermal');
 local a = { instance: 'a' };
 local b = { instance: 'b' };
 local thermal = { cause: 'thermal' };
@@ -80,6 +80,21 @@ local powerIs(value) =
     + s.gpu([s.gone(21), s.healthy], 1, more={ gpu: '0' }),
   )
   + throughout(std.range(21, 27), 'gpu_cause:gpupulse_clock_lost:ratio_rate5m > 0', [[s.place() + thermal { gpu: '1' }, 0.1]]),
+
+  t.records('the time account', s.node([hot, s.healthy { busy: 0.25 }, s.down]))
+  + t.gives('sum by (state) (gpu_state:gpupulse_time_seconds:rate5m)', [
+    [{ state: 'working' }, 1.15],
+    [{ state: 'slowed_by_fault' }, 0.1],
+    [{ state: 'idle' }, 0.75],
+    [{ state: 'down' }, 1],
+  ]),
+  t.records('a node is down for 20 minutes', s.gpu([s.healthy { minutes: 10 }, s.gone(20), s.healthy { restart: true }]) + s.process('up', [s.lasting(10, 1), s.lasting(20, 0), s.lasting(11, 1)]))
+  + throughout([9, 11, 14, 25, 31, 34, 39], 'sum(gpu_state:gpupulse_time_seconds:rate5m)', [[{}, 1]])
+  + t.gives('round(sum_over_time(sum(gpu_state:gpupulse_time_seconds:rate5m{state="down"})[40m:1m]) / 2)', [[{}, 10]]),
+  t.records('a node that was given back is not down', s.gpu([s.healthy { minutes: 10 }, s.gone(1)]) + s.process('up', [s.lasting(10, 1), s.gone(1)]))
+  + t.gives('last_over_time(gpu_state:gpupulse_time_seconds:rate5m{state="down"}[1h])', []),
+  t.records('a GPU that is dead at the start is down', s.gpu(s.down, more={ uuid: '', model: '' }))
+  + t.gives('gpu_state:gpupulse_time_seconds:rate5m', [[a { gpu: '0', state: 'down' }, 1]]),
 
   // Prometheus interpolates linearly in a classic bucket, and exponentially in a native one.
   t.records('power from classic buckets', classic) + powerIs(function(q) 256 + 256 * q),

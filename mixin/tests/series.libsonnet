@@ -50,12 +50,10 @@ local story(states) = if std.isArray(states) then states else [states];
     // By cause: its share of the time, the share of the clock that it takes
     // meanwhile, and its episodes per minute.
     causes: {},
-    brakeBit: if 'power_brake' in self.causes then self.causes.power_brake.share else 0,
-    margin: 20,
+    // The severity of each condition that the exporter reports.
+    conditions: {},
     limit: 700,
-    ecc: 0,
     remapFailed: 0,
-    recovery: 0,
     samples: 100,
     missed: 0,
     // The share of the time in which each reading succeeds.
@@ -67,6 +65,8 @@ local story(states) = if std.isArray(states) then states else [states];
   },
   idle:: $.healthy { busy: 0 },
   cause(cause, share, depth, perMinute=0):: { causes+: { [cause]: { share: share, depth: depth, perMinute: perMinute } } },
+  reports(condition, severity='problem'):: { conditions+: { [condition]: severity } },
+  down:: $.healthy { up: 0 } + $.reports('no_answer'),
 
   target(node='a', more={}):: { job: 'gpupulse', instance: node } + more,
   // The labels of a GPU in recorded series and alerts.
@@ -75,7 +75,7 @@ local story(states) = if std.isArray(states) then states else [states];
   // more overrides the labels of place, or adds target labels.
   gpu(states, index=0, node='a', more={})::
     local all = $.target(node) + $.place(index, node) + more;
-    local labels = { [label]: all[label] for label in std.objectFields(all) if label != 'model' };
+    local labels = { [label]: all[label] for label in std.objectFields(all) if !std.member(['model', 'serial', 'pci_bus_id'], label) };
     local gauge(metric, read, extra={}) = $.gauge('gpupulse_' + metric, labels + extra, states, read);
     local whileUp(metric, read) = gauge(metric, function(s) if s.up == 1 then read(s));
     local counter(metric, read, extra={}) =
@@ -84,9 +84,11 @@ local story(states) = if std.isArray(states) then states else [states];
     local loss(s, cause) = s.busy * s.clockKnown * of(s, cause).share * of(s, cause).depth;
     local allLost(s) = std.sum([loss(s, cause) for cause in std.objectFields(s.causes)]);
     local lost(s, cause) = s.reasonsKnown * loss(s, cause) + if cause == 'unknown' then (1 - s.reasonsKnown) * allLost(s) else 0;
+    local faultLoss(s) = std.sum([loss(s, cause) for cause in ['thermal', 'power_brake', 'hw_slowdown', 'setting']]);
+    local reported = std.set([condition for phase in story(states) for condition in std.objectFields(std.get(phase, 'conditions', {}))]);
     local part(value, known) = if value != null then value * known;
     std.flattenArrays([
-      gauge('gpu_info', function(s) 1, { model: all.model, source: 'nvml' }),
+      gauge('gpu_info', function(s) 1, { [label]: all[label] for label in ['model', 'serial', 'pci_bus_id'] if label in all } + { source: 'nvml' }),
       gauge('gpu_up', function(s) s.up),
       counter('observed_seconds', function(s) 1),
       counter('busy_seconds', function(s) s.busy),
@@ -98,15 +100,19 @@ local story(states) = if std.isArray(states) then states else [states];
       counter('signal_observed_seconds', function(s) s.reasonsKnown, { signal: 'reasons' }),
       counter('signal_observed_seconds', function(s) s.utilizationKnown, { signal: 'utilization' }),
       counter('work_clock_lost_seconds', function(s) if s.utilization != null then s.workLost * s.clockKnown),
-      counter('clock_event_seconds', function(s) s.brakeBit, { reason: 'hw_power_brake_slowdown' }),
+      counter('time_seconds', function(s) s.busy - faultLoss(s), { state: 'working' }),
+      counter('time_seconds', faultLoss, { state: 'slowed_by_fault' }),
+      counter('time_seconds', function(s) 1 - s.busy, { state: 'idle' }),
+      $.counter('gpupulse_time_seconds_total', labels { state: 'down' }, states, function(s) 1 - s.up),
       counter('sampler_samples', function(s) s.samples),
       counter('sampler_missed_ticks', function(s) s.missed),
-      gauge('ecc_errors_total', function(s) s.ecc, { type: 'uncorrectable' }),
-      whileUp('thermal_margin_celsius', function(s) s.margin),
       whileUp('power_limit_watts', function(s) s.limit),
       whileUp('power_default_limit_watts', function(s) 700),
       whileUp('row_remap_failed', function(s) s.remapFailed),
-      whileUp('recovery_action', function(s) s.recovery),
+    ] + [
+      gauge('condition_info', function(s) if std.get(s.conditions, condition) == severity then 1, { condition: condition, severity: severity, action: 'reset' })
+      for condition in reported
+      for severity in ['problem', 'unknown', 'notice']
     ] + [
       counter('clock_lost_seconds', function(s) lost(s, cause), { cause: cause })
       for cause in allCauses

@@ -2,16 +2,17 @@ local t = import 'cases.libsonnet';
 local s = import 'series.libsonnet';
 
 local capped(loss) = s.healthy + s.cause('power_cap', 1, loss);
-local hot = s.healthy + s.cause('thermal', 0.1, 0.25, 1);
-local braked = s.idle + s.cause('power_brake', 1, 0.75);
+local hot = s.healthy + s.cause('thermal', 0.1, 0.25, 1) + s.reports('thermal');
+local braked = s.idle + s.cause('power_brake', 1, 0.75) + s.reports('power_brake');
 local each(count, alert, figure, labels, node='a') = [t.alert(alert, figure, s.place(index, node) + labels) for index in std.range(0, count - 1)];
 local eachHot(count, node='a', labels={}) = each(count, 'GPUThermalThrottling/warning', '2.5%', labels { cause: 'thermal' }, node);
+local brakeAlerts(index) = [t.alert('GPUHardwareSlowdown/' + severity, null, s.place(index) { cause: 'power_brake' }) for severity in ['warning', 'critical']];
 local hotNode(count, node, labels) = s.node(std.repeat([hot], count), node, labels);
 local r1 = { rack: 'r1' };
 local r2 = { rack: 'r2' };
 
 local thermal = { cause: 'thermal' };
-local severe = s.healthy + s.cause('thermal', 1, 0.5) + { margin: 0 };
+local severe = s.healthy + s.cause('thermal', 1, 0.5) + s.reports('thermal');
 local rack(states) = s.node([states, states], 'a', r1) + s.node([states, states], 'b', r1);
 local inRack(alert, labels) = each(2, alert, null, r1 + labels, 'a') + each(2, alert, null, r1 + labels, 'b');
 local firing(matchers) = 'group(ALERTS{alertstate="firing", %s})' % matchers;
@@ -26,14 +27,14 @@ local alwaysInhibited = t.gives(
   t.fires(
     'three idle GPUs braked in a node',
     s.node([braked, braked, braked]),
-    each(3, 'GPUHardwareSlowdown/critical', '300.0', { cause: 'power_brake' })
+    brakeAlerts(0) + brakeAlerts(1) + brakeAlerts(2)
     + [t.alert('GPUNodeThrottling', '3', { instance: 'a', cause: 'power_brake' })],
   ),
   t.spares(
     'GPUNodeThrottling',
     'two hot GPUs and a braked one',
     s.node([hot, hot, braked]),
-    eachHot(2) + [t.alert('GPUHardwareSlowdown/critical', '300.0', s.place(2) { cause: 'power_brake' })],
+    eachHot(2) + brakeAlerts(2),
   ),
   t.silent('a whole node at its power cap', s.node(std.repeat([capped(0.25)], 4), more=r1)),
 
@@ -72,10 +73,17 @@ local alwaysInhibited = t.gives(
             + [t.alert(name, labels=r1 + thermal) for name in ['GPURackThrottling', 'GPURackThrottlingSevere']],
   ) + alwaysInhibited,
   t.fires(
-    'a power brake holds a rack for half a minute',
-    rack([s.idle { minutes: 10 }, s.idle { minutes: 0.5 } + s.cause('power_brake', 1, 0.75, 2), s.idle]),
-    std.flattenArrays([each(2, 'GPUHardwareSlowdown/critical', '30.0', r1 { cause: 'power_brake' }, node) for node in ['a', 'b']])
-    + [t.alert('GPURackThrottlingSevere', '4', r1 { cause: 'power_brake' })],
+    'a power brake holds a rack for two minutes',
+    rack([s.idle { minutes: 10 }, braked { minutes: 2 }, s.idle { minutes: 5 } + s.reports('power_brake'), s.idle]),
+    [],
+    earlier=inRack('GPUHardwareSlowdown/warning', { cause: 'power_brake' }) + inRack('GPUHardwareSlowdown/critical', { cause: 'power_brake' })
+            + [t.alert('GPURackThrottlingSevere', labels=r1 { cause: 'power_brake' })],
   ) + alwaysInhibited,
+  t.fires(
+    'a power brake stays on in a rack',
+    rack(braked),
+    inRack('GPUHardwareSlowdown/warning', { cause: 'power_brake' }) + inRack('GPUHardwareSlowdown/critical', { cause: 'power_brake' })
+    + [t.alert(name, '4', r1 { cause: 'power_brake' }) for name in ['GPURackThrottling', 'GPURackThrottlingSevere']],
+  ),
   t.spares('GPURackThrottlingSevere', 'one hot minute in a rack', rack([s.healthy { minutes: 10 }, severe { minutes: 1 }, s.healthy])),
 ]

@@ -77,6 +77,10 @@ state:
 kernelLog:
   enabled: false
 
+metrics:
+  # full, or lean for large fleets. That has under half the series, and all that the alerts and the fleet dashboard need.
+  profile: full
+
 # Reports the processes and pods that hold GPU memory. It sets hostPID, because
 # the driver lists no processes outside the caller's PID namespace.
 workloads:

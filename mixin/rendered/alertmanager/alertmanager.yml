@@ -118,6 +118,17 @@ inhibit_rules:
       - "alertname=~\"GPU(DriverDown)\""
     target_matchers:
       - "alertname=~\"GPU(Unreadable)\""
+  - equal:
+      - "cluster"
+      - "rack"
+      - "instance"
+      - "uuid"
+    source_matchers:
+      - "alertname=~\"GPU(Down)\""
+      - "severity=\"critical\""
+    target_matchers:
+      - "alertname=~\"GPU(Down)\""
+      - "severity=\"warning\""
 receivers:
   - name: "page"
   - name: "ticket"

@@ -115,5 +115,5 @@ groups:
       - expr: |
           topk by (cluster, namespace, pod) (1, gpu_namespace_pod:gpupulse_clock_lost_seconds:irate > 0)
           * on (cluster, uuid) group_left (cause) group by (cluster, uuid, cause) (topk by (cluster, uuid) (1, irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+          * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
         record: "gpu_namespace_pod_cause:gpupulse_slowest_clock_lost_seconds:irate"

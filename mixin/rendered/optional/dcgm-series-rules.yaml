@@ -10,8 +10,8 @@ groups:
           ))
         record: "gpu_pod:gpupulse_dcgm_labels:info"
       - expr: |
-          max without (model, driver_version) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(
-            group by (cluster, uuid, rack, instance, gpu, model, pci_bus_id, driver_version) (gpupulse_gpu_info and on (cluster, rack, instance, gpu, uuid) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current))
+          max without (model, serial, driver_version) (label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(
+            group by (cluster, uuid, rack, instance, gpu, model, serial, pci_bus_id, driver_version) (gpupulse_gpu_info and on (cluster, rack, instance, gpu, uuid) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current))
             * on (cluster, uuid) group_left (namespace, pod, container)
             (topk by (cluster, uuid) (1, gpu_pod:gpupulse_dcgm_labels:info) or on (cluster, uuid) group by (cluster, uuid) (gpu:gpupulse_gpu_info:current)),
             "device", "nvidia$1", "gpu", "(.*)"
@@ -131,6 +131,20 @@ groups:
           max without (uuid) (
             topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
             * on (cluster, uuid) group_left ()
+            max by (cluster, uuid) (clamp_max((irate(gpupulse_sm_active_seconds_total[5m]) and gpupulse_sm_active_seconds_total) / ignoring (signal) ((irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total) > 0), 1))
+          )
+        record: "DCGM_FI_PROF_SM_ACTIVE"
+      - expr: |
+          max without (uuid) (
+            topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
+            * on (cluster, uuid) group_left ()
+            max by (cluster, uuid) (clamp_max((irate(gpupulse_sm_occupancy_seconds_total[5m]) and gpupulse_sm_occupancy_seconds_total) / ignoring (signal) ((irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total) > 0), 1))
+          )
+        record: "DCGM_FI_PROF_SM_OCCUPANCY"
+      - expr: |
+          max without (uuid) (
+            topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
+            * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (clamp_max((irate(gpupulse_dram_active_seconds_total[5m]) and gpupulse_dram_active_seconds_total) / ignoring (signal) ((irate(gpupulse_observed_seconds_total[5m]) and gpupulse_observed_seconds_total) > 0), 1))
           )
         record: "DCGM_FI_PROF_DRAM_ACTIVE"
@@ -149,6 +163,34 @@ groups:
           )
           )
         record: "DCGM_FI_DEV_XID_ERRORS"
+      - expr: |
+          max without (uuid) (
+            topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
+            * on (cluster, uuid) group_left ()
+            max by (cluster, uuid) (gpupulse_ecc_errors_total{type="correctable"})
+          )
+        record: "DCGM_FI_DEV_ECC_SBE_VOL_TOTAL"
+      - expr: |
+          max without (uuid) (
+            topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
+            * on (cluster, uuid) group_left ()
+            max by (cluster, uuid) (gpupulse_ecc_errors_total{type="uncorrectable"})
+          )
+        record: "DCGM_FI_DEV_ECC_DBE_VOL_TOTAL"
+      - expr: |
+          max without (uuid) (
+            topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
+            * on (cluster, uuid) group_left ()
+            max by (cluster, uuid) (sum without (reason) (1 * ((irate(gpupulse_clock_event_seconds_total{reason="gpu_idle"}[5m]) and gpupulse_clock_event_seconds_total{reason="gpu_idle"}) > bool 0) or 2 * ((irate(gpupulse_clock_event_seconds_total{reason="applications_clocks_setting"}[5m]) and gpupulse_clock_event_seconds_total{reason="applications_clocks_setting"}) > bool 0) or 4 * ((irate(gpupulse_clock_event_seconds_total{reason="sw_power_cap"}[5m]) and gpupulse_clock_event_seconds_total{reason="sw_power_cap"}) > bool 0) or 8 * ((irate(gpupulse_clock_event_seconds_total{reason="hw_slowdown"}[5m]) and gpupulse_clock_event_seconds_total{reason="hw_slowdown"}) > bool 0) or 16 * ((irate(gpupulse_clock_event_seconds_total{reason="sync_boost"}[5m]) and gpupulse_clock_event_seconds_total{reason="sync_boost"}) > bool 0) or 32 * ((irate(gpupulse_clock_event_seconds_total{reason="sw_thermal_slowdown"}[5m]) and gpupulse_clock_event_seconds_total{reason="sw_thermal_slowdown"}) > bool 0) or 64 * ((irate(gpupulse_clock_event_seconds_total{reason="hw_thermal_slowdown"}[5m]) and gpupulse_clock_event_seconds_total{reason="hw_thermal_slowdown"}) > bool 0) or 128 * ((irate(gpupulse_clock_event_seconds_total{reason="hw_power_brake_slowdown"}[5m]) and gpupulse_clock_event_seconds_total{reason="hw_power_brake_slowdown"}) > bool 0) or 256 * ((irate(gpupulse_clock_event_seconds_total{reason="display_clocks_setting"}[5m]) and gpupulse_clock_event_seconds_total{reason="display_clocks_setting"}) > bool 0)))
+          )
+        record: "DCGM_FI_DEV_CLOCK_THROTTLE_REASONS"
+      - expr: |
+          max without (uuid) (
+            topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)
+            * on (cluster, uuid) group_left ()
+            max by (cluster, uuid) (sum without (reason) (1 * ((irate(gpupulse_clock_event_seconds_total{reason="gpu_idle"}[5m]) and gpupulse_clock_event_seconds_total{reason="gpu_idle"}) > bool 0) or 2 * ((irate(gpupulse_clock_event_seconds_total{reason="applications_clocks_setting"}[5m]) and gpupulse_clock_event_seconds_total{reason="applications_clocks_setting"}) > bool 0) or 4 * ((irate(gpupulse_clock_event_seconds_total{reason="sw_power_cap"}[5m]) and gpupulse_clock_event_seconds_total{reason="sw_power_cap"}) > bool 0) or 8 * ((irate(gpupulse_clock_event_seconds_total{reason="hw_slowdown"}[5m]) and gpupulse_clock_event_seconds_total{reason="hw_slowdown"}) > bool 0) or 16 * ((irate(gpupulse_clock_event_seconds_total{reason="sync_boost"}[5m]) and gpupulse_clock_event_seconds_total{reason="sync_boost"}) > bool 0) or 32 * ((irate(gpupulse_clock_event_seconds_total{reason="sw_thermal_slowdown"}[5m]) and gpupulse_clock_event_seconds_total{reason="sw_thermal_slowdown"}) > bool 0) or 64 * ((irate(gpupulse_clock_event_seconds_total{reason="hw_thermal_slowdown"}[5m]) and gpupulse_clock_event_seconds_total{reason="hw_thermal_slowdown"}) > bool 0) or 128 * ((irate(gpupulse_clock_event_seconds_total{reason="hw_power_brake_slowdown"}[5m]) and gpupulse_clock_event_seconds_total{reason="hw_power_brake_slowdown"}) > bool 0) or 256 * ((irate(gpupulse_clock_event_seconds_total{reason="display_clocks_setting"}[5m]) and gpupulse_clock_event_seconds_total{reason="display_clocks_setting"}) > bool 0)))
+          )
+        record: "DCGM_FI_DEV_CLOCKS_EVENT_REASONS"
       - expr: |
           max without (uuid) (
             topk by (cluster, uuid) (1, gpu:gpupulse_dcgm_labels:info)

@@ -112,7 +112,7 @@ groups:
       - expr: |
           topk by (cluster, slurm_job) (1, gpu_slurm_job:gpupulse_clock_lost_seconds:irate > 0)
           * on (cluster, uuid) group_left (cause) group by (cluster, uuid, cause) (topk by (cluster, uuid) (1, irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+          * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
         record: "gpu_slurm_job_cause:gpupulse_slowest_clock_lost_seconds:irate"
   - name: "gpupulse-pod-uids.rules"
     rules:
@@ -227,5 +227,5 @@ groups:
       - expr: |
           topk by (cluster, pod_uid) (1, gpu_pod_uid:gpupulse_clock_lost_seconds:irate > 0)
           * on (cluster, uuid) group_left (cause) group by (cluster, uuid, cause) (topk by (cluster, uuid) (1, irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
-          * on (cluster, uuid) group_left (rack, instance, gpu, model) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+          * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
         record: "gpu_pod_uid_cause:gpupulse_slowest_clock_lost_seconds:irate"

@@ -96,6 +96,9 @@ spec:
             {{- if .Values.webConfigSecret }}
             - --web.config.file=/etc/gpupulse_exporter/web.yml
             {{- end }}
+            {{- if eq .Values.metrics.profile "lean" }}
+            - --metrics.profile=lean
+            {{- end }}
             {{- if .Values.workloads.enabled }}
             - --collector.workloads
             {{- end }}

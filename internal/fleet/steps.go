@@ -1,0 +1,119 @@
+package fleet
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/prometheus/common/model"
+)
+
+// points is a series' value at each point of a range, and NaN where it has none.
+// Step i is the time from point i-1 to point i.
+type points []float64
+
+func newPoints(values []resultPoint, over steps) points {
+	p := slices.Repeat(points{math.NaN()}, stepsIn(over)+1)
+	for _, value := range values {
+		if i := int(value.time().Time().Sub(over.Start).Round(over.Step) / over.Step); i >= 0 && i < len(p) {
+			p[i] = value.value()
+		}
+	}
+	return p
+}
+
+func stepsIn(over steps) int { return int(over.End.Sub(over.Start) / over.Step) }
+
+func (p points) has(i int) bool { return p != nil && finite(p[i]) }
+
+// subtractPrevious turns a counter into its growth in each step. A step with a restart has none.
+func (p points) subtractPrevious() {
+	for step := len(p) - 1; step > 0; step-- {
+		p[step] = max(0, p[step]-p[step-1])
+	}
+}
+
+// history is what one GPU did in each step of a range, as all of its targets saw it.
+type history struct {
+	// labels are those of one of its series.
+	labels  model.Metric
+	columns []column
+	// targets is how many served it at once.
+	targets points
+}
+
+// column is one series of a reading, with a value for each step.
+type column struct {
+	reading
+	part   string
+	values points
+}
+
+// addStep adds what the GPU did in a step to a usage. Time that several targets saw counts once.
+func (h *history) addStep(step int, to *Usage) {
+	targets := 1.0
+	if h.targets.has(step) {
+		targets = max(h.targets[step], 1)
+	}
+	for _, c := range h.columns {
+		value := c.values[step]
+		if c.counter {
+			value /= targets
+		}
+		if finite(value) {
+			c.add(to, c.part, value)
+		}
+	}
+}
+
+// asOneStep is the request's range, for figures that need not follow changes in it.
+func (r Request) asOneStep() steps {
+	return steps{Start: r.End.Add(-r.Range), End: r.End, Step: r.Range}
+}
+
+func (r Request) isOneStep(over steps) bool { return over.Step == r.Range }
+
+// histories reads what the GPUs did in each step of a range.
+func (c *Client) histories(ctx context.Context, request Request, over steps) (map[identity]*history, error) {
+	readings := request.readings(over)
+	answers, err := inParallel(ctx, len(readings), func(ctx context.Context, i int) (matrix, error) {
+		return c.atEachStep(ctx, request, readings[i].query, over)
+	})
+	if err != nil {
+		return nil, err
+	}
+	all := map[identity]*history{}
+	for i, answer := range answers {
+		for _, series := range answer {
+			values := newPoints(series.Values, over)
+			if readings[i].counter && !request.isOneStep(over) {
+				values.subtractPrevious()
+			}
+			id := request.identify(series.Metric)
+			if all[id] == nil {
+				all[id] = &history{labels: series.Metric}
+			}
+			all[id].columns = append(all[id].columns, column{readings[i], string(series.Metric["cause"] + series.Metric["state"]), values})
+		}
+	}
+	targets, err := c.atEachStep(ctx, request, request.targetsQuery(over.Step), over)
+	for _, series := range targets {
+		if h := all[request.identify(series.Metric)]; h != nil {
+			h.targets = newPoints(series.Values, over)
+		}
+	}
+	return all, err
+}
+
+// atEachStep evaluates a query at the end of each step. One step is an instant
+// query, which VictoriaMetrics answers for its last 30 seconds too.
+func (c *Client) atEachStep(ctx context.Context, request Request, query string, over steps) (matrix, error) {
+	if !request.isOneStep(over) {
+		return c.matrix(ctx, query, over)
+	}
+	answer, err := c.instant(ctx, query, over.End)
+	for _, series := range answer {
+		series.Values = []resultPoint{*series.Value}
+	}
+	return answer, err
+}

@@ -1,0 +1,69 @@
+// Which GPUs there are, and what their exporters last said. A node that gets worse says less, so
+// these rules read their own last result until the node speaks again.
+function(config)
+  local q = (import '../lib/promql.libsonnet')(config);
+  local more = {
+    info: q.raw('gpu_info', 'uuid!=""'),
+    up: q.raw('gpu_up'),
+    observed: q.raw('observed_seconds_total'),
+    driver: q.raw('driver_up'),
+    gpus: q.raw('gpus'),
+    expected: q.raw('gpus_expected'),
+    target: 'up{%s}' % q.targets,
+    recentTarget: q.format('last_over_time(up{%(targets)s}[%(eventAlertSeconds)ss])'),
+  };
+  // These notices have an alert.
+  local conditions(matcher) = '%s or %s' % [
+    q.raw('condition_info', matcher + ', severity!="notice"'),
+    q.raw('condition_info', matcher + ', condition=~"thermal|running_hot|errors_rising|inforom_corrupt|stalled|starved|few_sms_active"'),
+  ];
+
+  [
+    // Of several targets, one where the GPU is up is preferred, and then the youngest.
+    // The five-minute range keeps the GPU while an exporter restarts.
+    q.record('gpu:gpupulse_gpu_info:current', |||
+      max by (%(gpu)s) (
+        last_over_time(%(info)s[5m])
+        and on (%(slot)s)
+        topk by (%(key)s) (1, last_over_time(%(up)s[5m]) + 1 / (2 + last_over_time(%(observed)s[5m])))
+      )
+    |||, more),
+    q.record('node:gpupulse_driver_up:last', |||
+      max by (%(node)s) (%(driver)s)
+      or (node:gpupulse_driver_up:last and on (%(node)s) %(recentTarget)s)
+    |||, more),
+    q.record('node:gpupulse_gpus_missing:last', |||
+      (max by (%(node)s) (%(expected)s) or max by (%(node)s) (max_over_time(%(gpus)s[%(gpuCountLookback)s])))
+      - max by (%(node)s) (%(gpus)s)
+      and max by (%(node)s) (%(driver)s) == 1
+      or (node:gpupulse_gpus_missing:last and on (%(node)s) %(recentTarget)s)
+    |||, more),
+    // A GPU is absent if its node is still a target, cannot serve it, and has no other card in its slot.
+    q.record('gpu:gpupulse_gpu_absent:info', |||
+      topk by (%(key)s) (1, group by (%(gpu)s, pci_bus_id) (last_over_time(%(info)s[10m]) or last_over_time(gpu:gpupulse_gpu_absent:info[10m])))
+      unless on (%(key)s) %(up)s
+      unless on (%(node)s, pci_bus_id) %(withBus)s
+      and on (%(node)s) (max by (%(node)s) (%(target)s) == 0 or node:gpupulse_driver_up:last == 0 and on (%(node)s) %(target)s or node:gpupulse_gpus_missing:last > 0 and on (%(node)s) %(target)s)
+    |||, more { withBus: q.raw('gpu_info', 'pci_bus_id!=""') }),
+    // A GPU that is dead at the start has no UUID, and is known by its index.
+    q.record('gpu_condition:gpupulse_condition_info:last', |||
+      group by (%(key)s, condition, severity) (%(named)s) * %(withPlace)s
+      or group by (%(slot)s, condition, severity) (%(unnamed)s)
+      or (
+        gpu_condition:gpupulse_condition_info:last
+        unless on (%(key)s) %(upByUUID)s
+        and on (%(key)s) gpu:gpupulse_gpu_absent:info
+      )
+      or (
+        gpu_condition:gpupulse_condition_info:last
+        unless on (%(key)s) %(upByUUID)s
+        and on (%(node)s) (%(recentTarget)s unless on (%(node)s) %(up)s)
+      )
+    |||, more { named: conditions('uuid!=""'), unnamed: conditions('uuid=""'), upByUUID: q.raw('gpu_up', 'uuid!=""') }),
+    q.record('gpu_cause:gpupulse_harmful_throttling:present', |||
+      group by (%(gpu)s, cause) (
+        label_replace(%(heat)s, "cause", "thermal", "", "")
+        or label_replace(%(hardware)s, "cause", "$1", "condition", "(.*)")
+      )
+    |||, { heat: q.condition(['thermal', 'memory_thermal', 'thermal_flag_when_cool']), hardware: q.condition(['power_brake', 'hw_slowdown']) }),
+  ]
