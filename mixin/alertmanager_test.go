@@ -254,15 +254,25 @@ func newInbox(t *testing.T) *inbox {
 		var message struct {
 			Receiver, Status string
 			CommonLabels     map[string]string
-			Alerts           []json.RawMessage
+			Alerts           []struct {
+				Status string
+				Labels map[string]string
+			}
 		}
 		if err := json.NewDecoder(r.Body).Decode(&message); err != nil {
 			t.Error(err)
 		}
 		box.mutex.Lock()
 		defer box.mutex.Unlock()
-		box.notifications = append(box.notifications, strings.Join(strings.Fields(fmt.Sprintf("%s %s: %d %s %s %s", message.CommonLabels["cluster"], message.Receiver,
-			len(message.Alerts), message.CommonLabels["alertname"], message.CommonLabels["serial"], strings.TrimPrefix(message.Status, "firing"))), " "))
+		// A page also repeats the alerts of its group that have just resolved.
+		var names []string
+		for _, alert := range message.Alerts {
+			if alert.Status == message.Status {
+				names = append(names, alert.Labels["alertname"]+" "+alert.Labels["serial"])
+			}
+		}
+		text := fmt.Sprintf("%s %s: %d %s %s", message.CommonLabels["cluster"], message.Receiver, len(names), strings.Join(slices.Compact(names), ", "), strings.TrimPrefix(message.Status, "firing"))
+		box.notifications = append(box.notifications, strings.Join(strings.Fields(text), " "))
 	}))
 	t.Cleanup(server.Close)
 	box.url = server.URL

@@ -114,7 +114,7 @@ func TestAlertOverrides(t *testing.T) {
 	}
 
 	out, err := pending(`{ GPUDown: { 'for': '7m' }, GPUClockLow: null }`)
-	if err != nil || !strings.Contains(out, "GPUDown=7m") || !strings.Contains(out, "GPUMissing=5m") || strings.Contains(out, "GPUClockLow") {
+	if err != nil || !strings.Contains(out, "GPUDown=7m") || !strings.Contains(out, "GPUMissing=1m") || strings.Contains(out, "GPUClockLow") {
 		t.Errorf("want GPUDown changed, GPUClockLow dropped and the rest kept; got %s (%v)", out, err)
 	}
 	if out, err := pending(`{ GPUDwon: null }`); err == nil || !strings.Contains(out, "names no enabled alert: GPUDwon") {

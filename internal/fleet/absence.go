@@ -27,7 +27,7 @@ const (
 // That time begins with the range, or with the GPU's first scrape. It ends with the range if its node is still a target, unless another card
 // has taken its slot. A node that has left service discovery may just have been given back, so there it ends with the last scrape.
 func (c *Client) addAbsences(ctx context.Context, request Request, gpus roster) error {
-	start, fine := request.End.Add(-request.Range), model.Duration(request.step())
+	start := request.End.Add(-request.Range)
 	jobs := map[string]bool{}
 	for _, r := range gpus {
 		jobs[regexp.QuoteMeta(r.label("job"))] = true
@@ -36,11 +36,17 @@ func (c *Client) addAbsences(ctx context.Context, request Request, gpus roster) 
 	ofNode := func(expression string) string {
 		return fmt.Sprintf("count by (%s, instance) (%s)", request.clusterLabel(), expression)
 	}
-	scraped := request.perGPU("count", request.series("gpu_up"))
+	// The last hour is looked at more closely than the rest.
+	whenScraped := func(extreme string) string {
+		over := func(span, step time.Duration) string {
+			return fmt.Sprintf(`label_replace(%s_over_time((%s * 0 + time())[%s:%s]), "step", "%[4]s", "", "")`,
+				extreme, request.perGPU("count", request.series("gpu_up")), model.Duration(span), model.Duration(min(step, request.step())))
+		}
+		return over(request.Range, 15*time.Minute) + " or " + over(min(request.Range, time.Hour), 10*time.Second)
+	}
 	queries := []string{
 		fmt.Sprintf("last_over_time(gpupulse_gpu_info%s[%s] offset %s)", request.Selector, model.Duration(absenceLookback), model.Duration(request.Range)),
-		fmt.Sprintf("min_over_time((%s * 0 + time())[%s:%s])", scraped, model.Duration(request.Range), fine),
-		request.lastTime(request.series("gpu_up")),
+		whenScraped("min"), whenScraped("max"),
 		// Without any up series, nothing shows that a node has left.
 		ofNode(request.lastInRange(up)) + " unless " + ofNode(up),
 		ofNode(up),
@@ -98,7 +104,7 @@ func (c *Client) addAbsences(ctx context.Context, request Request, gpus roster) 
 		case !r.replacedAt(arrivals).IsZero():
 			end = r.replacedAt(arrivals)
 		case id.uuid == "" || hasLeft[nodeOf(model.Metric(r.Labels))]:
-			end = cmp.Or(last[id], start)
+			end = cmp.Or(last[id], start).Add(-maxScrapeInterval) // a series outlasts its last scrape
 		}
 		r.addAbsence(end.Sub(cmp.Or(first[id], end)))
 	}

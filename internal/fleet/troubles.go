@@ -63,15 +63,14 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 			codes = append(codes, strconv.FormatUint(xid.Code, 10))
 		}
 	}
-	step := min(max(request.Range/maxSliceSteps, time.Second).Truncate(time.Second), maxJobStep)
-	inStep := func(label, series string) string {
-		return fmt.Sprintf("max by (%s, %s) (max_over_time(%s[%s]))", request.gpuLabels(), label, series, model.Duration(step))
-	}
-	queries := []string{
-		// The plain series fills the steps that are shorter than the scrape interval.
-		fmt.Sprintf("%s or max by (%s, condition) (%s)", inStep("condition", request.series("condition_info", "severity", severityProblem)),
-			request.gpuLabels(), request.series("condition_info", "severity", severityProblem)),
-		inStep("xid", "gpupulse_xid_last_timestamp_seconds"+request.Selector.withoutInfo().and("xid", "=~", strings.Join(codes, "|")).String()),
+	conditions := request.series("condition_info", "severity", severityProblem)
+	xids := "gpupulse_xid_last_timestamp_seconds" + request.Selector.withoutInfo().and("xid", "=~", strings.Join(codes, "|")).String()
+	queries := func(step model.Duration) []string {
+		return []string{
+			// The plain series fills the steps that are shorter than the scrape interval.
+			fmt.Sprintf("max by (%s, condition) (max_over_time(%s[%s]) or %[2]s)", request.gpuLabels(), conditions, step),
+			fmt.Sprintf("max_over_time(%s[%s])", xids, step),
+		}
 	}
 	seen, raised := map[identity]map[string][]run{}, map[identity]map[string][]run{}
 	note := func(in map[identity]map[string][]run, id identity, name model.LabelValue, r run, gap time.Duration) {
@@ -86,8 +85,8 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 		}
 	}
 	start := request.End.Add(-request.Range)
-	for from := request.End.Add(step - request.Range.Truncate(step)); !from.After(request.End); from = from.Add(maxSliceSteps * step) {
-		slice := steps{Start: from, End: from.Add(min((maxSliceSteps-1)*step, request.End.Sub(from))), Step: step}
+	for _, slice := range request.slicesOfHistory() {
+		step, queries := slice.Step, queries(model.Duration(slice.Step))
 		answers, err := inParallel(ctx, len(queries), func(ctx context.Context, i int) (matrix, error) { return c.matrix(ctx, queries[i], slice) })
 		if err != nil {
 			return err
@@ -112,6 +111,18 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 		}
 	}
 	return nil
+}
+
+// slicesOfHistory covers the range in order: its last hour closely, and the rest by the minute.
+func (r Request) slicesOfHistory() (all []steps) {
+	const closely = 3 * time.Second
+	step := min(r.step(), closely)
+	for end, start := r.End, r.End.Add(-r.Range); end.Sub(start) >= step; step = maxJobStep {
+		length := min(end.Sub(start).Truncate(step), maxSliceSteps*step)
+		all, end = append(all, steps{Start: end.Add(step - length), End: end, Step: step}), end.Add(-length)
+	}
+	slices.Reverse(all)
+	return all
 }
 
 func newTrouble(condition string, runs []run, xids map[string][]run) *Trouble {
