@@ -39,7 +39,7 @@ func TestAPeriodIsRightOrAbsent(t *testing.T) {
 				t.Errorf("steps of %v, read every %v: %v", period, interval, rhythm.Period)
 			}
 		}
-		if clear := interval == 20*ms && period > 400*ms && period < 12*time.Second; clear && (len(found) != 1 || found[0].Present == 0) {
+		if findable := interval == 20*ms && period > 400*ms && period < 12*time.Second; findable && (len(found) != 1 || found[0].Present == 0) {
 			t.Errorf("steps of %v were not found: %+v", period, found)
 		}
 	}

@@ -74,7 +74,7 @@ func testLayout(b *tab) {
 			b.do(chromedp.EmulateViewport(width, 800))
 			b.want(`document.documentElement.scrollWidth <= innerWidth`, "true")
 			b.want(`[...document.querySelectorAll(".scrolls")].some(e => e.scrollWidth > e.clientWidth)`, "false")
-			b.want(`document.querySelector("#node").getBoundingClientRect().bottom < 400`, "true")
+			b.want(`document.querySelector("#account").getBoundingClientRect().top < 400 && document.querySelector("#node").getBoundingClientRect().bottom < innerHeight`, "true")
 			b.want(`[...document.querySelectorAll("#gpu1 figure:not(.times)")].filter(f => f.querySelector(".plot").clientWidth > 250).length`, "5")
 		}
 		b.want(`document.querySelector("h2").innerText`, "GPU 1: "+b.eval(`document.querySelector("#row-gpu1 .chip").innerText`))
