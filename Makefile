@@ -11,10 +11,13 @@ TOOLS    := $(CURDIR)/.tools
 export CGO_CFLAGS  ?= -O2 -g -Wno-deprecated-declarations
 export CGO_ENABLED := 1
 
-.PHONY: build test lint tools clean
+.PHONY: build run test lint tools clean
 
 build:
 	go build -trimpath -ldflags '$(LDFLAGS)' -o gpupulse_exporter .
+
+run: build
+	./gpupulse_exporter $(ARGS)
 
 # Packages run one at a time, because the end-to-end tests use the real clock. Results
 # are not cached, because go cannot see what the programs that the tests start depend on.
@@ -24,6 +27,7 @@ test: tools
 lint:
 	go vet ./...
 	golangci-lint run
+	actionlint
 
 tools: $(TOOLS)/.built
 

@@ -10,7 +10,7 @@ import (
 
 // sample is a constant counter or gauge that shares its GPU's label pairs.
 // prometheus.NewConstMetric builds them again for each series, which makes a
-// scrape costlier (docs/performance.md). The registry still checks every label.
+// scrape a sixth costlier. The registry still checks every label.
 type sample struct {
 	family *family
 	value  float64

@@ -37,13 +37,16 @@ func TestChartChangesSingleAlerts(t *testing.T) {
 	original := rules("")
 	// GPUThermalThrottling has a rule for each severity.
 	want := slices.DeleteFunc(slices.Clone(original), func(r rule) bool { return r.Alert == "GPUThermalThrottling" })
-	down := slices.IndexFunc(want, func(r rule) bool { return r.Alert == "GPUDown" })
-	if down < 0 || len(want) == len(original) {
+	if !slices.ContainsFunc(want, func(r rule) bool { return r.Alert == "GPUDown" }) || len(want) == len(original) {
 		t.Fatal("the mixin lacks an alert that this test changes")
 	}
-	want[down].For = "7m"
-	want[down].Labels["severity"], want[down].Labels["page"] = "info", "true"
-	want[down].Annotations["owner"] = "{{ $labels.rack }}"
+	for i := range want {
+		if down := &want[i]; down.Alert == "GPUDown" {
+			down.For = "7m"
+			down.Labels["severity"], down.Labels["page"] = "info", "true"
+			down.Annotations["owner"] = "{{ $labels.rack }}"
+		}
+	}
 
 	equal(t, "rules", rules(`GPUThermalThrottling: {enabled: false},
   GPUDown: {for: 7m, labels: {severity: info, page: true}, annotations: {owner: "{{ $labels.rack }}"}}`), want)

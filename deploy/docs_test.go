@@ -1,8 +1,12 @@
 package deploy_test
 
 import (
+	"cmp"
 	"fmt"
+	"os"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -30,14 +34,17 @@ func TestDocumentedConfigurationsPassPromtool(t *testing.T) {
 	}
 }
 
-func TestDocumentedQueriesAnswer(t *testing.T) {
+func TestTheDocumentedScrapeJobFeedsTheDCGMRules(t *testing.T) {
 	build := newBuild(t)
 	exporter := build.Serve(t, build.Driver(t, "0 xid 13"))
-	config := documented(t, "(?s)```yaml\n(scrape_configs:[^`]*scrape_native_histograms.*?)```")[0]
-	config = strings.NewReplacer("gpu-node-1:10101", exporter.Address, "scrape_interval: 15s", "scrape_interval: 1s").Replace(config)
+	const dcgmRules = "mixin/rendered/optional/dcgm-series-rules.yaml"
+	config := "global: {evaluation_interval: 1s}\n" + strings.NewReplacer(
+		"gpu-node-1:10101", exporter.Address, "scrape_interval: 15s", "scrape_interval: 1s\n    always_scrape_classic_histograms: true",
+		"rules.yaml", filepath.Join(rig.Root(), "mixin/rendered/rules.yaml"), "alerts.yaml", filepath.Join(rig.Root(), dcgmRules),
+	).Replace(documented(t, "(?s)```yaml\n(scrape_configs:.*?)```")[0])
 	prometheus := rig.StartPrometheus(t, config, "")
 
-	queries := documented(t, "(?m)^\\| `DCGM_[^|]*\\| `([^`]+)`")
+	queries := regexp.MustCompile(`DCGM_FI_(DEV|PROF)_\w+`).FindAllString(read(t, dcgmRules), -1)
 	queries = append(queries, "histogram_count(gpupulse_power_sampled_watts)", "gpupulse_power_sampled_watts_bucket")
 	rig.Eventually(t, time.Minute, func() error {
 		for _, query := range queries {
@@ -51,7 +58,25 @@ func TestDocumentedQueriesAnswer(t *testing.T) {
 
 	// What the stand-in reports by default, in dcgm-exporter's units.
 	for name, want := range map[string]float64{"SM_CLOCK": 1980, "POWER_USAGE": 400, "GPU_TEMP": 60, "FB_USED": 1024} {
-		query := documented(t, "(?m)^\\| `DCGM_FI_DEV_"+name+"` \\| `([^`]+)`")[0]
-		equal(t, query, prometheus.Value(query), want)
+		rig.Near(t, name, prometheus.Value("DCGM_FI_DEV_"+name), want, 1e-6)
+	}
+}
+
+func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	link, heading, dropped := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
+	for _, pattern := range []string{"*.md", "*/*.md", "e2e/*/*.md", "e2e/testdata/*/*.md"} {
+		pages, _ := filepath.Glob(filepath.Join(rig.Root(), pattern))
+		for _, page := range pages {
+			for _, match := range link.FindAllStringSubmatch(read(t, page), -1) {
+				target, anchor := filepath.Join(filepath.Dir(page), cmp.Or(match[1], filepath.Base(page))), match[2]
+				if _, err := os.Stat(target); err != nil {
+					t.Errorf("%s: %v", page, err)
+				} else if anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(read(t, target), -1), func(title []string) bool {
+					return anchor == strings.ReplaceAll(dropped.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-")
+				}) {
+					t.Errorf("%s: %s has no heading %s", page, target, anchor)
+				}
+			}
+		}
 	}
 }

@@ -69,7 +69,7 @@ func (r *receiver) waitForSamples(t *testing.T, series string, from, to time.Tim
 	})
 }
 
-// startAgent runs the command of docs/push.md that begins with name, with the test's paths and addresses.
+// startAgent runs the command of docs/install.md that begins with name, with the test's paths and addresses.
 func startAgent(t *testing.T, name, program, exporter, receiverURL string) {
 	t.Helper()
 	dir := t.TempDir()
@@ -81,7 +81,7 @@ func startAgent(t *testing.T, name, program, exporter, receiverURL string) {
 		"scrape_interval: 15s", "scrape_interval: 1s",
 		"\\\n", "",
 	)
-	line := local.Replace(submatch(t, "(?s)```sh\n"+name+" (.*?)```", read(t, "docs/push.md")))
+	line := local.Replace(submatch(t, "(?s)```sh\n"+name+" (.*?)```", read(t, "docs/install.md")))
 	line = regexp.MustCompile(`([aA]ddr\w*=127\.0\.0\.1):\d+`).ReplaceAllString(line, "$1:0")
 	config := submatch(t, `=(\S+\.yml)`, line)
 	write(t, dir, config, local.Replace(read(t, "deploy/push/"+config)))

@@ -205,12 +205,11 @@ func TestNonsenseWithASuccessCode(t *testing.T) {
 	m.Want(m.Value("busy_seconds_total", gpu1)/2, 1e-6, "clock_lost_seconds_total", gpu1, `cause="other"`)
 }
 
-func TestDriverCountersWrapAndReset(t *testing.T) {
+func TestDriverCountersGoOnAfterAReset(t *testing.T) {
 	t.Parallel()
-	driver := build.Driver(t, "0 fail.gpm"+notSupported, "0 pcie_bytes 4294967000", "0 cap_seconds 30")
+	driver := build.Driver(t, "0 cap_seconds 30")
 	s := build.Serve(t, driver)
-	driver.Set("0 pcie_bytes 704", "0 energy 200", "0 cap_seconds 2")
-	await(t, s, slowRound, 4294968000, "pcie_bytes_total", `direction="receive"`)
+	driver.Set("0 energy 200", "0 cap_seconds 2")
 	// Energy is read every 30 s.
 	await(t, s, 30*time.Second+slowRound, 5200, "energy_joules_total").Want(32, 0, "driver_clock_event_seconds_total", `reason="sw_power_cap"`)
 }

@@ -7,6 +7,7 @@ import (
 	"math"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -201,4 +202,28 @@ func TestGPUsAreComparedOnlyWithTheirLike(t *testing.T) {
 	if lost.status != 3 || strings.Contains(lost.stdout, "same pace") {
 		t.Errorf("with a GPU lost: %s", lost.stdout)
 	}
+}
+
+func TestAGzippedTraceOpensAlsoAfterAKill(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	whole, killed := filepath.Join(dir, "whole.csv.gz"), filepath.Join(dir, "killed.csv.gz")
+	live := run(t, hotDriver(t), "check", "--brief", "--duration=2s", "--save="+whole)
+	run(t, nil, "check", "--brief", "--replay="+whole).want(t, 3, strings.TrimSpace(live.stdout))
+	finish(t, exec.Command("gzip", "--test", whole)).want(t, 0)
+
+	cmd := build.Command(hotDriver(t), "check", "--duration=1h", "--save="+killed)
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Process.Kill() })
+	rig.Eventually(t, patience, func() error {
+		if got := run(t, nil, "check", "--replay="+killed); got.status != 3 {
+			return fmt.Errorf("the trace so far gives %+v", got)
+		}
+		return nil
+	})
+	sendSignal(t, cmd, syscall.SIGKILL)
+	_ = cmd.Wait()
+	run(t, nil, "check", "--replay="+killed).want(t, 3, "thermal", "no end")
 }

@@ -105,7 +105,7 @@ func TestPowerFallsBackOnTheInstantReading(t *testing.T) {
 	}
 }
 
-func TestPCIeBytesComeFromGPMWhereTheCardHasIt(t *testing.T) {
+func TestPCIeBytesComeFromGPMOrNotAtAll(t *testing.T) {
 	t.Parallel()
 	// At this rate a 32-bit counter wraps 12 times a second.
 	const mebibytesPerSecond = 50_000
@@ -114,7 +114,7 @@ func TestPCIeBytesComeFromGPMWhereTheCardHasIt(t *testing.T) {
 	first := s.Scrape()
 	first.Want(0, 0, "pcie_bytes_total", gpu0, `direction="receive"`)
 	for _, gpu := range []string{gpu1, `gpu="2"`, `gpu="3"`} {
-		first.Want(1000, 0, "pcie_bytes_total", gpu, `direction="receive"`)
+		first.WantAbsent(gpu, "pcie_bytes_total")
 	}
 
 	start := time.Now()

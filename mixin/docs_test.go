@@ -9,7 +9,7 @@ import (
 func TestDocsCoverEveryName(t *testing.T) {
 	t.Parallel()
 	files := readTree(t, ".")
-	manual := files["README.md"] + files["dcgm.md"]
+	manual := files["README.md"]
 	var rendered strings.Builder
 	for path, text := range files {
 		if strings.HasPrefix(path, "rendered/") {
@@ -44,7 +44,7 @@ func TestDocsCoverEveryName(t *testing.T) {
 		want("`"+rule+"`", manual, "the manual")
 	}
 	for _, series := range find(`record: "(DCGM_\w+)"`, rendered.String()) {
-		want("`"+series+"`", files["dcgm.md"], "dcgm.md")
+		want("`"+series+"`", manual, "the manual")
 	}
 	for _, key := range find(`(?m)^    (\w+): `, files["config.libsonnet"]) {
 		want("`"+key+"`", manual, "the manual")

@@ -15,12 +15,12 @@ trap 'rm -rf "$work"' EXIT
 say() { echo "package: $*" >&2; }
 die() { say "$@"; exit 1; }
 
-# sysroot ARCH MACHINE prints the path of the oldest glibc, or nothing if it cannot be fetched.
+# sysroot ARCH MACHINE prints the path of the oldest glibc.
 sysroot() {
   local prefix=$SYSROOTS/$1 platform=linux-${2/x86_64/64}
   local root=$prefix/$2-conda-linux-gnu/sysroot
   if [ ! -d "$root" ]; then
-    command -v micromamba >/dev/null || return 0
+    command -v micromamba >/dev/null || die "cannot build for glibc $OLDEST_GLIBC: install micromamba, which fetches it"
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
       "sysroot_$platform=$OLDEST_GLIBC" >&2
   fi
@@ -28,14 +28,10 @@ sysroot() {
 }
 
 # compile ARCH CC SYSROOT OUTPUT
+# With --sysroot alone, the compiler still prefers its own headers, start files and libraries.
 compile() {
-  local cflags=${CGO_CFLAGS-} ldflags=${CGO_LDFLAGS-}
-  if [ -n "$3" ]; then
-    # With --sysroot alone, the compiler still prefers its own headers, start files and libraries.
-    cflags+=" --sysroot=$3 -isystem $3/usr/include"
-    ldflags+=" --sysroot=$3 -B$3/usr/lib64 -L$3/usr/lib64 -L$3/lib64"
-  fi
-  GOOS=linux GOARCH=$1 CC=$2 CGO_CFLAGS=$cflags CGO_LDFLAGS=$ldflags \
+  GOOS=linux GOARCH=$1 CC=$2 CGO_CFLAGS="${CGO_CFLAGS-} --sysroot=$3 -isystem $3/usr/include" \
+    CGO_LDFLAGS="${CGO_LDFLAGS-} --sysroot=$3 -B$3/usr/lib64 -L$3/usr/lib64 -L$3/lib64" \
     go build -trimpath -ldflags "$GO_LDFLAGS" -o "$4" .
 }
 
@@ -63,13 +59,8 @@ package() {
   root=$(sysroot "$arch" "$2")
   compile "$arch" "$cc" "$root" "$stage/gpupulse_exporter"
   glibc=$(needed_glibc "$cc" "$stage/gpupulse_exporter")
-  if printf '%s\n' "$glibc" "$OLDEST_GLIBC" | sort -VC; then
-    say "linux/$arch needs glibc $glibc or newer"
-  elif [ -z "$root" ]; then
-    say "linux/$arch needs glibc $glibc or newer; install micromamba to build for $OLDEST_GLIBC"
-  else
-    die "linux/$arch needs glibc $glibc, although it was built against $OLDEST_GLIBC"
-  fi
+  printf '%s\n' "$glibc" "$OLDEST_GLIBC" | sort -VC || die "linux/$arch needs glibc $glibc, although it was built against $OLDEST_GLIBC"
+  say "linux/$arch needs glibc $glibc or newer"
 
   cp -R "${tarball_files[@]}" "$stage"
   chmod -R u=rwX,go=rX "$stage"

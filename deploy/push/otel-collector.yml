@@ -1,4 +1,7 @@
-# For the OpenTelemetry Collector, on the GPU host. See docs/push.md.
+# For the OpenTelemetry Collector, on the GPU host. Run it like this:
+#   export PUSH_CREDENTIALS=$(printf 'gpupulse:%s' "$(cat /etc/gpupulse_exporter/push-password)" | base64 -w0)
+#   otelcol --config=otel-collector.yml
+# While the receiver is down, up to 10,000 scrapes wait in memory.
 receivers:
   prometheus:
     config:

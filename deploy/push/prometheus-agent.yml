@@ -1,4 +1,4 @@
-# For Prometheus in agent mode, on the GPU host. See docs/push.md.
+# For Prometheus in agent mode, on the GPU host. See docs/install.md.
 scrape_configs:
   - job_name: gpupulse
     scrape_interval: 15s

@@ -67,7 +67,7 @@ func writeFile(t *testing.T, path, text string) {
 }
 
 // testCluster asks an operator's three questions, with one command each. With
-// -v it logs the tables that docs/cluster.md shows.
+// -v it logs the tables.
 func testCluster(t *testing.T, build *rig.Build) {
 	t.Parallel()
 	config := startCluster(t, build)

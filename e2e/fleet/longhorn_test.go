@@ -77,7 +77,7 @@ func testLonghorn(t *testing.T, build *rig.Build) {
 		t.Errorf("the ten slowest by score hold %d of the ten slowest by kernel time", found)
 	}
 
-	// The limits that docs/fleet.md states.
+	// The limits that docs/figures.md states.
 	slowest := verdicts[gpus[0].uuid]
 	if slowest.Outlier {
 		t.Errorf("the slowest by kernel time is an outlier: %+v", slowest)

@@ -122,7 +122,7 @@ func testHistory(t *testing.T, build *rig.Build) {
 		rig.Near(t, "its cost", got[0].Cost, 0.3, 0.01)
 		rig.Near(t, "time lost by the card that was replaced", got[1].Lost, 900, 45)
 	}
-	if table, _, _ := fleet.run("--history"); !strings.Contains(table, "2 of 5. More than once: 1.") || !strings.Contains(table, "thermal ×2") || !strings.Contains(table, "a (gone)") {
+	if table, _, _ := fleet.run("--history"); !strings.Contains(table, "2 of 5. More than once: 1.") || !strings.Contains(table, "thermal ×2") || !strings.Contains(table, "a (not scraped)") {
 		t.Error(table)
 	}
 	if table, _, _ := fleet.run("--history", "--csv"); !strings.Contains(table, "\n'001,a-1,X,") || strings.Count(table, "\n") != 3 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/alecthomas/kingpin/v2"
 
@@ -18,19 +19,24 @@ type localCheck struct {
 	flags      flagSet
 	source     sourceFlags
 	html, save outputFile
+	gzipped    gzipWriter
 	trace      *trace.Writer
 }
 
 func (l *localCheck) add(cmd *kingpin.CmdClause) {
 	l.flags = flagSet{cmd: cmd, why: "the running exporter does the sampling"}
 	l.html.add(&l.flags, "html", "Also write a self-contained page with charts.")
-	l.save.add(&l.flags, "save", "Also write everything that was read, as a trace that --replay plays back to the same verdict.")
+	l.save.add(&l.flags, "save", "Also write everything that was read, as a trace that --replay plays back to the same verdict. A name that ends in .gz is compressed.")
 	l.source.add(&l.flags)
 }
 
 func (l *localCheck) open(in *invocation, span store.Span) (*source, error) {
 	options := store.Options{KeepRunTimeline: l.html.path != "", NoWindow: true, Span: span}
-	l.trace = trace.NewWriter(&l.save)
+	var out io.Writer = &l.save
+	if strings.HasSuffix(l.save.path, ".gz") {
+		l.gzipped.out, out = out, &l.gzipped
+	}
+	l.trace = trace.NewWriter(out)
 	if l.save.path != "" {
 		options.NewJournal = l.trace.NewJournal
 	}
@@ -40,7 +46,7 @@ func (l *localCheck) open(in *invocation, span store.Span) (*source, error) {
 // conclude reports on a node, unless reading it failed. It writes every output, even if another one fails.
 func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) (int, error) {
 	l := &c.local
-	saveErr := l.save.close(l.trace.Close(node, notes))
+	saveErr := l.save.close(cmp.Or(l.trace.Close(node, notes), l.gzipped.Close()))
 	if readErr != nil {
 		return exitError, readErr
 	}

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/alecthomas/kingpin/v2"
+	"golang.org/x/term"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -29,6 +30,11 @@ func (m *replayMode) takes(c *checkCommand) []*flagSet {
 
 func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 	c.local.source.replaySpeed = 0
+	progress := newReadProgress(os.Stderr)
+	defer progress.end()
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		c.local.source.progress = progress
+	}
 	span, err := spanOfLog(c)
 	if err != nil {
 		return exitError, err
@@ -40,6 +46,7 @@ func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 	ctx, stop := c.untilSignal()
 	defer stop()
 	result, err := source.run(ctx)
+	progress.end()
 	node := source.store.SnapshotAt(result.End, 0, store.RunTimeline)
 	if err == nil && len(node.GPUs) == 0 && errors.Is(node.DriverErr, gpu.ErrSilent) {
 		err = errors.New("interrupted before the log's first rows were read")

@@ -64,6 +64,8 @@ type sourceFlags struct {
 	procfs, kmsg, stateDir string
 	// replayFile, if set, has the content of replayPath, and is read from its start each time.
 	replayFile *os.File
+	// progress is nil unless a user watches.
+	progress *readProgress
 
 	disableDefaults bool
 	collectors      [gpu.NumGroups]struct{ on, set bool }
@@ -168,13 +170,17 @@ func sampledSource(driver gpu.Driver, options store.Options, config sampler.Conf
 }
 
 func (f *sourceFlags) openReplay(to *store.Replay, changed <-chan struct{}) (*source, error) {
-	var input io.Reader
-	if f.replayFile != nil {
-		input = io.NewSectionReader(f.replayFile, 0, math.MaxInt64)
-	} else if file, err := f.openReplayPath(); err == nil {
+	file := f.replayFile
+	var input io.ReadSeeker = io.NewSectionReader(file, 0, math.MaxInt64)
+	if file == nil {
+		var err error
+		if file, err = f.openReplayPath(); err != nil {
+			return nil, err
+		}
 		input = file // it stays open until the program ends
-	} else {
-		return nil, err
+	}
+	if info, err := file.Stat(); err == nil && f.progress != nil {
+		input = f.progress.follow(input, info.Size())
 	}
 	return &source{store: to.Store, incidentsChanged: changed, run: func(ctx context.Context) (replay.Result, error) {
 		result, err := replay.Play(ctx, input, to, f.replay)

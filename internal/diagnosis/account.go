@@ -7,7 +7,7 @@ import (
 // State is one of the parts into which a GPU's time is divided.
 type State uint8
 
-// The states. docs/how-it-works.md defines them.
+// The states. docs/figures.md defines them.
 const (
 	Working State = iota
 	SlowedByFault

@@ -60,8 +60,8 @@ func TestTheManualHasEveryThreshold(t *testing.T) {
 		t.Fatal(err)
 	}
 	var manual, product []string
-	for _, row := range manualTable(t, "| name | value | meaning |") {
-		manual = append(manual, row[0]+" "+row[1])
+	for _, row := range manualTable(t, "| thresholds | meaning |") {
+		manual = append(manual, strings.Split(row[0], ", ")...)
 	}
 	for name, value := range file.Thresholds {
 		product = append(product, name+" "+value.String())
@@ -69,21 +69,24 @@ func TestTheManualHasEveryThreshold(t *testing.T) {
 	wantSame(t, manual, product)
 }
 
-func TestTheManualHasEveryCode(t *testing.T) {
-	for header, codes := range map[string][]criteria.Code{
-		"| Xid | action | meaning |": criteria.Get().Xids, "| code | action | the driver asks you to |": criteria.Get().RecoveryActions,
-	} {
-		var manual, product []string
-		for _, row := range manualTable(t, header) {
-			manual = append(manual, strings.Join(row, " "))
+func TestTheManualHasEveryXid(t *testing.T) {
+	var manual, product []string
+	for _, row := range manualTable(t, "| action | Xids |") {
+		for code := range strings.SplitSeq(row[1], ", ") {
+			manual = append(manual, code+" "+row[0])
 		}
-		for _, code := range codes {
-			action := diagnosis.Action(code.Action)
-			if !slices.Contains(diagnosis.Actions(), action) || code.Meaning == "" || (action == diagnosis.None) != (code.Severity == string(diagnosis.Notice)) {
-				t.Errorf("%+v is not a valid entry", code)
-			}
-			product = append(product, fmt.Sprintf("%d %s %s", code.Code, action, code.Meaning))
+	}
+	for _, code := range criteria.Get().Xids {
+		product = append(product, fmt.Sprintf("%d %s", code.Code, code.Action))
+	}
+	wantSame(t, manual, product)
+}
+
+func TestEveryCodeHasAMeaningAndAnActionThatFitsItsSeverity(t *testing.T) {
+	for _, code := range slices.Concat(criteria.Get().Xids, criteria.Get().RecoveryActions) {
+		action := diagnosis.Action(code.Action)
+		if !slices.Contains(diagnosis.Actions(), action) || code.Meaning == "" || (action == diagnosis.None) != (code.Severity == string(diagnosis.Notice)) {
+			t.Errorf("%+v is not a valid entry", code)
 		}
-		wantSame(t, manual, product)
 	}
 }

@@ -97,7 +97,7 @@ func (h *History) WriteTable(w io.Writer) error {
 		last := slices.MaxFunc(o.Problems, func(a, b *Trouble) int { return a.Last.Compare(b.Last) }).Last
 		place, cost := o.nodeName(), ""
 		if !o.Present {
-			place += " (gone)"
+			place += " (not scraped)"
 		}
 		if o.Cost != nil {
 			cost = words.Money(*o.Cost)

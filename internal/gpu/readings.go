@@ -184,8 +184,7 @@ var readings = [NumReadings]Info{
 		Metric: "pcie_replays_total", Help: "PCIe packets sent again after an error.",
 		Columns: []Column{{Names: "pcie.replays", Paths: "PCI/Replays Since Reset|pci/replay_counter"}}},
 	PCIeBytes: {Kind: Counter, Group: GroupLinks, Name: "pcie_bytes", Label: "direction", Values: []string{"transmit", "receive"},
-		Metric: "pcie_bytes_total", Help: "Bytes that the GPU moved over PCIe. Cards without GPM have only a 32-bit counter " +
-			"that wraps between readings under heavy traffic, so there it is a lower bound."},
+		Metric: "pcie_bytes_total", Help: "Bytes that the GPU moved over PCIe. It needs GPM, so Hopper or newer, without MIG."},
 	NVLinks: {Group: GroupLinks, Name: "nvlinks", Title: "NVLink state", NotUnderMIG: true, Label: "state", Values: []string{"up", "down"},
 		Metric: "nvlink_links", Help: "NVLinks, by state."},
 	NVLinkErrors: {Kind: Counter, Group: GroupLinks, Name: "nvlink_errors", Label: "type", Values: []string{"crc", "replay", "recovery", "receive"},

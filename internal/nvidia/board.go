@@ -64,7 +64,7 @@ func (c *collection) memoryInUse() {
 func (c *collection) memoryTemperature() {
 	wanted := field{id: nvml.FI_DEV_MEMORY_TEMP}
 	if celsius, ok := c.fields(c.handle, wanted)[wanted]; ok {
-		c.Add(gpu.MemoryTemperature, celsius.value)
+		c.Add(gpu.MemoryTemperature, celsius)
 	}
 }
 
@@ -85,7 +85,7 @@ func (c *collection) throttleTime(counters ...counterField) {
 	values := c.fields(c.handle, wanted...)
 	for i, counter := range counters {
 		if nanoseconds, ok := values[wanted[i]]; ok {
-			c.AddLabelled(gpu.ClockEventTime, counter.reason.String(), nanoseconds.value/1e9)
+			c.AddLabelled(gpu.ClockEventTime, counter.reason.String(), nanoseconds/1e9)
 		}
 	}
 }

@@ -13,17 +13,17 @@ func TestFieldsAreDecodedByTheirType(t *testing.T) {
 	for _, c := range []struct {
 		valueType nvml.ValueType
 		bits      uint64
-		want      number
+		want      float64
 		ret       nvml.Return
 	}{
-		{nvml.VALUE_TYPE_DOUBLE, math.Float64bits(1.5), number{value: 1.5}, nvml.SUCCESS},
-		{nvml.VALUE_TYPE_UNSIGNED_INT, leftover | 7, number{value: 7, wrap: 1 << 32}, nvml.SUCCESS},
-		{nvml.VALUE_TYPE_SIGNED_INT, leftover | 0xfffffffe, number{value: -2}, nvml.SUCCESS},
-		{nvml.VALUE_TYPE_UNSIGNED_SHORT, leftover | 0x10009, number{value: 9}, nvml.SUCCESS},
-		{nvml.VALUE_TYPE_SIGNED_LONG_LONG, math.MaxUint64 - 7, number{value: -8}, nvml.SUCCESS},
-		{nvml.VALUE_TYPE_UNSIGNED_LONG_LONG, 1 << 40, number{value: 1 << 40}, nvml.SUCCESS},
-		{nvml.VALUE_TYPE_UNSIGNED_LONG_LONG, math.MaxUint64, number{}, nvml.ERROR_NO_DATA},
-		{99, 1, number{}, nvml.ERROR_NOT_SUPPORTED},
+		{nvml.VALUE_TYPE_DOUBLE, math.Float64bits(1.5), 1.5, nvml.SUCCESS},
+		{nvml.VALUE_TYPE_UNSIGNED_INT, leftover | 7, 7, nvml.SUCCESS},
+		{nvml.VALUE_TYPE_SIGNED_INT, leftover | 0xfffffffe, -2, nvml.SUCCESS},
+		{nvml.VALUE_TYPE_UNSIGNED_SHORT, leftover | 0x10009, 9, nvml.SUCCESS},
+		{nvml.VALUE_TYPE_SIGNED_LONG_LONG, math.MaxUint64 - 7, -8, nvml.SUCCESS},
+		{nvml.VALUE_TYPE_UNSIGNED_LONG_LONG, 1 << 40, 1 << 40, nvml.SUCCESS},
+		{nvml.VALUE_TYPE_UNSIGNED_LONG_LONG, math.MaxUint64, 0, nvml.ERROR_NO_DATA},
+		{99, 1, 0, nvml.ERROR_NOT_SUPPORTED},
 	} {
 		field := nvml.FieldValue{ValueType: uint32(c.valueType)}
 		binary.NativeEndian.PutUint64(field.Value[:], c.bits)

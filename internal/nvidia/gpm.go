@@ -51,8 +51,6 @@ type gpmRequest struct {
 type gpmMeans struct {
 	values []float64 // NaN where the driver gave none
 	span   time.Duration
-	// refused is set if the card does not support the sample or one of the metrics.
-	refused bool
 }
 
 // advance takes a sample, and returns the means since the previous one.
@@ -67,7 +65,7 @@ func (c *collection) advance(pair *gpmPair, request gpmRequest) gpmMeans {
 		}
 	}
 	if ret := request.take(pair.spare); !c.ok(request.symbol, ret) {
-		return gpmMeans{refused: refused(ret)}
+		return gpmMeans{}
 	}
 	now := time.Now()
 	span, sameAttachment := now.Sub(pair.at), pair.takenOn == c.attachment
@@ -86,13 +84,13 @@ func (c *collection) advance(pair *gpmPair, request gpmRequest) gpmMeans {
 		query.Metrics[i] = nvml.GpmMetric{MetricId: uint32(id)}
 	}
 	if ret := c.driver.library.GpmMetricsGet(query); !c.ok("nvmlGpmMetricsGet", ret) {
-		return gpmMeans{refused: refused(ret)}
+		return gpmMeans{}
 	}
 	means := gpmMeans{values: make([]float64, len(request.metrics)), span: span}
 	for i := range means.values {
 		means.values[i] = query.Metrics[i].Value
 		if ret := nvml.Return(query.Metrics[i].NvmlReturn); !c.ok("nvmlGpmMetricsGet", ret) {
-			means.values[i], means.refused = math.NaN(), means.refused || refused(ret)
+			means.values[i] = math.NaN()
 		}
 	}
 	return means

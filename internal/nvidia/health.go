@@ -51,9 +51,9 @@ func (c *collection) recoveryAction() {
 	const resetCode, drainAndResetCode = 1, 4
 	action, reset, drain := field{id: nvml.FI_DEV_GET_GPU_RECOVERY_ACTION}, field{id: nvml.FI_DEV_RESET_STATUS}, field{id: nvml.FI_DEV_DRAIN_AND_RESET_STATUS}
 	if code, ok := c.fields(c.handle, action)[action]; ok {
-		c.Add(gpu.RecoveryAction, code.value)
+		c.Add(gpu.RecoveryAction, code)
 	} else if older := c.fields(c.handle, reset, drain); len(older) > 0 {
-		c.Add(gpu.RecoveryAction, cmp.Or(resetCode*min(older[reset].value, 1), drainAndResetCode*min(older[drain].value, 1)))
+		c.Add(gpu.RecoveryAction, cmp.Or(resetCode*min(older[reset], 1), drainAndResetCode*min(older[drain], 1)))
 	}
 }
 
@@ -91,8 +91,8 @@ func (c *collection) retiredPages() {
 	}
 	single, double, pending := field{id: nvml.FI_DEV_RETIRED_SBE}, field{id: nvml.FI_DEV_RETIRED_DBE}, field{id: nvml.FI_DEV_RETIRED_PENDING}
 	if values := c.fields(c.handle, single, double, pending); len(values) == 3 {
-		c.Add(gpu.RetiredPages, values[single].value+values[double].value)
-		c.Add(gpu.RowRemapPending, min(values[pending].value, 1))
+		c.Add(gpu.RetiredPages, values[single]+values[double])
+		c.Add(gpu.RowRemapPending, min(values[pending], 1))
 	}
 }
 

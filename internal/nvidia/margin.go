@@ -69,7 +69,7 @@ func (c *collection) askMargin(temperature float64) float64 {
 	threshold, relative := c.fields(c.handle, maxOperating)[maxOperating]
 	margin := func() float64 {
 		if m, ok := get(&c.attempt, "nvmlDeviceGetMarginTemperature", c.handle.GetMarginTemperature); ok {
-			return float64(m.MarginTemperature) - threshold.value
+			return float64(m.MarginTemperature) - threshold
 		}
 		return math.NaN()
 	}

@@ -34,7 +34,7 @@ func linkCounters() []linkCounter {
 
 func (c *collection) nvlink() {
 	linkCount := field{id: nvml.FI_DEV_NVLINK_LINK_COUNT}
-	links := uint32(min(max(c.fields(c.handle, linkCount)[linkCount].value, 0), nvml.NVLINK_MAX_LINKS))
+	links := uint32(min(max(c.fields(c.handle, linkCount)[linkCount], 0), nvml.NVLINK_MAX_LINKS))
 	var up, down float64
 	var wanted []field
 	counters := linkCounters()
@@ -66,7 +66,7 @@ func (c *collection) nvlink() {
 		for _, counter := range counters {
 			if n, ok := values[field{counter.id, link}]; ok && !done[counter.key] {
 				done[counter.key] = true
-				c.Measures = append(c.Measures, gpu.Measure{Key: counter.key, Part: counter.id<<8 | link, Value: n.value * counter.unit})
+				c.Measures = append(c.Measures, gpu.Measure{Key: counter.key, Part: counter.id<<8 | link, Value: n * counter.unit})
 			}
 		}
 	}

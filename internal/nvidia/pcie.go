@@ -24,25 +24,12 @@ type pcieTraffic struct {
 	bytes [2]float64 // transmitted and received
 }
 
-// The sources of gpu.PCIeBytes. The store follows each one separately.
-const (
-	pcieFromFields uint32 = iota
-	pcieFromGPM
-)
-
-func pcieKeys() [2]gpu.Key {
-	return [2]gpu.Key{{Reading: gpu.PCIeBytes, Label: "transmit"}, {Reading: gpu.PCIeBytes, Label: "receive"}}
-}
-
-// pcieBytes uses the wrapping counters only where the card is known to have nothing better.
+// pcieBytes needs GPM, which older cards and MIG refuse. The driver's own byte counters have 32 bits and can wrap
+// twelve times a second, and nvmlDeviceGetPcieThroughput holds the driver for 20 ms, so neither stands in for it.
 func (c *collection) pcieBytes(support *gpmSupport, traffic *pcieTraffic) {
-	if fromGPM := c.hasGPM(support) && c.pcieBytesFromGPM(traffic); !fromGPM && support.probed {
-		c.pcieBytesFromFields()
+	if !c.hasGPM(support) {
+		return
 	}
-}
-
-// pcieBytesFromGPM returns false if the card refuses, as it does under MIG.
-func (c *collection) pcieBytesFromGPM(traffic *pcieTraffic) bool {
 	const (
 		maxSpan = 5 * time.Minute
 		// No PCIe link carries a tebibyte a second.
@@ -55,27 +42,10 @@ func (c *collection) pcieBytesFromGPM(traffic *pcieTraffic) bool {
 		c.waitForPair()
 		means = c.advance(&traffic.pair, request)
 	}
-	if means.refused {
-		return false
-	}
 	for i, rate := range means.values {
 		if rate >= 0 && rate < maxMebibytesPerSecond {
 			traffic.bytes[i] += rate * (1 << 20) * means.span.Seconds()
-			c.Measures = append(c.Measures, gpu.Measure{Key: pcieKeys()[i], Part: pcieFromGPM, Value: traffic.bytes[i]})
-		}
-	}
-	return true
-}
-
-// pcieBytesFromFields reads the driver's 32-bit counters. They undercount when
-// more than 4 GiB pass between two rounds. nvmlDeviceGetPcieThroughput is no
-// alternative, because it holds the driver for 20 ms.
-func (c *collection) pcieBytesFromFields() {
-	wanted := []field{{id: nvml.FI_DEV_PCIE_COUNT_TX_BYTES}, {id: nvml.FI_DEV_PCIE_COUNT_RX_BYTES}}
-	values := c.fields(c.handle, wanted...)
-	for i, f := range wanted {
-		if n, ok := values[f]; ok {
-			c.Measures = append(c.Measures, gpu.Measure{Key: pcieKeys()[i], Part: pcieFromFields, Value: n.value, Wrap: n.wrap})
+			c.AddLabelled(gpu.PCIeBytes, gpu.PCIeBytes.Info().Values[i], traffic.bytes[i])
 		}
 	}
 }

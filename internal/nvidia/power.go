@@ -34,12 +34,12 @@ func (p *powerCall) read(handle nvml.Device) (aggregate.Reading, nvml.Return) {
 	}
 	for i, counter := range p.counters {
 		nanoseconds, ret := fieldValue(&p.values[1+i])
-		if ret == nvml.SUCCESS && nanoseconds.value >= 0 && nanoseconds.value < math.MaxInt64 {
-			p.latest.Set(counter.reason, time.Duration(nanoseconds.value))
+		if ret == nvml.SUCCESS && nanoseconds >= 0 && nanoseconds < math.MaxInt64 {
+			p.latest.Set(counter.reason, time.Duration(nanoseconds))
 		}
 	}
 	milliwatts, ret := fieldValue(&p.values[0])
-	return aggregate.Reading{Value: milliwatts.value / 1000}, ret
+	return aggregate.Reading{Value: milliwatts / 1000}, ret
 }
 
 // choosePowerCall returns a call with those counters that the card has, or
@@ -108,7 +108,7 @@ func (d *Device) PowerRing() ([]aggregate.PowerEntry, error) {
 	entries := make([]aggregate.PowerEntry, 0, len(samples))
 	for _, sample := range samples {
 		if milliwatts, ret := decode(uint32(valueType), sample.SampleValue); ret == nvml.SUCCESS && sample.TimeStamp != 0 {
-			entries = append(entries, aggregate.PowerEntry{At: time.Duration(sample.TimeStamp) * time.Microsecond, Watts: milliwatts.value / 1000})
+			entries = append(entries, aggregate.PowerEntry{At: time.Duration(sample.TimeStamp) * time.Microsecond, Watts: milliwatts / 1000})
 		}
 	}
 	return entries, nil

@@ -1,4 +1,3 @@
-// Package trace writes and plays the files of check --save. docs/logs.md describes their format.
 package trace
 
 import (

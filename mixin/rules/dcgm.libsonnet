@@ -1,4 +1,4 @@
-// dcgm-exporter's default series, with its names, labels and units. See ../dcgm.md.
+// dcgm-exporter's default series, with its names, labels and units. See ../README.md.
 function(config)
   local q = (import '../lib/promql.libsonnet')(config);
 

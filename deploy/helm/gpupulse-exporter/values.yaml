@@ -1,5 +1,5 @@
 image:
-  # No image is published: build one with `make image`, and push it to your registry.
+  # A release's chart names that release's image. From a clone, use `make image` and your own registry.
   repository: gpupulse_exporter
   # Empty means the chart's appVersion.
   tag: ""
@@ -96,7 +96,7 @@ mig:
 # names. It is mounted at /etc/gpupulse_exporter.
 webConfigSecret: ""
 
-# docs/performance.md has the measured use. The memory limit leaves room for
+# docs/figures.md has the measured use. The memory limit leaves room for
 # NVIDIA's library, and for the child process that tests the driver during an
 # upgrade. There is no CPU limit, because an exhausted quota stops the sampler
 # for up to 100 ms, which is ten samples.
