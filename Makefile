@@ -11,7 +11,7 @@ TOOLS    := $(CURDIR)/.tools
 export CGO_CFLAGS  ?= -O2 -g -Wno-deprecated-declarations
 export CGO_ENABLED := 1
 
-.PHONY: build run test lint tools clean
+.PHONY: build run test test-quick test-in-process test-programs lint tools clean
 
 build:
 	go build -trimpath -ldflags '$(LDFLAGS)' -o gpupulse_exporter .
@@ -19,10 +19,26 @@ build:
 run: build
 	./gpupulse_exporter $(ARGS)
 
-# Packages run one at a time, because the end-to-end tests use the real clock. Results
-# are not cached, because go cannot see what the programs that the tests start depend on.
+# Results are not cached, because go cannot see what the programs that the tests start depend on.
+TEST       := GPUPULSE_REQUIRE_TOOLS=1 go test -count=1 -timeout 30m
+IN_PROCESS := ./aggregate ./collector ./internal/...
+# These start no goroutine, and the race detector makes their arithmetic ten times slower.
+ARITHMETIC := aggregate|internal/diagnosis
+
 test: tools
-	GPUPULSE_REQUIRE_TOOLS=1 go test -race -count=1 -p 1 -timeout 30m ./...
+	$(MAKE) --no-print-directory -j 2 test-programs test-in-process
+
+test-quick:
+	go test $(IN_PROCESS)
+
+# These tests use fake time, so they can take the CPU that the others leave while they wait.
+test-in-process:
+	nice -n 15 $(TEST) -p 1 $$(go list $(IN_PROCESS) | grep -E '/($(ARITHMETIC))$$')
+	nice -n 15 $(TEST) -p 1 -race $$(go list $(IN_PROCESS) | grep -vE '/($(ARITHMETIC))$$')
+
+# These use the real clock, so one package runs at a time. They mostly wait, so more tests run at once than there are cores.
+test-programs: tools
+	$(TEST) -p 1 -parallel 10 $$(go list ./... | grep -vxF "$$(go list $(IN_PROCESS))")
 
 lint:
 	go vet ./...

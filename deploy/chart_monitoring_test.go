@@ -6,6 +6,7 @@ import (
 )
 
 func TestChartCopiesNodeLabels(t *testing.T) {
+	t.Parallel()
 	monitor := func(values string) manifest {
 		return only(t, render(t, chart, "podMonitor: {enabled: true, "+values+"}")["PodMonitor"])
 	}
@@ -20,6 +21,7 @@ func TestChartCopiesNodeLabels(t *testing.T) {
 }
 
 func TestChartTakesLongIntervals(t *testing.T) {
+	t.Parallel()
 	for _, interval := range []string{"149s", "150s", "2m"} {
 		objects := render(t, chart, "podMonitor: {enabled: true, interval: "+interval+"}")
 		equal(t, "interval", only(t, only(t, objects["PodMonitor"]).Spec.Endpoints).Interval, interval)
@@ -27,6 +29,7 @@ func TestChartTakesLongIntervals(t *testing.T) {
 }
 
 func TestChartChangesSingleAlerts(t *testing.T) {
+	t.Parallel()
 	rules := func(alerts string) (all []rule) {
 		objects := render(t, chart, "prometheusRule: {enabled: true, alerts: {"+alerts+"}}")
 		for _, group := range only(t, objects["PrometheusRule"]).Spec.Groups {

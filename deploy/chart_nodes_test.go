@@ -34,6 +34,7 @@ func (p pod) fits(node map[string]string) bool {
 }
 
 func TestChartRunsOnlyWhereTheGPUsCanBeRead(t *testing.T) {
+	t.Parallel()
 	// The labels are those of controllers/state_manager.go in the GPU Operator.
 	nodes := map[string]map[string]string{
 		"before 26.7": operatorNode("driver container-toolkit device-plugin dcgm-exporter"),
@@ -69,6 +70,7 @@ func TestChartRunsOnlyWhereTheGPUsCanBeRead(t *testing.T) {
 }
 
 func TestChartClaimsEveryGPUWithoutTakingIt(t *testing.T) {
+	t.Parallel()
 	objects := render(t, chart, "dra: {enabled: true}")
 	pod, exporter := objects.pod(t)
 	template, claim := only(t, objects["ResourceClaimTemplate"]), only(t, pod.Claims)
@@ -79,6 +81,7 @@ func TestChartClaimsEveryGPUWithoutTakingIt(t *testing.T) {
 }
 
 func TestChartServiceStaysOnTheNode(t *testing.T) {
+	t.Parallel()
 	objects := render(t, chart, "localService: {enabled: true}")
 	service := only(t, objects["Service"]).Spec
 	equal(t, "traffic policy", service.TrafficPolicy, "Local")

@@ -21,18 +21,21 @@ dashboards: {enabled: true, labels: {own: ConfigMap}}
 `
 
 func TestChartHasTheExportersVersion(t *testing.T) {
+	t.Parallel()
 	version, text := oneLine(read(t, "VERSION")), read(t, chart+"/Chart.yaml")
 	equal(t, "version", submatch(t, `\nversion: (\S+)`, text), version)
 	equal(t, "appVersion", submatch(t, `\nappVersion: (\S+)`, text), version)
 }
 
 func TestChartLints(t *testing.T) {
+	t.Parallel()
 	for _, values := range []string{"", monitored, "{dra: {enabled: true}, serviceAccount: {create: true}}"} {
 		run(t, optional(t, "helm"), "lint", "--strict", chart, "--values="+write(t, t.TempDir(), "values.yaml", values))
 	}
 }
 
 func TestChartDefaults(t *testing.T) {
+	t.Parallel()
 	objects := render(t, chart, "")
 	equal(t, "kinds", slices.Collect(maps.Keys(objects)), []string{"DaemonSet"})
 	pod, exporter := objects.pod(t)
@@ -48,6 +51,7 @@ func TestChartDefaults(t *testing.T) {
 }
 
 func TestChartWithoutTheGPUOperator(t *testing.T) {
+	t.Parallel()
 	objects := render(t, chart, `{gpuOperatorNodeLabel: "", runtimeClassName: "", nodeSelector: {gpu: true}, podAnnotations: {a: b}}`)
 	pod, _ := objects.pod(t)
 	equal(t, "node selector", pod.NodeSelector, map[string]string{"gpu": "true"})
@@ -56,12 +60,14 @@ func TestChartWithoutTheGPUOperator(t *testing.T) {
 }
 
 func TestChartPinsTheImageByDigest(t *testing.T) {
+	t.Parallel()
 	digest := "sha256:" + strings.Repeat("0a", 32)
 	_, exporter := render(t, chart, "image: {repository: example.com/gpupulse, tag: old, digest: "+digest+"}").pod(t)
 	equal(t, "image", exporter.Image, "example.com/gpupulse@"+digest)
 }
 
 func TestChartServiceAccount(t *testing.T) {
+	t.Parallel()
 	objects := render(t, chart, "serviceAccount: {create: true, annotations: {a: 1}}")
 	pod, _ := objects.pod(t)
 	account := only(t, objects["ServiceAccount"]).Metadata
@@ -75,6 +81,7 @@ func TestChartServiceAccount(t *testing.T) {
 }
 
 func TestChartGivesEachPrivilegeOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
 	pod, exporter := render(t, chart, "workloads: {enabled: true}").pod(t)
 	equal(t, "hostPID with workloads", pod.HostPID, true)
 	equal(t, "capabilities with workloads", exporter.SecurityContext.Capabilities, capabilities{Drop: []string{"ALL"}})
@@ -86,6 +93,7 @@ func TestChartGivesEachPrivilegeOnlyWhenAsked(t *testing.T) {
 }
 
 func TestChartWithTLS(t *testing.T) {
+	t.Parallel()
 	objects := render(t, chart, "{webConfigSecret: web, podMonitor: {enabled: true, endpoint: {scheme: https}}}")
 	pod, exporter := objects.pod(t)
 	mount, port := only(t, exporter.Mounts[1:]), only(t, exporter.Ports).Name // the state comes first
@@ -97,6 +105,7 @@ func TestChartWithTLS(t *testing.T) {
 
 // TestChartFitsTheExporter starts the exporter as the pod would, and asks what the kubelet and Prometheus would.
 func TestChartFitsTheExporter(t *testing.T) {
+	t.Parallel()
 	objects := render(t, chart, "{workloads: {enabled: true}, metrics: {profile: lean}, podMonitor: {enabled: true, interval: 2m}}")
 	if _, exporter := objects.pod(t); !slices.Contains(exporter.Args, "--metrics.profile=lean") {
 		t.Errorf("the flags are %q", exporter.Args)
@@ -129,6 +138,7 @@ func TestChartFitsTheExporter(t *testing.T) {
 
 // TestPackagedChartCarriesTheMixin goes through `helm package`, which must follow the link to the mixin.
 func TestPackagedChartCarriesTheMixin(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	run(t, optional(t, "helm"), "package", chart, "--destination="+dir)
 	packaged, _ := filepath.Glob(dir + "/*.tgz")
@@ -155,6 +165,7 @@ func TestPackagedChartCarriesTheMixin(t *testing.T) {
 }
 
 func TestChartLabels(t *testing.T) {
+	t.Parallel()
 	objects := render(t, chart, monitored)
 	equal(t, "kinds", slices.Sorted(maps.Keys(objects)), []string{"ConfigMap", "DaemonSet", "PodMonitor", "PrometheusRule"})
 	for kind, ofKind := range objects {
@@ -168,6 +179,7 @@ func TestChartLabels(t *testing.T) {
 }
 
 func TestChartRefusesBadValues(t *testing.T) {
+	t.Parallel()
 	helm := optional(t, "helm")
 	for setting, want := range map[string]string{
 		"podMonitor.interval=151s":                    "has gaps",

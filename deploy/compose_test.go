@@ -14,6 +14,7 @@ type composeFile struct {
 }
 
 func TestComposeBindsLoopback(t *testing.T) {
+	t.Parallel()
 	for name, service := range parse[composeFile](t, read(t, "deploy/compose/compose.yaml")).Services {
 		if len(service.Ports) != 1 || !strings.HasPrefix(service.Ports[0], "127.0.0.1:") {
 			t.Errorf("%s has the ports %v, want one on 127.0.0.1", name, service.Ports)
@@ -23,6 +24,7 @@ func TestComposeBindsLoopback(t *testing.T) {
 
 // TestComposeMounts lays out the containers' files as their mounts would.
 func TestComposeMounts(t *testing.T) {
+	t.Parallel()
 	root := t.TempDir()
 	for _, service := range parse[composeFile](t, read(t, "deploy/compose/compose.yaml")).Services {
 		for _, volume := range service.Volumes {
@@ -45,6 +47,7 @@ func TestComposeMounts(t *testing.T) {
 }
 
 func TestComposeKeepsTheDemoApart(t *testing.T) {
+	t.Parallel()
 	type project struct {
 		Name     string
 		Services map[string]struct{ Command []string }

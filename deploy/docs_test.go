@@ -27,6 +27,7 @@ func documented(t *testing.T, pattern string) (found []string) {
 }
 
 func TestDocumentedConfigurationsPassPromtool(t *testing.T) {
+	t.Parallel()
 	promtool, dir := rig.Tool(t, "promtool"), t.TempDir()
 	run(t, "cp", "-R", "mixin/rendered/.", dir)
 	for _, config := range documented(t, "(?s)```yaml\n((?:scrape_configs|rule_files):.*?)```") {
@@ -35,6 +36,7 @@ func TestDocumentedConfigurationsPassPromtool(t *testing.T) {
 }
 
 func TestTheDocumentedScrapeJobFeedsTheDCGMRules(t *testing.T) {
+	t.Parallel()
 	build := newBuild(t)
 	exporter := build.Serve(t, build.Driver(t, "0 xid 13"))
 	const dcgmRules = "mixin/rendered/optional/dcgm-series-rules.yaml"
@@ -63,6 +65,7 @@ func TestTheDocumentedScrapeJobFeedsTheDCGMRules(t *testing.T) {
 }
 
 func TestEveryLinkInTheManualLeadsSomewhere(t *testing.T) {
+	t.Parallel()
 	link, heading, dropped := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`), regexp.MustCompile(`(?m)^#+ (.*)`), regexp.MustCompile(`[^\w -]`)
 	for _, pattern := range []string{"*.md", "*/*.md", "e2e/*/*.md", "e2e/testdata/*/*.md"} {
 		pages, _ := filepath.Glob(filepath.Join(rig.Root(), pattern))

@@ -6,6 +6,7 @@ import (
 )
 
 func TestNVIDIAsNoticeIsQuotedWhole(t *testing.T) {
+	t.Parallel()
 	prose := func(text string) string { return oneLine(strings.NewReplacer("\n *", "\n", "\n>", "\n").Replace(text)) }
 	module := oneLine(run(t, "go", "list", "-f", "{{.Dir}}", "github.com/NVIDIA/go-nvml/pkg/nvml"))
 	notice := submatch(t, `(NVIDIA MAKES NO .*? rights set forth herein\.)`, prose(read(t, module+"/nvml.h")))
@@ -17,6 +18,7 @@ func TestNVIDIAsNoticeIsQuotedWhole(t *testing.T) {
 }
 
 func TestNoticesCoverEveryLinkedModule(t *testing.T) {
+	t.Parallel()
 	notices := run(t, "deploy/package/notices.sh")
 	linked := 0
 	for line := range strings.Lines(run(t, "go", "version", "-m", newBuild(t).Binary)) {

@@ -61,6 +61,7 @@ func (c promuConfig) ldflags(t *testing.T, commands string) string {
 }
 
 func TestPromuBuildsAsMakeDoes(t *testing.T) {
+	t.Parallel()
 	promu := parse[promuConfig](t, read(t, ".promu.yml"))
 	if !promu.Go.CGo || promu.Build.Static == nil || *promu.Build.Static {
 		t.Error("promu's defaults cannot load NVML: want go.cgo true and build.static false")
@@ -82,6 +83,7 @@ func TestPromuBuildsAsMakeDoes(t *testing.T) {
 }
 
 func TestPromuPackagesAsMakeDoes(t *testing.T) {
+	t.Parallel()
 	promu, commands := parse[promuConfig](t, read(t, ".promu.yml")), dryRun(t, "package")
 	equal(t, "flags", submatch(t, `go build (.*) -ldflags`, read(t, "deploy/package/build.sh")), promu.Build.Flags)
 	equal(t, "ldflags", submatch(t, `GO_LDFLAGS='(.*?)'`, commands), promu.ldflags(t, commands))

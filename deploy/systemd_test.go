@@ -7,6 +7,7 @@ import (
 )
 
 func TestUnitVerifies(t *testing.T) {
+	t.Parallel()
 	analyze := optional(t, "systemd-analyze")
 	// The program has to exist, whichever it is.
 	unit := strings.Replace(read(t, "deploy/systemd/gpupulse_exporter.service"), "/usr/bin/gpupulse_exporter", analyze, 1)
@@ -18,6 +19,7 @@ func TestUnitVerifies(t *testing.T) {
 }
 
 func TestUnitRunsAsThePackagesUser(t *testing.T) {
+	t.Parallel()
 	equal(t, "user",
 		submatch(t, `\nUser=(\S+)`, read(t, "deploy/systemd/gpupulse_exporter.service")),
 		submatch(t, `^u (\S+)`, read(t, "deploy/systemd/gpupulse_exporter.sysusers")))

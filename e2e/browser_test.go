@@ -18,6 +18,7 @@ import (
 
 // TestPagesInABrowser shares one Chromium, which is slow to start, among its subtests.
 func TestPagesInABrowser(t *testing.T) {
+	t.Parallel()
 	browser := openBrowser(t)
 	for _, c := range []struct {
 		name string
@@ -145,7 +146,7 @@ func testValuesUnderThePointer(b *tab) {
 func testTwoDipsOnThePage(b *tab) {
 	// A busy machine can keep the sampler from a dip, so the run may be repeated.
 	rig.Eventually(b, 2*time.Minute, func() error {
-		driver := build.Driver(b, "node cue 0", "0 dip 500 150 600 88", "0 dip 1500 60 900 85")
+		driver := build.Driver(b, "node cue 0", "0 dip 200 900 600 88", "0 dip 1500 400 900 85")
 		server := build.Serve(b, driver)
 		defer server.Terminate(time.Minute)
 		b.open(server.URL + "/status")
@@ -157,15 +158,15 @@ func testTwoDipsOnThePage(b *tab) {
 			after, length time.Duration
 			rest          string
 		}{
-			{500 * time.Millisecond, 150 * time.Millisecond, "thermal,600,88"},
-			{1500 * time.Millisecond, 60 * time.Millisecond, "thermal,900,85"},
+			{200 * time.Millisecond, 900 * time.Millisecond, "thermal,600,88"},
+			{1500 * time.Millisecond, 400 * time.Millisecond, "thermal,900,85"},
 		} {
 			cells := strings.Split(b.eval(fmt.Sprintf(`document.querySelectorAll(".episodes tbody tr")[%d].innerText`, i)), "\t")
 			wantStart, _ := time.Parse(time.TimeOnly, driver.Tally().Cue.Add(want.after).UTC().Format("15:04:05.000"))
 			start, _ := time.Parse(time.TimeOnly, cells[1])
 			length, _ := time.ParseDuration(strings.ReplaceAll(cells[2], " ", ""))
-			const twoTicks = 20 * time.Millisecond
-			if start.Sub(wantStart).Abs() > twoTicks || (length-want.length).Abs() > twoTicks || strings.Join(cells[3:6], ",") != want.rest {
+			const late = lateMS * time.Millisecond
+			if start.Sub(wantStart).Abs() > late || (length-want.length).Abs() > late || strings.Join(cells[3:6], ",") != want.rest {
 				return fmt.Errorf("the page has %q, want %s and %+v", cells, wantStart.Format("15:04:05.000"), want)
 			}
 		}

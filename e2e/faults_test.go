@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -56,8 +57,8 @@ func TestOneGPUFails(t *testing.T) {
 			driver := build.Driver(t, "node gpus 3", "* reasons 4")
 			s := build.Serve(t, driver)
 			driver.Set(c.fault)
-			await(t, s, patience, 0, "gpu_up", gpu1)
-			time.Sleep(3 * time.Second)
+			taken := await(t, s, patience, 0, "gpu_up", gpu1).Value("sampler_samples_total", gpu0)
+			awaitAtLeast(t, s, taken+300, "sampler_samples_total", gpu0) // its last readings have expired by then
 
 			down, threadsBefore := s.Scrape(), threads(t, s)
 			down.WantAbsent(gpu1, "sm_clock_hertz", "sm_clock_window_min_hertz", "sm_clock_reference_hertz", "power_watts", "power_window_watts",
@@ -121,16 +122,21 @@ func TestTheDriverComesLate(t *testing.T) {
 	if s.Scrape().Value("driver_up") == 1 {
 		rig.Skip(t, "this machine has a real driver, which the loader falls back on")
 	}
-	time.Sleep(5 * time.Second)
 	s.Scrape().Want(0, 0, "driver_up")
-	wantLogged(t, s, 1, "libnvidia-ml.so.1 was not found")
-	wantLogged(t, s, 1, "--demo")
 
 	driver.Install("current")
-	time.Sleep(5 * time.Second)
-	wantLogged(t, s, 1, "kernel module is not loaded")
+	rig.Eventually(t, patience, func() error {
+		if !strings.Contains(s.Log(), "kernel module is not loaded") {
+			return errors.New("the new library has not been tried")
+		}
+		return nil
+	})
+	awaitCalls(t, driver, "init", 2)
 	driver.Set("node fail.init 0")
 	await(t, s, patience, 1, "gpu_up", gpu0).Want(1, 0, "driver_up")
+	for _, text := range []string{"libnvidia-ml.so.1 was not found", "--demo", "kernel module is not loaded"} {
+		wantLogged(t, s, 1, text)
+	}
 }
 
 func TestInitHangs(t *testing.T) {
@@ -150,7 +156,7 @@ func TestItExitsOnAVersionMismatchOnlyOnceARestartWouldCureIt(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node driver 570.172.08", "node module 580.105.08")
 	s := build.Serve(t, driver)
-	time.Sleep(8 * time.Second)
+	awaitCalls(t, driver, "init", 6)
 	s.Scrape().Want(0, 0, "driver_up")
 	wantLogged(t, s, 1, "kernel module differ")
 

@@ -5,7 +5,6 @@ package e2e
 import (
 	"bytes"
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -20,11 +19,8 @@ import (
 var build *rig.Build
 
 func TestMain(m *testing.M) {
-	// The tests mostly wait, so more can run at once than there are cores.
-	err := flag.Set("test.parallel", "6")
-	if err == nil {
-		build, err = rig.NewBuild()
-	}
+	var err error
+	build, err = rig.NewBuild()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)

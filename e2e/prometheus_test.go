@@ -12,7 +12,7 @@ import (
 )
 
 // This test runs before the parallel ones start, so that they cost it no ticks.
-func TestPromQLReturnsTheScriptedTruth(t *testing.T) {
+func testPromQLReturnsTheScriptedTruth(t *testing.T) {
 	rig.Tool(t, "prometheus")
 	driver := build.Driver(t, "0 burst_every 1000", "0 burst_length 70", "0 burst_power 650")
 	exporter := build.Serve(t, driver)

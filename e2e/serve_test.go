@@ -156,6 +156,7 @@ func TestAScrapeCallsNoDriver(t *testing.T) {
 }
 
 func TestTheLandingPageFitsAPhone(t *testing.T) {
+	t.Parallel()
 	b := openTab(openBrowser(t), t)
 	b.do(chromedp.EmulateViewport(280, 600))
 	b.open(build.Serve(t, nil, "--demo", "--web.enable-pprof").URL)

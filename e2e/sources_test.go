@@ -15,9 +15,7 @@ func playOut(t *testing.T, driver *rig.Driver, s *rig.Server, seconds float64) r
 	return awaitAtLeast(t, s, s.Scrape().Value("observed_seconds_total", gpu0)+seconds, "observed_seconds_total", gpu0)
 }
 
-// This test is not parallel. If other tests kept the exporter from running for
-// 250 ms, that time would be unobserved, and its bursts would not be counted.
-func TestBurstsBetweenTwoRefreshesAreAllCounted(t *testing.T) {
+func testBurstsBetweenTwoRefreshesAreAllCounted(t *testing.T) {
 	const bursts = 15
 	driver := build.Driver(t, "node cue 0", "node gpus 4", "* burst_every 730", "* burst_length 40", fmt.Sprint("* burst_count ", bursts),
 		"* page 100", "1 page 500", "3 page 500", "2 burst_reasons 4", "3 burst_reasons 4")

@@ -51,7 +51,6 @@ func (d diagnoses) wrong(source string) error {
 // testAgreement plays the same scenes to check and to the exporter. It then asks
 // every part of the product that gives a diagnosis, and all must give the right one.
 func testAgreement(t *testing.T, build *rig.Build) {
-	t.Parallel()
 	const interval = "--sampler.interval=50ms"
 	driver := build.Driver(t, append(script(func(s scene) string { return s.first }), fmt.Sprint("node gpus ", len(scenes())))...)
 	trace := filepath.Join(t.TempDir(), "trace.csv")

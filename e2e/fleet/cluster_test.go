@@ -69,7 +69,6 @@ func writeFile(t *testing.T, path, text string) {
 // testCluster asks an operator's three questions, with one command each. With
 // -v it logs the tables.
 func testCluster(t *testing.T, build *rig.Build) {
-	t.Parallel()
 	config := startCluster(t, build)
 	prometheus := rig.StartPrometheus(t, config, "")
 	victoriaMetrics := ""

@@ -12,7 +12,6 @@ import (
 // testDemo holds the queries to the exporter's real series. Two jobs scrape it,
 // with and without native histograms.
 func testDemo(t *testing.T, build *rig.Build) {
-	t.Parallel()
 	exporter := build.Serve(t, nil, "--demo")
 	config := "scrape_configs:" + rig.ScrapeJob("classic", exporter.Address, false) + rig.ScrapeJob("native", exporter.Address, true)
 	prometheus := rig.StartPrometheus(t, config, "")

@@ -41,7 +41,10 @@ func TestFleet(t *testing.T) {
 		"BadFlags":          testBadFlags,
 		"Scale":             testScale,
 	} {
-		t.Run(name, func(t *testing.T) { test(t, build) })
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			test(t, build)
+		})
 	}
 }
 

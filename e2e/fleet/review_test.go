@@ -133,7 +133,6 @@ func testHistory(t *testing.T, build *rig.Build) {
 
 // A real exporter has three Xids, and is restarted without a state after each.
 func testHistoryOfRestarts(t *testing.T, build *rig.Build) {
-	t.Parallel()
 	targets := filepath.Join(t.TempDir(), "targets.yaml")
 	prometheus := rig.StartPrometheus(t, fmt.Sprintf("global: {scrape_interval: 1s}\nscrape_configs: [{job_name: gpupulse, file_sd_configs: [{files: [%q], refresh_interval: 1s}]}]", targets), "",
 		"--scrape.discovery-reload-interval=1s")

@@ -81,7 +81,7 @@ func NewBuild() (*Build, error) {
 	return b, errors.Join(
 		// No test may read the machine's kernel log, or write to a state that is not its own.
 		os.Setenv(kernelLogVariable, os.DevNull), os.Unsetenv("STATE_DIRECTORY"),
-		run("go", "build", "-o", b.Binary, "."),
+		run("go", "build", "-ldflags=-s -w", "-o", b.Binary, "."),
 		run("make", "--no-print-directory", "standin", "STANDIN="+dir),
 	)
 }

@@ -48,7 +48,7 @@ func TestPickOffersNoSickOrUnreadableGPU(t *testing.T) {
 	} {
 		gpus := busyAt(1600, 1500)
 		c.change(gpus[0])
-		if advice, err := rankHour(gpus).Pick(2, 1); (err == nil) != c.offered || err != nil && !strings.Contains(err.Error(), "a problem or a failing read") {
+		if advice, err := rankHour(gpus).Pick(2, 1); (err == nil) != c.offered || err != nil && !strings.Contains(err.Error(), "a failing read, or a problem in the range") {
 			t.Errorf("%s: %+v, %v", name, advice, err)
 		}
 	}

@@ -172,7 +172,7 @@ func TestPageOfTheDemo(t *testing.T) {
 		t.Error("the order is not the table, the worst GPU, and the others")
 	}
 	for i := range 8 {
-		state := pageTexts(page, fmt.Sprintf(`<a href="#gpu%d">.*?</td>`, i))
+		state := pageTexts(page[strings.Index(page, `id="node"`):], fmt.Sprintf(`<a href="#gpu%d">.*?</td>`, i))
 		heading := pageTexts(page, fmt.Sprintf(`<section id="gpu%d".*?</h2>`, i))
 		if len(state) != 1 || len(heading) != 1 || state[0] != strings.Replace(heading[0], ":", "", 1) {
 			t.Errorf("the table says %q, and the heading %q", state, heading)

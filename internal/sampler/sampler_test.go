@@ -19,6 +19,14 @@ func TestBurstsAreCountedExactly(t *testing.T) {
 			if totals.Throttled[aggregate.Thermal] != 1400*ms || totals.Episodes[aggregate.Thermal] != 20 || totals.Observed != 20*time.Second {
 				t.Errorf("want 1.4 s in 20 episodes over 20 s, got %+v", totals)
 			}
+			if len(s.LatestEpisodes) == 0 {
+				t.Error("no episode was kept")
+			}
+			for _, e := range s.LatestEpisodes {
+				if e.Start%time.Second != 930*ms || e.Length != 70*ms || e.SMClock.Min != 500 {
+					t.Errorf("want 70 ms at 500 MHz, from 930 ms into a second, got %+v", e)
+				}
+			}
 			near(t, "clock lost", totals.ClockLost[aggregate.Thermal], 1.05, 1e-9)
 			near(t, "calls", float64(s.Loop.Calls), 280*20, 5)
 			near(t, "missed ticks", float64(s.Loop.MissedTicks), 0, 0)
