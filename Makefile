@@ -20,7 +20,7 @@ run: build
 	./gpupulse_exporter $(ARGS)
 
 # Results are not cached, because go cannot see what the programs that the tests start depend on.
-TEST       := GPUPULSE_REQUIRE_TOOLS=1 go test -count=1 -timeout 30m
+TEST       := env GPUPULSE_REQUIRE_TOOLS=1 go test -count=1 -timeout 30m
 IN_PROCESS := ./aggregate ./collector ./internal/...
 # These start no goroutine, and the race detector makes their arithmetic ten times slower.
 ARITHMETIC := aggregate|internal/diagnosis
