@@ -30,6 +30,7 @@ func (m *replayMode) takes(c *checkCommand) []*flagSet {
 
 func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 	c.local.source.replaySpeed = 0
+	setDefaultGCPercent(replayGCPercent)
 	progress := newReadProgress(os.Stderr)
 	defer progress.end()
 	if term.IsTerminal(int(os.Stderr.Fd())) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -23,8 +24,10 @@ const (
 	// defaultMaxProcs is one because waking a second thread costs more than a sample: two take a third more CPU.
 	// A blocked driver call gives its CPU up, so GPUs stay isolated.
 	defaultMaxProcs = 1
-	// defaultGCPercent is low because the heap is small, and only scrapes produce garbage. Go's default takes 4 MiB more.
-	defaultGCPercent = 30
+	// serveGCPercent is low because the heap is small, and only scrapes produce garbage. Go's default takes 4 MiB more.
+	serveGCPercent = 30
+	// replayGCPercent is high because every row of a log is garbage, and the process is soon over.
+	replayGCPercent = 400
 )
 
 // The exit statuses.
@@ -134,4 +137,10 @@ func (in *invocation) loggerIfAsked() *slog.Logger {
 		return in.logger()
 	}
 	return promslog.NewNopLogger()
+}
+
+func setDefaultGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }

@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"os"
 	"runtime"
-	"runtime/debug"
 	"strconv"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -66,9 +64,7 @@ func addServe(app *kingpin.Application) (*kingpin.CmdClause, command) {
 func (c *serveCommand) run(in *invocation) (int, error) {
 	surviveBrokenPipes()
 	runtime.GOMAXPROCS(c.maxProcs)
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(defaultGCPercent)
-	}
+	setDefaultGCPercent(serveGCPercent)
 	logger := in.logger()
 
 	if err := web.Validate(*c.web.WebConfigFile); err != nil {

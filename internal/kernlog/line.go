@@ -31,7 +31,7 @@ var (
 
 // mayReport is far quicker than the patterns.
 func mayReport(text string) bool {
-	return strings.Contains(text, "NVRM: ") || strings.Contains(text, ": SXid (")
+	return strings.Contains(text, "NVRM: ") || strings.Contains(text, "SXid (")
 }
 
 // ParseFileLine reads a line of syslog, the journal or dmesg. Its time is not read: those forms lack the year, or the boot.

@@ -13,18 +13,24 @@ func split(line string, separator byte) []string {
 	if separator == 0 {
 		return strings.Fields(line)
 	}
-	cells := strings.Split(line, string(separator))
 	if strings.Contains(line, `"`) {
 		quoted := csv.NewReader(strings.NewReader(line))
 		quoted.Comma, quoted.LazyQuotes, quoted.TrimLeadingSpace = rune(separator), true, separator != '\t'
-		if record, err := quoted.Read(); err == nil {
-			cells = record
+		if cells, err := quoted.Read(); err == nil {
+			for i, cell := range cells {
+				cells[i] = strings.TrimSpace(cell)
+			}
+			return cells
 		}
 	}
-	for i, cell := range cells {
-		cells[i] = strings.TrimSpace(cell)
+	// Cells are so short that this is faster than strings.Split.
+	cells, start := make([]string, 0, strings.Count(line, string(separator))+1), 0
+	for i := range len(line) {
+		if line[i] == separator {
+			cells, start = append(cells, strings.TrimSpace(line[start:i])), i+1
+		}
 	}
-	return cells
+	return append(cells, strings.TrimSpace(line[start:]))
 }
 
 // separatorOf returns the most frequent separator of a line. Commas count half,
@@ -70,7 +76,7 @@ func stateOf(cell string) cellState {
 
 // saysLost knows the errors after which the GPU cannot be used at all.
 func saysLost(cell string) bool {
-	return len(cell) >= len("GPU is lost") && isOneOf(strings.Trim(cell, "[]"), "GPU is lost", "GPU requires reset", "Insufficient External Power")
+	return len(cell) >= len("GPU is lost") && cell[len(cell)-1] > '9' && isOneOf(strings.Trim(cell, "[]"), "GPU is lost", "GPU requires reset", "Insufficient External Power")
 }
 
 func isOneOf(word string, known ...string) bool {
@@ -85,6 +91,9 @@ func isOneOf(word string, known ...string) bool {
 // parseNumber reads a number that may have its unit after it, and may have
 // been through a spreadsheet.
 func parseNumber(cell, unit string) (float64, error) {
+	if value, ok := wholeNumber(cell, unit); ok {
+		return value, nil
+	}
 	digits := strings.TrimPrefix(cell, "'")
 	if cut := len(digits) - len(unit); unit != "" && cut > 0 && strings.EqualFold(digits[cut:], unit) {
 		digits = strings.TrimSpace(strings.TrimSuffix(digits[:cut], "°"))
@@ -113,6 +122,16 @@ func parseNumber(cell, unit string) (float64, error) {
 		return 0, fmt.Errorf("%.40q is not a number%s", cell, unit)
 	}
 	return value, nil
+}
+
+// wholeNumber is a short cut for nearly every cell that nvidia-smi writes.
+func wholeNumber(cell, unit string) (value float64, ok bool) {
+	const exactDigits = 15
+	i := 0
+	for ; i < min(len(cell), exactDigits) && cell[i] >= '0' && cell[i] <= '9'; i++ {
+		value = 10*value + float64(cell[i]-'0')
+	}
+	return value, i > 0 && (i == len(cell) || unit != "" && cell[i] == ' ' && cell[i+1:] == unit)
 }
 
 func parseMask(cell string) (uint64, error) {

@@ -71,7 +71,7 @@ type unpacker struct {
 
 func (u *unpacker) Read(p []byte) (n int, err error) {
 	if !u.decided {
-		buffered := bufio.NewReader(u.input)
+		buffered := bufio.NewReaderSize(u.input, 64<<10)
 		u.input, u.decided = buffered, true
 		if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
 			if u.input, err = gzip.NewReader(buffered); err != nil {

@@ -19,6 +19,7 @@ type playback struct {
 	to       *store.Replay
 	queue    *queue
 	timeline timeline
+	groups   [gpu.NumGroups]groupReading
 
 	first       *row
 	start       time.Time
@@ -208,9 +209,9 @@ func (p *playback) record(c *card) {
 	if len(c.lastRow.slowHere) == 0 && c.recorded == [gpu.NumGroups]bool{} {
 		return
 	}
-	groups := c.lastRow.groups()
+	c.lastRow.readGroups(&p.groups)
 	for _, group := range p.to.Groups {
-		if reading := &groups[group]; len(reading.Measures) > 0 || reading.err != nil || c.recorded[group] {
+		if reading := &p.groups[group]; len(reading.Measures) > 0 || reading.err != nil || c.recorded[group] {
 			c.recorded[group] = true
 			c.state.Record(c.at, group, reading.Telemetry, reading.err)
 		}

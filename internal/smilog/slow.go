@@ -24,8 +24,8 @@ func (d *definition) parse(cell string) (float64, error) {
 	case d.Fine != nil:
 		return 1, nil
 	}
-	word, _, _ := strings.Cut(cell, "(") // as in "Unlicensed (Restricted)"
 	for code, names := range d.Codes {
+		word, _, _ := strings.Cut(cell, "(") // as in "Unlicensed (Restricted)"
 		for name := range strings.SplitSeq(names, "|") {
 			if bare(name) == bare(word) {
 				return float64(code), nil
@@ -47,9 +47,12 @@ type groupReading struct {
 	err error
 }
 
-// groups reads the slow columns. A cell that failed, or that cannot be
+// readGroups reads the slow columns into groups, whose room it uses again. A cell that failed, or that cannot be
 // understood, makes its group incomplete.
-func (r *row) groups() (groups [gpu.NumGroups]groupReading) {
+func (r *row) readGroups(groups *[gpu.NumGroups]groupReading) {
+	for i := range groups {
+		groups[i] = groupReading{Telemetry: gpu.Telemetry{Measures: groups[i].Measures[:0]}}
+	}
 	for _, c := range r.slowHere {
 		slow, cell := &r.columns[c], r.cell(c)
 		state, group := stateOf(cell), &groups[slow.reading.Info().Group]
@@ -71,7 +74,6 @@ func (r *row) groups() (groups [gpu.NumGroups]groupReading) {
 			groups[slow.Also.Info().Group].standIn(slow.key(), gpu.Key{Reading: slow.Also})
 		}
 	}
-	return groups
 }
 
 func (g *groupReading) find(key gpu.Key) int {

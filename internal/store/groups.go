@@ -72,8 +72,10 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 		return
 	}
 	reading := groupReading{
-		Telemetry: gpu.Telemetry{Instances: telemetry.Instances, Workloads: telemetry.Workloads, Withheld: telemetry.Withheld},
-		read:      true, ok: err == nil, denied: errors.Is(err, gpu.ErrDenied), described: err == nil || g.groups[group].described,
+		Telemetry: gpu.Telemetry{
+			Measures: make([]gpu.Measure, 0, len(telemetry.Measures)), Instances: telemetry.Instances, Workloads: telemetry.Workloads, Withheld: telemetry.Withheld,
+		},
+		read: true, ok: err == nil, denied: errors.Is(err, gpu.ErrDenied), described: err == nil || g.groups[group].described,
 		observed: g.observed, load: g.presentLoad(),
 	}
 	var limit float64
