@@ -7,6 +7,8 @@
 package collector
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -20,7 +22,8 @@ import (
 
 const prefix = "gpupulse_"
 
-// Collector is a prometheus.Collector for every GPU in a store.
+// Collector is a prometheus.Gatherer for every GPU in a store. It builds its families
+// itself, because passing each series through a registry makes a scrape a third costlier.
 type Collector struct {
 	store  *store.Store
 	window time.Duration
@@ -37,6 +40,7 @@ func New(st *store.Store, window time.Duration) *Collector {
 
 func described(families []family, commonLabels ...string) []family {
 	for i, f := range families {
+		families[i].fullName = prefix + f.name
 		families[i].desc = prometheus.NewDesc(prefix+f.name, f.help, slices.Concat(commonLabels, f.labels), nil)
 	}
 	return families
@@ -49,29 +53,41 @@ func (c *Collector) WithWindow(window time.Duration) *Collector {
 	return &other
 }
 
-// Describe implements prometheus.Collector.
-func (c *Collector) Describe(ch chan<- *prometheus.Desc) {
-	for _, f := range slices.Concat(c.ofNode, c.ofGPU) {
-		ch <- f.desc
-	}
-}
-
-// Collect implements prometheus.Collector.
-func (c *Collector) Collect(ch chan<- prometheus.Metric) {
+// Gather implements prometheus.Gatherer. With an error, it still returns all series that are sound.
+func (c *Collector) Gather() ([]*dto.MetricFamily, error) {
 	node := c.store.Snapshot(c.window, store.NoTimeline)
-	s := &scrape{node: &node, window: c.window, ch: ch}
-	s.collectAll(c.ofNode)
+	s := &scrape{node: &node, window: c.window}
+	ofNode, ofGPU := make([]dto.MetricFamily, len(c.ofNode)), make([]dto.MetricFamily, len(c.ofGPU))
+	s.collectAll(c.ofNode, ofNode)
 	for i, result := range diagnosis.Judge(&node, diagnosis.Options{Live: true}) {
 		s.State, s.diagnosis = &node.GPUs[i], &result
+		if slices.ContainsFunc(node.GPUs[:i], func(other store.State) bool { return other.Index == s.Index && other.UUID == s.UUID }) {
+			s.errs.Append(fmt.Errorf("two GPUs have the index %d and the UUID %q", s.Index, s.UUID))
+			continue
+		}
 		s.common = []*dto.LabelPair{{Name: new("gpu"), Value: new(strconv.Itoa(s.Index))}, {Name: new("uuid"), Value: new(s.UUID)}}
-		s.collectAll(c.ofGPU)
+		s.collectAll(c.ofGPU, ofGPU)
 	}
+	served := slices.Concat(named(c.ofNode, ofNode), named(c.ofGPU, ofGPU))
+	slices.SortFunc(served, func(a, b *dto.MetricFamily) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return served, s.errs.MaybeUnwrap()
+}
+
+// named completes and returns those of out that have a series.
+func named(families []family, out []dto.MetricFamily) (served []*dto.MetricFamily) {
+	for i := range families {
+		if f, out := &families[i], &out[i]; len(out.Metric) > 0 {
+			out.Name, out.Help, out.Type = &f.fullName, &f.help, &f.kind
+			served = append(served, out)
+		}
+	}
+	return served
 }
 
 // family is a metric of the node, or one that each GPU may have.
 type family struct {
-	valueType  prometheus.ValueType
-	name, help string
+	kind                 dto.MetricType
+	name, fullName, help string
 	// collect emits nothing for what cannot be measured.
 	collect func(*scrape)
 	labels  []string // besides gpu and uuid
@@ -82,72 +98,17 @@ type family struct {
 }
 
 func counter(name, help string, collect func(*scrape), labels ...string) family {
-	return family{valueType: prometheus.CounterValue, name: name, help: help, collect: collect, labels: labels}
+	return family{kind: dto.MetricType_COUNTER, name: name, help: help, collect: collect, labels: labels}
 }
 
 func gauge(name, help string, collect func(*scrape), labels ...string) family {
-	return family{valueType: prometheus.GaugeValue, name: name, help: help, collect: collect, labels: labels}
+	return family{kind: dto.MetricType_GAUGE, name: name, help: help, collect: collect, labels: labels}
 }
 
-// distribution is a histogram or a summary, which makes its own metric.
-func distribution(name, help string, collect func(*scrape), labels ...string) family {
-	return family{valueType: prometheus.UntypedValue, name: name, help: help, collect: collect, labels: labels}
+func histogram(name, help string, collect func(*scrape), labels ...string) family {
+	return family{kind: dto.MetricType_HISTOGRAM, name: name, help: help, collect: collect, labels: labels}
 }
 
-// scrape is a snapshot on its way into one family.
-type scrape struct {
-	node   *store.Node
-	window time.Duration
-	ch     chan<- prometheus.Metric
-	family *family
-
-	// These are of one GPU, and nil for the families of the node.
-	*store.State
-	diagnosis *diagnosis.Result
-	common    []*dto.LabelPair // gpu and uuid
-}
-
-func (s *scrape) collectAll(families []family) {
-	for i := range families {
-		s.family = &families[i]
-		s.family.collect(s)
-	}
-}
-
-func (s *scrape) labelValues(more ...string) (values []string) {
-	for _, label := range s.common {
-		values = append(values, label.GetValue())
-	}
-	return append(values, more...)
-}
-
-func (s *scrape) emit(value float64, labels ...string) {
-	if only := s.family.only; only == nil || slices.Contains(only, labels[0]) {
-		s.ch <- newSample(s.family, value, s.common, labels)
-	}
-}
-
-func (s *scrape) emitIf(known bool, value float64, labels ...string) {
-	if known {
-		s.emit(value, labels...)
-	}
-}
-
-func (s *scrape) send(metric prometheus.Metric, err error) {
-	if err != nil {
-		metric = prometheus.NewInvalidMetric(s.family.desc, err)
-	}
-	s.ch <- metric
-}
-
-// emitTime emits a time on the store's clock, if it is known when that began.
-func (s *scrape) emitTime(at time.Duration, labels ...string) {
-	s.emitIf(!s.node.Origin.IsZero(), float64(s.node.Origin.Add(at).Round(time.Millisecond).UnixMilli())/1000, labels...)
-}
-
-func oneIf(set bool) float64 {
-	if set {
-		return 1
-	}
-	return 0
+func summary(name, help string, collect func(*scrape)) family {
+	return family{kind: dto.MetricType_SUMMARY, name: name, help: help, collect: collect}
 }

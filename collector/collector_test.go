@@ -18,6 +18,7 @@ import (
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/collector"
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
@@ -49,9 +50,8 @@ func (keeper) Remembers() store.Kept { return store.Kept{Since: time.Unix(1, 0),
 
 func gather(t *testing.T, st *store.Store) []*dto.MetricFamily {
 	t.Helper()
-	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(collector.New(st, time.Minute))
-	families, err := registry.Gather()
+	// Gatherers checks every series as a registry would.
+	families, err := prometheus.Gatherers{collector.New(st, time.Minute)}.Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -120,10 +120,8 @@ func longDemo(t *testing.T) *store.Store {
 
 func TestTheDemoShowsEveryMetric(t *testing.T) {
 	st := longDemo(t)
-	descriptions := make(chan *prometheus.Desc, 1000)
-	collector.New(st, time.Minute).Describe(descriptions)
-	if served := len(gather(t, st)); served != len(descriptions) {
-		t.Errorf("%d of %d families are served", served, len(descriptions))
+	if served, all := len(gather(t, st)), collector.New(st, time.Minute).Families(); served != all {
+		t.Errorf("%d of %d families are served", served, all)
 	}
 }
 
@@ -135,9 +133,7 @@ func TestAGPUHasAtMost250Series(t *testing.T) {
 }
 
 func TestTheLeanProfileHasAtMost110SeriesAndNativeHistograms(t *testing.T) {
-	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(collector.New(longDemo(t), time.Minute).Lean())
-	families, err := registry.Gather()
+	families, err := prometheus.Gatherers{collector.New(longDemo(t), time.Minute).Lean()}.Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -193,5 +189,20 @@ func TestTheManualListsExactlyWhatIsServed(t *testing.T) {
 	}
 	for name := range documented {
 		t.Errorf("%s is documented, and not served", name)
+	}
+}
+
+func TestARepeatedOrInvalidSeriesIsAnErrorAndIsLeftOut(t *testing.T) {
+	for _, second := range []string{"1", "\xff"} {
+		st := demoStore(t)
+		g, now := st.Add(gpu.Identity{Index: 9}), st.Clock().Now()
+		sample := aggregate.Sample{At: now}
+		sample.Set(aggregate.SMClock, aggregate.Reading{Value: 1000})
+		g.Add(&sample, store.Loop{Samples: 1})
+		g.Record(now, gpu.GroupMIG, gpu.Telemetry{Instances: []gpu.MIGInstance{{ID: "1"}, {ID: second}}}, nil)
+		families, err := collector.New(st, time.Minute).Gather()
+		if series := strings.Count(encode(t, families, expfmt.TypeTextPlain), `mig_instance_info{gpu="9"`); err == nil || series != 1 {
+			t.Errorf("with %q: %d series, and the error %v", second, series, err)
+		}
 	}
 }

@@ -22,7 +22,7 @@ func extremeFamilies() []family {
 			func(s *scrape) { s.emitMax(s.Window.Extremes.Power, 1) }),
 		gauge("temperature_window_max_celsius", "Highest GPU temperature in the window.",
 			func(s *scrape) { s.emitMax(s.Window.Extremes.Temperature, 1) }),
-		distribution("power_window_watts",
+		summary("power_window_watts",
 			"Quantiles of power draw in the window, weighted by time. Since the start, _count is milliseconds and _sum watts times milliseconds.",
 			powerSummary),
 	}

@@ -13,13 +13,13 @@ import (
 
 func histogramFamilies() []family {
 	return []family{
-		distribution("sm_clock_busy_hertz", "SM clock while busy, weighted by time: buckets and _count are milliseconds, and _sum is hertz times milliseconds.",
+		histogram("sm_clock_busy_hertz", "SM clock while busy, weighted by time: buckets and _count are milliseconds, and _sum is hertz times milliseconds.",
 			func(s *scrape) { s.emitHistogram(s.hasBusyClock(), &s.BusySMClock, nil) }),
-		distribution("power_sampled_watts", "Power draw, weighted by time: buckets and _count are milliseconds, and _sum is watts times milliseconds.",
+		histogram("power_sampled_watts", "Power draw, weighted by time: buckets and _count are milliseconds, and _sum is watts times milliseconds.",
 			func(s *scrape) { s.emitHistogram(s.has(aggregate.Power), &s.Power, nil) }),
-		distribution("temperature_sampled_celsius", "GPU temperature, weighted by time: buckets and _count are milliseconds, and _sum is degrees times milliseconds.",
+		histogram("temperature_sampled_celsius", "GPU temperature, weighted by time: buckets and _count are milliseconds, and _sum is degrees times milliseconds.",
 			func(s *scrape) { s.emitHistogram(s.has(aggregate.Temperature), &s.Temperature, nil) }),
-		distribution("throttle_episode_duration_seconds", "Lengths of the throttle episodes that have ended. The latest are its exemplars.", func(s *scrape) {
+		histogram("throttle_episode_duration_seconds", "Lengths of the throttle episodes that have ended. The latest are its exemplars.", func(s *scrape) {
 			s.emitHistogram(s.has(aggregate.Reasons), &s.ThermalEpisodes, s.episodeExemplars(aggregate.Thermal), aggregate.Thermal.String())
 			s.emitHistogram(s.has(aggregate.Reasons), &s.PowerCapEpisodes, s.episodeExemplars(aggregate.PowerCap), aggregate.PowerCap.String())
 		}, "cause"),

@@ -37,7 +37,7 @@ func nodeFamilies() []family {
 				s.emitIf(rhythm.Present > 0, rhythm.Present.Round(time.Millisecond).Seconds())
 			}
 		}),
-		distribution("node_power_window_watts", "Quantiles, weighted by time,"+ofSum+" Since the start, _count is milliseconds and _sum watts times milliseconds.",
+		summary("node_power_window_watts", "Quantiles, weighted by time,"+ofSum+" Since the start, _count is milliseconds and _sum watts times milliseconds.",
 			func(s *scrape) {
 				if run, window := &s.node.Power.Run, &s.node.Power.Window; run.Range.Valid {
 					s.emitSummary(uint64(run.Integral.Over.Milliseconds()), run.Integral.Sum*1000, window.Quantiles, window.Range.Valid)

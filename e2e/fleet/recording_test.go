@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -63,14 +62,13 @@ func recordDemo(t *testing.T, length time.Duration, lean bool) *recording {
 		defer stop()
 		sampling.Go(func() { _ = sampler.New(driver, st, config).Run(ctx) })
 
-		registry, gpus := prometheus.NewRegistry(), collector.New(st, time.Minute)
+		gpus := collector.New(st, time.Minute)
 		if lean {
 			gpus = gpus.Lean()
 		}
-		registry.MustRegister(gpus)
 		for scrape := range r.scrapes {
 			time.Sleep(scrapeInterval)
-			families, err := registry.Gather()
+			families, err := gpus.Gather()
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	versioncollector "github.com/prometheus/client_golang/prometheus/collectors/version"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/model"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -31,7 +33,7 @@ func ParseWindow(text string) (time.Duration, error) {
 type metricsHandler struct {
 	collector *collector.Collector
 	// own has the metrics of the process. They do not depend on the window.
-	own     prometheus.Collector
+	own     prometheus.Gatherer
 	options promhttp.HandlerOpts
 }
 
@@ -70,7 +72,11 @@ func (h *metricsHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 		gpus = gpus.WithWindow(window)
 	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(gpus, h.own)
-	promhttp.HandlerFor(registry, h.options).ServeHTTP(w, r)
+	// prometheus.Gatherers would check every series again. These two have no name in common.
+	both := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
+		own, ownErr := h.own.Gather()
+		ofGPUs, err := gpus.Gather()
+		return append(own, ofGPUs...), errors.Join(ownErr, err)
+	})
+	promhttp.HandlerFor(both, h.options).ServeHTTP(w, r)
 }
