@@ -108,16 +108,6 @@ func (a *Aggregator) RunTotals() Totals {
 	return totals
 }
 
-// WindowTotals returns a snapshot's Window without its distributions and episodes, and costs less.
-func (a *Aggregator) WindowTotals(now, window time.Duration) Summary {
-	now = max(now.Round(time.Millisecond), a.now)
-	s := Summary{Start: max(windowStart(now, window), a.start), End: now}
-	for _, second := range a.ring.between(windowStart(now, window), now, withoutDistributions) {
-		s.include(second)
-	}
-	return s
-}
-
 func (s *Summary) include(second *second) {
 	s.Totals.Merge(&second.totals)
 	s.Extremes.Merge(&second.extremes)

@@ -85,7 +85,9 @@ func repeatedSeconds(from, to time.Duration) int {
 // without being cleared.
 type ring struct {
 	recent [openSeconds]second
-	packed []packedSecond // empty with Config.NoWindow
+	// These are empty with Config.NoWindow.
+	packed []packedSecond
+	blocks []block
 }
 
 type packedSecond struct {
@@ -99,7 +101,7 @@ func newRing(config Config) *ring {
 		r.recent[i].clock, r.recent[i].power = make(weights, 0, bucketsPerSecond), make(weights, 0, bucketsPerSecond)
 	}
 	if !config.NoWindow {
-		r.packed = make([]packedSecond, ringSeconds)
+		r.packed, r.blocks = make([]packedSecond, ringSeconds), make([]block, ringBlocks)
 	}
 	room := make([]byte, len(r.packed)*packedBytesPerSecond)
 	for i := range r.packed {
@@ -124,6 +126,7 @@ func (r *ring) open(start time.Duration, repeats int) *second {
 		p.summary(s)
 		p.distributions(s)
 		slot.place, slot.data = s.place, p.data
+		r.addToBlock(s)
 	}
 	*s = second{place: place{start: start, used: true, repeats: repeats}, clock: s.clock[:0], power: s.power[:0]}
 	return s

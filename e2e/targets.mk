@@ -15,6 +15,7 @@ standin:
 BENCH ?= .
 
 # About 30 minutes, on a machine that does nothing else. BENCH=Scrape picks one.
+# BENCH_AGAINST lists other binaries of the exporter, by absolute paths, to measure side by side.
 # The gate is timed once its five-minute window is full.
 bench: standin
 	$(NVML_CC) -o $(TOOLS)/baseline e2e/bench/baseline/baseline.c -L$(STANDIN)/current -l:libnvidia-ml.so.1

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"slices"
 	"testing"
 	"time"
 )
@@ -14,9 +13,9 @@ const (
 	protobuf    = "application/vnd.google.protobuf;proto=io.prometheus.client.MetricFamily;encoding=delimited"
 )
 
-// BenchmarkCPUAgainstC lets the exporter, the C loop and a bare Go loop take
-// turns, and gives the medians of nine rounds.
-func BenchmarkCPUAgainstC(b *testing.B) {
+// BenchmarkSampling lets the exporter, a bare C loop, a bare Go loop and any
+// other builds take turns, and gives the medians of nine rounds.
+func BenchmarkSampling(b *testing.B) {
 	build := newBuild(b)
 	for _, c := range []struct {
 		name   string
@@ -26,28 +25,26 @@ func BenchmarkCPUAgainstC(b *testing.B) {
 		{"calls_as_on_an_H100", []string{"node real_costs 1", "* page 100"}},
 	} {
 		b.Run(c.name, func(b *testing.B) {
-			starts := []func() *subject{
-				func() *subject { return startExporter(b, build, 8, c.script...) },
-				func() *subject { return startLoop(b, build, "baseline", c.script) },
-				func() *subject { return startLoop(b, build, "goloop", c.script) },
+			starts := map[string]func() *subject{
+				"C-loop":  func() *subject { return startLoop(b, build, "baseline", c.script) },
+				"Go-loop": func() *subject { return startLoop(b, build, "goloop", c.script) },
 			}
-			var ours, theirs, ratios, goRatios []float64
-			for round := range 9 {
-				cpu := make([]float64, len(starts))
-				for turn := range starts {
-					i := (round + turn) % len(starts)
-					s := starts[i]()
-					cpu[i] = s.watch(5*time.Second, traffic{}).cpu
+			for name, other := range otherBuilds(build) {
+				starts[name] = func() *subject { return startExporter(b, other, 8, c.script...) }
+			}
+			figures := map[string][]float64{}
+			for range 9 {
+				ours := startExporter(b, build, 8, c.script...)
+				cpu := ours.watch(5*time.Second, traffic{}).cpu
+				ours.stop()
+				figures["%core"] = append(figures["%core"], 100*cpu)
+				for name, start := range starts {
+					s := start()
+					figures["times-"+name] = append(figures["times-"+name], cpu/s.watch(5*time.Second, traffic{}).cpu)
 					s.stop()
 				}
-				exporter, cLoop, goLoop := cpu[0], cpu[1], cpu[2]
-				ours, theirs = append(ours, exporter), append(theirs, cLoop)
-				ratios, goRatios = append(ratios, exporter/cLoop), append(goRatios, goLoop/cLoop)
 			}
-			report(b, map[string]float64{
-				"ratio": median(ratios), "ratio-min": slices.Min(ratios), "ratio-max": slices.Max(ratios), "ratio-of-Go-loop": median(goRatios),
-				"%core": 100 * median(ours), "%core-C": 100 * median(theirs),
-			})
+			reportMedians(b, figures)
 		})
 	}
 }
@@ -73,17 +70,25 @@ func reportTicks(b *testing.B, s *subject, t traffic) {
 	report(b, map[string]float64{"%taken": 100 * min(taken/gain("observed_seconds_total")/100, 1), "calls/GPU-s": used.calls / 8, "%core": 100 * used.cpu})
 }
 
+// BenchmarkScrape waits until the five minutes of history are full. Then both profiles and any other builds take turns.
 func BenchmarkScrape(b *testing.B) {
-	s := startExporter(b, newBuild(b), 8)
+	build := newBuild(b)
+	subjects := map[string]*subject{"full": startExporter(b, build, 8), "lean": startWithFlags(b, build, 8, nil, "--metrics.profile=lean")}
+	for name, other := range otherBuilds(build) {
+		subjects[name] = startExporter(b, other, 8)
+	}
+	time.Sleep(5 * time.Minute)
 	for _, c := range []struct{ name, accept string }{{"openmetrics", openMetrics}, {"protobuf", protobuf}} {
 		b.Run(c.name, func(b *testing.B) {
-			const every = 100 * time.Millisecond
-			var costs []float64
-			for range 5 {
-				extra := s.watch(3*time.Second, traffic{"/metrics", c.accept, every}).cpu - s.watch(2*time.Second, traffic{}).cpu
-				costs = append(costs, 1000*extra*every.Seconds())
+			const every = 50 * time.Millisecond
+			figures := map[string][]float64{}
+			for range 11 {
+				for name, s := range subjects {
+					extra := s.watch(time.Second, traffic{"/metrics", c.accept, every}).cpu - s.watch(time.Second, traffic{}).cpu
+					figures["CPU-ms-"+name] = append(figures["CPU-ms-"+name], 1000*extra*every.Seconds())
+				}
 			}
-			report(b, map[string]float64{"CPU-ms/scrape": median(costs)})
+			reportMedians(b, figures)
 		})
 	}
 }

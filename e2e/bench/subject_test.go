@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -26,6 +27,15 @@ func newBuild(b *testing.B) *rig.Build {
 	must(b, err)
 	b.Cleanup(build.Remove)
 	return build
+}
+
+// otherBuilds are the binaries to compare with, which BENCH_AGAINST lists by their paths.
+func otherBuilds(build *rig.Build) map[string]*rig.Build {
+	others := map[string]*rig.Build{}
+	for path := range strings.FieldsSeq(os.Getenv("BENCH_AGAINST")) {
+		others[filepath.Base(path)] = &rig.Build{Dir: build.Dir, Binary: path}
+	}
+	return others
 }
 
 func must(b *testing.B, err error) {
@@ -54,8 +64,12 @@ func prepare(b *testing.B, build *rig.Build, gpus int, script []string) (*subjec
 }
 
 func startExporter(b *testing.B, build *rig.Build, gpus int, script ...string) *subject {
+	return startWithFlags(b, build, gpus, script)
+}
+
+func startWithFlags(b *testing.B, build *rig.Build, gpus int, script []string, flags ...string) *subject {
 	s, env := prepare(b, build, gpus, script)
-	cmd := build.Command(nil, "--web.listen-address=127.0.0.1:0")
+	cmd := build.Command(nil, append(flags, "--web.listen-address=127.0.0.1:0")...)
 	cmd.Env = env
 	s.Server = rig.Start(b, cmd).Ready()
 	s.process = cmd.Process
@@ -166,5 +180,11 @@ func report(b *testing.B, figures map[string]float64) {
 	b.ReportMetric(0, "ns/op")
 	for unit, value := range figures {
 		b.ReportMetric(value, unit)
+	}
+}
+
+func reportMedians(b *testing.B, figures map[string][]float64) {
+	for unit, values := range figures {
+		report(b, map[string]float64{unit: median(values)})
 	}
 }
