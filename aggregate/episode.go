@@ -139,11 +139,20 @@ func (l *episodeLog) worstOfRun(running []Episode) []Episode {
 // worstBetween is exact for the minutes that lie wholly within both that time and
 // MaxWindow. Of earlier ones it has only those that are among the worst of the run.
 func (l *episodeLog) worstBetween(start, end time.Duration, running []Episode) []Episode {
-	episodes := slices.Concat(running, l.run)
-	for i := range l.minutes {
-		episodes = append(episodes, l.minutes[i].episodes...)
+	var found []Episode
+	add := func(episodes []Episode) {
+		for i := range episodes {
+			if e := &episodes[i]; (e.Running || e.end() >= start) && e.Start <= end {
+				found = append(found, *e)
+			}
+		}
 	}
-	return worst(slices.DeleteFunc(episodes, func(e Episode) bool { return !e.Running && e.end() < start || e.Start > end }))
+	add(running)
+	add(l.run)
+	for i := range l.minutes {
+		add(l.minutes[i].episodes)
+	}
+	return worst(found)
 }
 
 func worst(episodes []Episode) []Episode {

@@ -13,6 +13,8 @@ import (
 type packer struct {
 	data    []byte
 	reading bool
+	// next is where to read. Slicing data instead would cost a write barrier for each field.
+	next int
 	// rounded writes numbers to six digits, which halves their size.
 	rounded bool
 }
@@ -21,11 +23,11 @@ func (p *packer) count(n *uint64) {
 	switch {
 	case !p.reading:
 		p.data = binary.AppendUvarint(p.data, *n)
-	case p.data[0] < 0x80: // the usual case, which needs no call
-		*n, p.data = uint64(p.data[0]), p.data[1:]
+	case p.data[p.next] < 0x80: // the usual case, which needs no call
+		*n, p.next = uint64(p.data[p.next]), p.next+1
 	default:
-		value, size := binary.Uvarint(p.data)
-		*n, p.data = value, p.data[size:]
+		value, size := binary.Uvarint(p.data[p.next:])
+		*n, p.next = value, p.next+size
 	}
 }
 

@@ -32,7 +32,7 @@ func TestPackingASecondLosesNothing(t *testing.T) {
 		reader := packer{data: writer.data, reading: true}
 		reader.summary(&got)
 		reader.distributions(&got)
-		if !reflect.DeepEqual(got, want) || len(reader.data) > 0 {
+		if !reflect.DeepEqual(got, want) || reader.next != len(reader.data) {
 			t.Fatalf("got %+v, want %+v", got, want)
 		}
 	})

@@ -23,7 +23,11 @@ func (e *evidence) clockSentence() string {
 	if mean == 0 || !e.Loaded() {
 		return ""
 	}
-	text := " While busy, the clock averaged " + e.ClockOfReference() + " MHz"
+	when := " While busy"
+	if e.incident != nil {
+		when = " In the affected seconds" // its figures leave out the incident's pauses
+	}
+	text := when + ", the clock averaged " + e.ClockOfReference() + " MHz"
 	if lowest < 0.9*mean {
 		text += fmt.Sprintf(" and fell to %.0f", lowest)
 	}

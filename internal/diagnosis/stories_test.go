@@ -364,7 +364,7 @@ func stories() map[diagnosis.Name][]story {
 					m.throttle(thermalBit, 500)
 				}
 			}).lasting(330 * second), "thermal check_cooling thermal", "keeps coming back"},
-			{"70 ms bursts", bursts(70*ms, thermalBit, 500), "thermal check_cooling thermal", "7.0% of busy time, in 20 episodes of 70 ms.*While busy.*fell to 500"},
+			{"70 ms bursts", bursts(70*ms, thermalBit, 500), "thermal check_cooling thermal", "7.0% of busy time, in 20 episodes of 70 ms.*In the affected seconds.*fell to 500"},
 			{"in a log with no maximum", throttled(thermalBit, 500).as(gpu.Identity{MaxSMClockMHz: 500, MaxClockSeen: true}), "thermal check_cooling thermal", "100% of busy"},
 			{"without a reference", bursts(70*ms, thermalBit, 500).as(gpu.Identity{}), "thermal check_cooling thermal", "--reference-clock-mhz"},
 			{"by the hardware, at idle", always(rest).and(heat(95)).and(func(m *moment) { m.reasons |= hwThermalBits }), "thermal check_cooling thermal", "own slowdown held for 20.0 s"},
