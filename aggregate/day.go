@@ -100,7 +100,7 @@ func (d *day) between(from, to time.Duration) iter.Seq[*second] {
 				for _, value := range fields {
 					packed = binary.AppendUvarint(packed, value)
 				}
-				(&packer{data: packed, reading: true}).summary(&minute)
+				(&packer{data: packed, reading: true, rounded: true}).summary(&minute)
 				if !yield(&minute) {
 					return
 				}

@@ -64,12 +64,16 @@ func (p *packer) durations(ds []time.Duration) {
 	}
 }
 
-// float reverses the bytes, because the last ones of a round number are zero.
 func (p *packer) float(f *float64) {
 	n := math.Float64bits(*f)
 	if p.rounded {
-		n = (n + 1<<31) >> 32 << 32
+		// Similar numbers then differ only in the low bits, which is all that a day stores.
+		n = (n + 1<<31) >> 32
+		p.count(&n)
+		*f = math.Float64frombits(n << 32)
+		return
 	}
+	// The last bytes of a round number are zero.
 	n = bits.ReverseBytes64(n)
 	p.count(&n)
 	*f = math.Float64frombits(bits.ReverseBytes64(n))
