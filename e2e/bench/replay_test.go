@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 )
 
@@ -74,5 +75,18 @@ func BenchmarkReplayOfYears(b *testing.B) {
 		b.Run(fmt.Sprint("a_row_every_", interval), func(b *testing.B) {
 			report(b, map[string]float64{"CPU-s": cpuSeconds(b, build.Command(nil, "check", "--replay="+narrowLog(b, interval)))})
 		})
+	}
+}
+
+// BenchmarkTraceSize saves a trace of the recorded H100, plain and gzipped.
+func BenchmarkTraceSize(b *testing.B) {
+	const length = 40 * time.Second
+	build := newBuild(b)
+	for _, name := range []string{"csv", "csv.gz"} {
+		path := filepath.Join(b.TempDir(), "trace."+name)
+		must(b, build.Command(build.Driver(b, "* play "+rig.Recording("")), "check", "--duration="+length.String(), "--save="+path).Run())
+		info, err := os.Stat(path)
+		must(b, err)
+		report(b, map[string]float64{"MB/GPU-hour-" + name: float64(info.Size()) / 1e6 / length.Hours()})
 	}
 }

@@ -69,7 +69,8 @@ func TestNothingThatWasReleasedIsGone(t *testing.T) {
 		must(t, os.WriteFile(surfaceFile, []byte(strings.Join(shown, "\n")+"\n"), 0o644))
 	}
 	released := strings.Split(strings.TrimSpace(read(t, "e2e/released/"+surfaceFile)), "\n")
-	steps, _, _ := strings.Cut(read(t, "CHANGELOG.md"), "### Added")
+	_, unreleased, _ := strings.Cut(read(t, "CHANGELOG.md"), "\n## Unreleased")
+	steps, _, _ := strings.Cut(unreleased, "\n## ")
 	for _, line := range slices.Concat(released, inFixture) {
 		// A break needs an upgrade step that names it.
 		hasStep := strings.Contains(steps, "`"+line[strings.LastIndexAny(line, " .")+1:]+"`")
@@ -100,7 +101,7 @@ func inManual(t *testing.T, lines []string) []string {
 }
 
 func flags(t *testing.T, build *rig.Build) (lines []string) {
-	for _, command := range []string{"serve", "check", "doctor", "fleet"} {
+	for _, command := range []string{"serve", "check", "doctor", "fleet", "repaired"} {
 		help := output(t, build.Command(nil, command, "--help"))
 		for _, match := range regexp.MustCompile(`(?m)^ {2,6}(?:-\w, )?--(?:\[no-\])?([\w.-]+)`).FindAllStringSubmatch(help, -1) {
 			lines = append(lines, "flag "+command+" --"+match[1])
@@ -167,9 +168,6 @@ func rules(t *testing.T) (lines []string) {
 	for _, file := range []string{"rules", "alerts", "optional/dcgm-pod-rules", "optional/detail-rules", "optional/dcgm-series-rules", "optional/efficiency-alerts", "optional/workload-rules"} {
 		for _, match := range regexp.MustCompile(`(record|alert)"?: "?([\w:]+)`).FindAllStringSubmatch(read(t, "mixin/rendered/"+file+".yaml"), -1) {
 			lines = append(lines, match[1]+" in "+file+": "+match[2])
-			if file == "optional/detail-rules" && strings.Contains(read(t, "CHANGELOG.md"), "`"+file+".yaml`") {
-				lines = append(lines, match[1]+" in rules: "+match[2])
-			}
 		}
 	}
 	return lines
