@@ -171,8 +171,9 @@ func TestPageOfTheDemo(t *testing.T) {
 	if strings.Index(page, `id="node"`) > strings.Index(page, `id="gpu1"`) || strings.Index(page, `id="gpu1"`) > strings.Index(page, `id="gpu0"`) {
 		t.Error("the order is not the table, the worst GPU, and the others")
 	}
+	_, fromTable, _ := strings.Cut(page, `id="node"`)
 	for i := range 8 {
-		state := pageTexts(page[strings.Index(page, `id="node"`):], fmt.Sprintf(`<a href="#gpu%d">.*?</td>`, i))
+		state := pageTexts(fromTable, fmt.Sprintf(`<a href="#gpu%d">.*?</td>`, i))
 		heading := pageTexts(page, fmt.Sprintf(`<section id="gpu%d".*?</h2>`, i))
 		if len(state) != 1 || len(heading) != 1 || state[0] != strings.Replace(heading[0], ":", "", 1) {
 			t.Errorf("the table says %q, and the heading %q", state, heading)

@@ -1,12 +1,13 @@
 package server
 
 import (
-	"github.com/klauspost/compress/gzip"
 	"mime"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/klauspost/compress/gzip"
 )
 
 // compressor gzips answers at the fastest level. At promhttp's level, gzip would
