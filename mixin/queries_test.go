@@ -64,7 +64,8 @@ func wantDashboardData(t *testing.T, api v1.API, pattern string, native bool) {
 	const emptyPanel = "GPUs with memory or link errors"
 	for _, path := range glob(t, pattern) {
 		board, _ := readDashboard(t, path)
-		v := newViewer(t, api, board, nil)
+		// GPU 1 has data for every panel. The worst GPU is later the idle one, once that has been lost.
+		v := newViewer(t, api, board, map[string]string{"gpu": "1"})
 		v.native = native
 		queries := 0
 		for _, panel := range panels(board) {
