@@ -43,7 +43,7 @@ test-programs: tools
 lint:
 	go vet ./...
 	golangci-lint run
-	actionlint
+	actionlint .github/workflows/*.yml
 
 tools: $(TOOLS)/.built
 
