@@ -11,10 +11,9 @@ const (
 // block is the sum of some packed seconds, which no longer change. Without
 // blocks, unpacking five minutes would be a third of each scrape's cost.
 type block struct {
-	start    time.Duration
-	seconds  int
-	totals   Totals
-	extremes Extremes
+	start   time.Duration
+	seconds int
+	sum     Summary
 }
 
 func (r *ring) blockOf(at time.Duration) *block { return &r.blocks[int(at/blockLength)%ringBlocks] }
@@ -27,9 +26,7 @@ func (r *ring) addToBlock(s *second) {
 	// A second that stands for others leaves its block incomplete, and so unused.
 	if s.repeats == 0 {
 		b.seconds++
-		b.totals.Merge(&s.totals)
-		b.extremes.Merge(&s.extremes)
-		b.extremes.Power.Merge(s.latePower)
+		b.sum.include(s)
 	}
 }
 
@@ -46,8 +43,8 @@ func (a *Aggregator) WindowTotals(now, window time.Duration) Summary {
 	for at := (from + blockLength - 1).Truncate(blockLength); at < now && a.ring.blocks != nil; at += blockLength {
 		if b := a.ring.blockOf(at); b.start == at && b.seconds == blockSeconds {
 			includeUntil(at - time.Second)
-			s.Totals.Merge(&b.totals)
-			s.Extremes.Merge(&b.extremes)
+			s.Totals.Merge(&b.sum.Totals)
+			s.Extremes.Merge(&b.sum.Extremes)
 			from = at + blockLength
 		}
 	}

@@ -23,7 +23,7 @@ import (
 const prefix = "gpupulse_"
 
 // Collector is a prometheus.Gatherer for every GPU in a store. It builds its families
-// itself, because passing each series through a registry makes a scrape a third costlier.
+// itself, because passing each series through a registry is a large part of a scrape's cost.
 type Collector struct {
 	store  *store.Store
 	window time.Duration

@@ -170,9 +170,11 @@ func sampledSource(driver gpu.Driver, options store.Options, config sampler.Conf
 }
 
 func (f *sourceFlags) openReplay(to *store.Replay, changed <-chan struct{}) (*source, error) {
+	var input io.ReadSeeker
 	file := f.replayFile
-	var input io.ReadSeeker = io.NewSectionReader(file, 0, math.MaxInt64)
-	if file == nil {
+	if file != nil {
+		input = io.NewSectionReader(file, 0, math.MaxInt64)
+	} else {
 		var err error
 		if file, err = f.openReplayPath(); err != nil {
 			return nil, err

@@ -31,8 +31,6 @@ type Figures struct {
 	lowUnderLoad bool
 }
 
-func duration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
-
 func share(part, total time.Duration) float64 {
 	if total <= 0 {
 		return 0

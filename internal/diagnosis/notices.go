@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
@@ -15,7 +16,7 @@ func (e *evidence) starved() *outcome {
 	t := &e.Span.Totals
 	// A job lasts through its busy time and the pauses in it.
 	tallies := e.tallies()
-	paused := t.IdleGapTime + min(duration(tallies[longPauseSeconds]), max(t.Observed-t.Busy-t.IdleGapTime, 0))
+	paused := t.IdleGapTime + min(criteria.Seconds(tallies[longPauseSeconds]).Duration(), max(t.Observed-t.Busy-t.IdleGapTime, 0))
 	job := t.Busy + paused
 	// A job that waits nearly all the time has too little busy time to count as load.
 	waitsMostly := t.Busy >= time.Second && e.worksAtLeast(e.MinLoadUtilization) && job >= t.Observed/3

@@ -130,7 +130,7 @@ func (e *evidence) timeSentence(i *Incident) string {
 		text = " It may not be over: it lasted " + times + " to " + e.time(i.End)
 	}
 	if i.CountsLoss && i.Lost > 0 && i.Condition != Stalled {
-		text += ", and cost " + upTo(i.AtMost, "") + words.Duration(duration(i.Lost)) + " of work"
+		text += ", and cost " + upTo(i.AtMost, "") + words.Seconds(i.Lost) + " of work"
 	}
 	text += "."
 	if !e.brief && kind == slowdown && e.incident.harm > 2*e.incident.lost+notableCost && e.incident.lost > 0 {

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
@@ -80,10 +79,6 @@ func (t *Trouble) name() string {
 	return strings.TrimSpace(t.Condition + " " + strings.Join(codes, "+"))
 }
 
-func length(seconds float64) string {
-	return words.Duration(time.Duration(seconds * float64(time.Second)))
-}
-
 // WriteTable writes the list for a terminal.
 func (h *History) WriteTable(w io.Writer) error {
 	var out bytes.Buffer
@@ -104,7 +99,7 @@ func (h *History) WriteTable(w io.Writer) error {
 		}
 		repeated += min(o.Times-1, 1)
 		rows = append(rows, []string{
-			o.Serial, strconv.Itoa(o.Times), strings.Join(problems, ", "), length(o.Seconds), length(o.Lost), cost,
+			o.Serial, strconv.Itoa(o.Times), strings.Join(problems, ", "), words.Seconds(o.Seconds), words.Seconds(o.Lost), cost,
 			timeOrEmpty(first), timeOrEmpty(last), o.Model, place, o.Index, o.UUID,
 		})
 	}

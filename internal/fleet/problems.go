@@ -24,12 +24,11 @@ type Problems struct {
 // scraped. The survey should have asked since when.
 func (r *Report) Problems() *Problems {
 	// A card that is gone needs no action if another card answers in its slot.
-	slot := func(g *GPU) [3]string { return [3]string{g.Cluster, g.Instance, g.BusID} }
-	filled := map[[3]string]bool{}
+	filled := map[slot]bool{}
 	for _, g := range r.gpus() {
-		filled[slot(g)] = filled[slot(g)] || g.Up && g.BusID != ""
+		filled[g.usage.slot()] = filled[g.usage.slot()] || g.Up && g.BusID != ""
 	}
-	gpus := filter(r.gpus(), func(g *GPU) bool { return g.bad() || !g.Up && (g.usage.Scraped || !filled[slot(g)]) })
+	gpus := filter(r.gpus(), func(g *GPU) bool { return g.bad() || !g.Up && (g.usage.Scraped || !filled[g.usage.slot()]) })
 	slices.SortFunc(gpus, func(a, b *GPU) int { return byPlace(a.usage, b.usage) })
 	for _, g := range gpus {
 		if oldest := g.oldestFault(); oldest != nil {

@@ -123,7 +123,7 @@ func (r *Report) pageAccount() *pageAccount {
 		var left float64
 		for _, state := range a.shownStates() {
 			share := a.Account.Share(state)
-			title := lookOf(state).name + ": " + words.Duration(time.Duration(a.Account.Seconds[state]*float64(time.Second)))
+			title := lookOf(state).name + ": " + words.Seconds(a.Account.Seconds[state])
 			row.Parts = append(row.Parts, pagePart{"time_" + state.String(), title, fmt.Sprintf("%.2f", 100*left), fmt.Sprintf("%.2f", 100*share)})
 			left += share
 		}

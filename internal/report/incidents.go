@@ -37,7 +37,7 @@ func (i *incident) cells(r *Report) []string {
 	if i.Running && r.options.Window && r.node.Span.Until == 0 {
 		length += " so far"
 	}
-	cost := textIf(i.AtMost, "up to ") + words.Duration(time.Duration(i.Lost*float64(time.Second))) + textIf(r.options.Price > 0, " ("+words.Money(r.money(i.Lost))+")")
+	cost := textIf(i.AtMost, "up to ") + words.Seconds(i.Lost) + textIf(r.options.Price > 0, " ("+words.Money(r.money(i.Lost))+")")
 	return []string{
 		r.moment(i.Start, time.TimeOnly), cell(length, i.End > i.Start), cell(words.Whole(clock.Min), clock.Valid), cell(words.Whole(celsius.Max), celsius.Valid),
 		cell(cost, i.CountsLoss),

@@ -87,7 +87,7 @@ func (r *Report) episodeTable() [][]string {
 
 	rows := [][]string{{"GPU", "Worst episodes", "Start", "Length", "Min MHz", "Peak W", "°C", "Clock lost"}}
 	for _, e := range shown {
-		lost := cell(words.Duration(time.Duration(e.ClockLost*float64(time.Second))), e.Figures.CountsLoss())
+		lost := cell(words.Seconds(e.ClockLost), e.Figures.CountsLoss())
 		if e.Unseen {
 			lost = "unknown"
 		}

@@ -92,7 +92,7 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 				g.counts[m.Key] = m.Value
 			}
 		case info.Kind == gpu.Share:
-			g.totals[m.Key] += min(m.Value, 1) * m.Over.Seconds()
+			g.totals[m.Key] += shareOf(m.Value, m.Over).Sum
 		default:
 			reading.Measures = append(reading.Measures, m)
 			if m.Reading == gpu.PowerLimit {

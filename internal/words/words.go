@@ -20,6 +20,9 @@ func Percent(share float64) string {
 	return fmt.Sprintf("%.0f%%", 100*share)
 }
 
+// Seconds is Duration for a number of seconds.
+func Seconds(seconds float64) string { return Duration(time.Duration(seconds * float64(time.Second))) }
+
 // Duration writes a length of time in the unit that suits it.
 func Duration(d time.Duration) string {
 	const day = 24 * time.Hour
