@@ -48,10 +48,16 @@ func (keeper) Added(*store.GPU)      {}
 func (keeper) Searched(*store.Store) {}
 func (keeper) Remembers() store.Kept { return store.Kept{Since: time.Unix(1, 0), GPUs: 3} }
 
+// registryOf also checks that each series agrees with what Describe has sent.
+func registryOf(gpus *collector.Collector) *prometheus.Registry {
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(gpus)
+	return registry
+}
+
 func gather(t *testing.T, st *store.Store) []*dto.MetricFamily {
 	t.Helper()
-	// Gatherers checks every series as a registry would.
-	families, err := prometheus.Gatherers{collector.New(st, time.Minute)}.Gather()
+	families, err := registryOf(collector.New(st, time.Minute)).Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -133,7 +139,7 @@ func TestAGPUHasAtMost250Series(t *testing.T) {
 }
 
 func TestTheLeanProfileHasAtMost110SeriesAndNativeHistograms(t *testing.T) {
-	families, err := prometheus.Gatherers{collector.New(longDemo(t), time.Minute).Lean()}.Gather()
+	families, err := registryOf(collector.New(longDemo(t), time.Minute).Lean()).Gather()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -200,7 +206,7 @@ func TestARepeatedOrInvalidSeriesIsAnErrorAndIsLeftOut(t *testing.T) {
 		sample.Set(aggregate.SMClock, aggregate.Reading{Value: 1000})
 		g.Add(&sample, store.Loop{Samples: 1})
 		g.Record(now, gpu.GroupMIG, gpu.Telemetry{Instances: []gpu.MIGInstance{{ID: "1"}, {ID: second}}}, nil)
-		families, err := collector.New(st, time.Minute).Gather()
+		families, err := registryOf(collector.New(st, time.Minute)).Gather()
 		if series := strings.Count(encode(t, families, expfmt.TypeTextPlain), `mig_instance_info{gpu="9"`); err == nil || series != 1 {
 			t.Errorf("with %q: %d series, and the error %v", second, series, err)
 		}

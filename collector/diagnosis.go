@@ -12,12 +12,12 @@ func diagnosisFamilies() []family {
 			}
 		}, "condition", "severity", "action"),
 		counter("time_seconds_total", "All of the GPU's time, by what became of it. The rates add up to 1.", func(s *scrape) {
-			for state, total := range diagnosis.TimeByState(s.State, s.node.Now) {
+			for state, total := range diagnosis.TimeByState(s.gpu, s.node.Now) {
 				s.emit(total.Seconds(), diagnosis.State(state).String())
 			}
 		}, "state"),
 		counter("tensor_cycles_total", "SM cycles weighted by tensor activity. Its rate over the reference clock is the share of peak tensor FLOP/s.", func(s *scrape) {
-			cycles, known := diagnosis.TensorCycles(s.State)
+			cycles, known := diagnosis.TensorCycles(s.gpu)
 			s.emitIf(known, cycles)
 		}),
 		gauge("not_seen_info", "A reading of the GPU's health that is kept from the exporter for a reason that is no fault, as under MIG. Always 1.", func(s *scrape) {

@@ -16,8 +16,8 @@ func (s *scrape) episodeExemplars(cause aggregate.Cause) []*dto.Exemplar {
 		return nil
 	}
 	var exemplars []*dto.Exemplar
-	for i := range s.LatestEpisodes {
-		if episode := &s.LatestEpisodes[i]; episode.Cause == cause {
+	for i := range s.gpu.LatestEpisodes {
+		if episode := &s.gpu.LatestEpisodes[i]; episode.Cause == cause {
 			exemplars = append(exemplars, &dto.Exemplar{
 				Value: new(episode.Length.Seconds()), Timestamp: timestamppb.New(s.node.Origin.Add(episode.Start)), Label: episodeLabels(episode),
 			})

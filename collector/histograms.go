@@ -14,14 +14,14 @@ import (
 func histogramFamilies() []family {
 	return []family{
 		histogram("sm_clock_busy_hertz", "SM clock while busy, weighted by time: buckets and _count are milliseconds, and _sum is hertz times milliseconds.",
-			func(s *scrape) { s.emitHistogram(s.hasBusyClock(), &s.BusySMClock, nil) }),
+			func(s *scrape) { s.emitHistogram(s.hasBusyClock(), &s.gpu.BusySMClock, nil) }),
 		histogram("power_sampled_watts", "Power draw, weighted by time: buckets and _count are milliseconds, and _sum is watts times milliseconds.",
-			func(s *scrape) { s.emitHistogram(s.has(aggregate.Power), &s.Power, nil) }),
+			func(s *scrape) { s.emitHistogram(s.has(aggregate.Power), &s.gpu.Power, nil) }),
 		histogram("temperature_sampled_celsius", "GPU temperature, weighted by time: buckets and _count are milliseconds, and _sum is degrees times milliseconds.",
-			func(s *scrape) { s.emitHistogram(s.has(aggregate.Temperature), &s.Temperature, nil) }),
+			func(s *scrape) { s.emitHistogram(s.has(aggregate.Temperature), &s.gpu.Temperature, nil) }),
 		histogram("throttle_episode_duration_seconds", "Lengths of the throttle episodes that have ended. The latest are its exemplars.", func(s *scrape) {
-			s.emitHistogram(s.has(aggregate.Reasons), &s.ThermalEpisodes, s.episodeExemplars(aggregate.Thermal), aggregate.Thermal.String())
-			s.emitHistogram(s.has(aggregate.Reasons), &s.PowerCapEpisodes, s.episodeExemplars(aggregate.PowerCap), aggregate.PowerCap.String())
+			s.emitHistogram(s.has(aggregate.Reasons), &s.gpu.ThermalEpisodes, s.episodeExemplars(aggregate.Thermal), aggregate.Thermal.String())
+			s.emitHistogram(s.has(aggregate.Reasons), &s.gpu.PowerCapEpisodes, s.episodeExemplars(aggregate.PowerCap), aggregate.PowerCap.String())
 		}, "cause"),
 	}
 }
@@ -54,7 +54,8 @@ func (h dualHistogram) Write(out *dto.Metric) error {
 	buckets := make([]dto.Bucket, len(h.source.Bounds))
 	out.Histogram.Bucket = make([]*dto.Bucket, len(buckets))
 	for i := range buckets {
-		buckets[i].UpperBound, buckets[i].CumulativeCount = &h.source.Bounds[i], &h.source.Cumulative[i]
+		buckets[i].UpperBound = &h.source.Bounds[i]
+		buckets[i].CumulativeCount = &h.source.Cumulative[i]
 		out.Histogram.Bucket[i] = &buckets[i]
 	}
 	h.addExemplars(out.Histogram)

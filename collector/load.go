@@ -7,20 +7,20 @@ const hertzPerMHz = 1e6
 func loadFamilies() []family {
 	return []family{
 		counter("observed_seconds_total", "Time in which the GPU's state was known.",
-			func(s *scrape) { s.emit(s.Run.Totals.Observed.Seconds()) }),
+			func(s *scrape) { s.emit(s.gpu.Run.Totals.Observed.Seconds()) }),
 		counter("busy_seconds_total", "Time in which the GPU was not idle and its utilisation was above zero.",
-			func(s *scrape) { s.emitIf(s.KnowsBusy, s.Run.Totals.Busy.Seconds()) }),
+			func(s *scrape) { s.emitIf(s.gpu.KnowsBusy, s.gpu.Run.Totals.Busy.Seconds()) }),
 		counter("sm_busy_cycles_total", "SM clock cycles while busy. Divided by sm_clock_observed_busy_seconds_total it is the mean busy clock.",
-			func(s *scrape) { s.emitIf(s.hasBusyClock(), s.Run.Totals.BusySMClock.Sum*hertzPerMHz) }),
+			func(s *scrape) { s.emitIf(s.hasBusyClock(), s.gpu.Run.Totals.BusySMClock.Sum*hertzPerMHz) }),
 		counter("sm_clock_observed_busy_seconds_total", "Busy time in which the SM clock was known. Divide cycles and clock lost by it.",
-			func(s *scrape) { s.emitIf(s.hasBusyClock(), s.Run.Totals.BusySMClock.Over.Seconds()) }),
+			func(s *scrape) { s.emitIf(s.hasBusyClock(), s.gpu.Run.Totals.BusySMClock.Over.Seconds()) }),
 		counter("utilization_seconds_total", "Time in which any kernel ran, however few SMs it used.",
-			func(s *scrape) { s.emitIf(s.has(aggregate.Utilization), s.Run.Totals.Utilization.Sum/100) }),
+			func(s *scrape) { s.emitIf(s.has(aggregate.Utilization), s.gpu.Run.Totals.Utilization.Sum/100) }),
 		counter("idle_gaps_total", "Pauses of under 30 s between two busy periods, counted when they end.",
-			func(s *scrape) { s.emitIf(s.KnowsBusy, float64(s.Run.Totals.IdleGaps)) }),
+			func(s *scrape) { s.emitIf(s.gpu.KnowsBusy, float64(s.gpu.Run.Totals.IdleGaps)) }),
 		counter("idle_gap_seconds_total", "Time in pauses of under 30 s between two busy periods.",
-			func(s *scrape) { s.emitIf(s.KnowsBusy, s.Run.Totals.IdleGapTime.Seconds()) }),
+			func(s *scrape) { s.emitIf(s.gpu.KnowsBusy, s.gpu.Run.Totals.IdleGapTime.Seconds()) }),
 	}
 }
 
-func (s *scrape) hasBusyClock() bool { return s.KnowsBusy && s.has(aggregate.SMClock) }
+func (s *scrape) hasBusyClock() bool { return s.gpu.KnowsBusy && s.has(aggregate.SMClock) }

@@ -5,7 +5,7 @@ import "github.com/gpupulse/gpupulse_exporter/internal/gpu"
 func migFamilies() []family {
 	byInstance := func(emit func(*scrape, gpu.MIGInstance)) func(*scrape) {
 		return func(s *scrape) {
-			for _, instance := range s.Instances {
+			for _, instance := range s.gpu.Instances {
 				emit(s, instance)
 			}
 		}

@@ -39,7 +39,9 @@ func nodeFamilies() []family {
 		}),
 		summary("node_power_window_watts", "Quantiles, weighted by time,"+ofSum+" Since the start, _count is milliseconds and _sum watts times milliseconds.",
 			func(s *scrape) {
-				if run, window := &s.node.Power.Run, &s.node.Power.Window; run.Range.Valid {
+				run := &s.node.Power.Run
+				window := &s.node.Power.Window
+				if run.Range.Valid {
 					s.emitSummary(uint64(run.Integral.Over.Milliseconds()), run.Integral.Sum*1000, window.Quantiles, window.Range.Valid)
 				}
 			}),

@@ -24,8 +24,9 @@ func (c *Collector) Lean() *Collector {
 	lean := *c
 	lean.ofGPU = slices.DeleteFunc(slices.Clone(c.ofGPU), func(f family) bool { return slices.Contains(omitted, f.name) })
 	for i := range lean.ofGPU {
-		f := &lean.ofGPU[i]
-		f.only, f.nativeOnly = narrowed[f.name], true
+		family := &lean.ofGPU[i]
+		family.onlyLabelValues = narrowed[family.name]
+		family.nativeOnly = true
 	}
 	return &lean
 }

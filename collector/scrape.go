@@ -1,81 +1,43 @@
 package collector
 
 import (
-	"cmp"
-	"fmt"
 	"slices"
 	"time"
-	"unicode/utf8"
 
 	"github.com/prometheus/client_golang/prometheus"
-	dto "github.com/prometheus/client_model/go"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-// scrape is a snapshot on its way into one family.
+// scrape is what a family reads its values from, and emits its series to.
 type scrape struct {
-	node   *store.Node
-	window time.Duration
-	errs   prometheus.MultiError
+	metrics chan<- prometheus.Metric
+	node    *store.Node
+	window  time.Duration
 
+	// family is the one that is being collected.
 	family *family
-	out    *dto.MetricFamily
-	// first is where the present GPU's series begin in out.
-	first int
 
-	// These are of one GPU, and nil for the families of the node.
-	*store.State
+	// These describe the GPU that is being collected. They are nil for the families of the node.
+	gpu       *store.State
 	diagnosis *diagnosis.Result
-	common    []*dto.LabelPair // gpu and uuid
+	gpuLabels []string
 }
 
-func (s *scrape) collectAll(families []family, out []dto.MetricFamily) {
+func (s *scrape) collect(families []family) {
 	for i := range families {
-		s.family, s.out, s.first = &families[i], &out[i], len(out[i].Metric)
+		s.family = &families[i]
 		s.family.collect(s)
 	}
 }
 
-func (s *scrape) labelValues(more ...string) (values []string) {
-	for _, label := range s.common {
-		values = append(values, label.GetValue())
-	}
-	return append(values, more...)
-}
-
+// emit emits a series of a counter or a gauge. It takes the values of the family's own labels.
 func (s *scrape) emit(value float64, labels ...string) {
-	if only := s.family.only; only != nil && !slices.Contains(only, labels[0]) {
+	if !s.family.serves(labels) {
 		return
 	}
-	metric := &dto.Metric{Label: s.labelPairs(labels)}
-	if s.family.kind == dto.MetricType_COUNTER {
-		metric.Counter = &dto.Counter{Value: new(value)}
-	} else {
-		metric.Gauge = &dto.Gauge{Value: new(value)}
-	}
-	sameLabels := func(other *dto.Metric) bool {
-		return slices.EqualFunc(metric.Label, other.Label, func(a, b *dto.LabelPair) bool { return *a.Value == *b.Value })
-	}
-	if slices.ContainsFunc(labels, func(text string) bool { return !utf8.ValidString(text) }) || slices.ContainsFunc(s.out.Metric[s.first:], sameLabels) {
-		s.errs.Append(fmt.Errorf("%s has repeated or invalid labels: %v", s.family.fullName, metric.Label))
-		return
-	}
-	s.out.Metric = append(s.out.Metric, metric)
-}
-
-// labelPairs shares the pairs of the GPU among its series.
-func (s *scrape) labelPairs(values []string) []*dto.LabelPair {
-	if len(values) == 0 {
-		return s.common
-	}
-	pairs := append(make([]*dto.LabelPair, 0, len(s.common)+len(values)), s.common...)
-	for i, value := range values {
-		pairs = append(pairs, &dto.LabelPair{Name: &s.family.labels[i], Value: &value})
-	}
-	slices.SortFunc(pairs, func(a, b *dto.LabelPair) int { return cmp.Compare(*a.Name, *b.Name) })
-	return pairs
+	s.send(prometheus.NewConstMetric(s.family.desc, s.family.valueType, value, s.labelValues(labels...)...))
 }
 
 func (s *scrape) emitIf(known bool, value float64, labels ...string) {
@@ -84,22 +46,27 @@ func (s *scrape) emitIf(known bool, value float64, labels ...string) {
 	}
 }
 
-// send takes what a constructor of client_golang returns.
-func (s *scrape) send(metric prometheus.Metric, err error) {
-	out := &dto.Metric{}
-	if err == nil {
-		err = metric.Write(out)
-	}
-	if err != nil {
-		s.errs.Append(fmt.Errorf("%s: %w", s.family.fullName, err))
+// emitTime emits a time on the store's clock, if it is known when that clock began.
+func (s *scrape) emitTime(at time.Duration, labels ...string) {
+	if s.node.Origin.IsZero() {
 		return
 	}
-	s.out.Metric = append(s.out.Metric, out)
+	moment := s.node.Origin.Add(at).Round(time.Millisecond)
+	s.emit(float64(moment.UnixMilli())/1000, labels...)
 }
 
-// emitTime emits a time on the store's clock, if it is known when that began.
-func (s *scrape) emitTime(at time.Duration, labels ...string) {
-	s.emitIf(!s.node.Origin.IsZero(), float64(s.node.Origin.Add(at).Round(time.Millisecond).UnixMilli())/1000, labels...)
+// labelValues puts the GPU's index and UUID before the values of the family's own labels.
+func (s *scrape) labelValues(own ...string) []string {
+	return slices.Concat(s.gpuLabels, own)
+}
+
+// send takes what a constructor of client_golang returns. The registry
+// reports an invalid metric as an error, and still gathers the others.
+func (s *scrape) send(metric prometheus.Metric, err error) {
+	if err != nil {
+		metric = prometheus.NewInvalidMetric(s.family.desc, err)
+	}
+	s.metrics <- metric
 }
 
 func oneIf(set bool) float64 {

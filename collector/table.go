@@ -28,7 +28,10 @@ func tableFamilies() (families []family) {
 
 func latest(signal aggregate.Signal) func(*scrape) {
 	scale := gpu.BaseUnits(signal.Info().Unit)
-	return func(s *scrape) { s.emitIf(s.Up && s.Signals[signal].Standing, s.Signals[signal].Value*scale) }
+	return func(s *scrape) {
+		state := &s.gpu.Signals[signal]
+		s.emitIf(s.gpu.Up && state.Standing, state.Value*scale)
+	}
 }
 
 // stored emits every series of a slow reading.
@@ -36,15 +39,15 @@ func stored(reading gpu.Reading) func(*scrape) {
 	info := reading.Info()
 	return func(s *scrape) {
 		emit := func(label string) {
-			value, known := s.Values[gpu.Key{Reading: reading, Label: label}]
+			value, known := s.gpu.Values[gpu.Key{Reading: reading, Label: label}]
 			s.emitIf(known, value, label)
 		}
 		switch {
 		case info.Label == "":
-			value, known := s.Value(reading)
+			value, known := s.gpu.Value(reading)
 			s.emitIf(known, value)
 		case info.Values == nil:
-			for _, instance := range s.Instances {
+			for _, instance := range s.gpu.Instances {
 				emit(instance.ID)
 			}
 		default:

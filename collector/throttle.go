@@ -13,11 +13,11 @@ func throttleFamilies() []family {
 		counter("clock_lost_seconds_total", "Busy time weighted by the share of the reference clock that was not delivered.", clockLost, "cause"),
 		counter("work_clock_lost_seconds_total", "Estimate of the clock lost while kernels ran, without the short pauses that busy time includes. Divide it by utilization_seconds_total.",
 			func(s *scrape) {
-				s.emitIf(s.has(aggregate.SMClock) && s.has(aggregate.Utilization) && s.ReferenceMHz > 0, s.Run.Totals.WorkClockLost)
+				s.emitIf(s.has(aggregate.SMClock) && s.has(aggregate.Utilization) && s.gpu.ReferenceMHz > 0, s.gpu.Run.Totals.WorkClockLost)
 			}),
 		counter("clock_event_seconds_total", "Time for which each of the driver's reason bits was set. Reasons overlap.", func(s *scrape) {
 			for reason := range aggregate.NumReasons {
-				s.emitIf(s.has(aggregate.Reasons), s.Run.Totals.ByReason[reason].Seconds(), reason.String())
+				s.emitIf(s.has(aggregate.Reasons), s.gpu.Run.Totals.ByReason[reason].Seconds(), reason.String())
 			}
 		}, "reason"),
 	}
@@ -26,16 +26,16 @@ func throttleFamilies() []family {
 func byThrottleCause(value func(*aggregate.Totals, aggregate.Cause) float64) func(*scrape) {
 	return func(s *scrape) {
 		for cause := range aggregate.NumThrottleCauses {
-			s.emitIf(s.has(aggregate.Reasons), value(&s.Run.Totals, cause), cause.String())
+			s.emitIf(s.has(aggregate.Reasons), value(&s.gpu.Run.Totals, cause), cause.String())
 		}
 	}
 }
 
 func clockLost(s *scrape) {
-	if !s.hasBusyClock() || s.ReferenceMHz == 0 {
+	if !s.hasBusyClock() || s.gpu.ReferenceMHz == 0 {
 		return
 	}
 	for cause := range aggregate.NumCauses {
-		s.emitIf(s.has(aggregate.Reasons) || cause == aggregate.Unknown, s.Run.Totals.ClockLost[cause], cause.String())
+		s.emitIf(s.has(aggregate.Reasons) || cause == aggregate.Unknown, s.gpu.Run.Totals.ClockLost[cause], cause.String())
 	}
 }

@@ -2,6 +2,7 @@ package fleet_test
 
 import (
 	"bytes"
+	"compress/gzip"
 	"context"
 	"fmt"
 	"log/slog"
@@ -12,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/klauspost/compress/gzip"
+	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
@@ -66,9 +67,11 @@ func recordDemo(t *testing.T, length time.Duration, lean bool) *recording {
 		if lean {
 			gpus = gpus.Lean()
 		}
+		registry := prometheus.NewRegistry()
+		registry.MustRegister(gpus)
 		for scrape := range r.scrapes {
 			time.Sleep(scrapeInterval)
-			families, err := gpus.Gather()
+			families, err := registry.Gather()
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -99,7 +102,7 @@ func (r *recording) keep(t *testing.T, scrape int, families []*dto.MetricFamily)
 func (r *recording) weigh(t *testing.T, families []*dto.MetricFamily) {
 	t.Helper()
 	var zipped bytes.Buffer
-	zipper, _ := gzip.NewWriterLevel(&zipped, gzip.BestSpeed) // as the server does
+	zipper := gzip.NewWriter(&zipped) // as promhttp does
 	for _, family := range families {
 		n, err := expfmt.MetricFamilyToText(zipper, family)
 		if err != nil {

@@ -17,9 +17,10 @@ const maxUnsentBytes = 4 << 20
 // more. Zero means no limit. Answers are built one at a time, because building
 // one takes far more memory than waiting does.
 //
-// promhttp's own limit cannot be used: each scrape has a new promhttp handler.
+// promhttp's own limit cannot be used, because a scrape that chooses a window has its own promhttp handler.
 func limitRequests(limit int, next http.Handler) http.Handler {
-	inFlight, turn := make(chan struct{}, limit), make(chan struct{}, 1)
+	inFlight := make(chan struct{}, limit)
+	turn := make(chan struct{}, 1)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if limit > 0 {
 			select {

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -11,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	versioncollector "github.com/prometheus/client_golang/prometheus/collectors/version"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	dto "github.com/prometheus/client_model/go"
 	"github.com/prometheus/common/model"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -30,53 +28,61 @@ func ParseWindow(text string) (time.Duration, error) {
 	return (window + time.Second - 1).Truncate(time.Second), nil
 }
 
+// metricsHandler serves the metrics of the GPUs, and those of the process.
 type metricsHandler struct {
-	collector *collector.Collector
-	// own has the metrics of the process. They do not depend on the window.
-	own     prometheus.Gatherer
+	gpus *collector.Collector
+	// process has the metrics that do not depend on the window.
+	process *prometheus.Registry
 	options promhttp.HandlerOpts
+	// defaultWindow serves the scrapes that choose no window.
+	defaultWindow http.Handler
 }
 
-// newMetricsHandler puts prepare inside the instrumentation, so that refused scrapes are counted.
-func newMetricsHandler(st *store.Store, config Config, prepare func(http.Handler) http.Handler) http.Handler {
-	own := prometheus.NewRegistry()
-	own.MustRegister(versioncollector.NewCollector("gpupulse_exporter"))
+func newMetricsHandler(st *store.Store, config Config) http.Handler {
 	handler := &metricsHandler{
-		collector: collector.New(st, config.Window),
-		own:       own,
+		gpus:    collector.New(st, config.Window),
+		process: prometheus.NewRegistry(),
 		options: promhttp.HandlerOpts{
-			ErrorLog:           slog.NewLogLogger(config.Logger.Handler(), slog.LevelError),
-			ErrorHandling:      promhttp.ContinueOnError,
-			EnableOpenMetrics:  true,
-			DisableCompression: true, // prepare has a faster one
+			ErrorLog:          slog.NewLogLogger(config.Logger.Handler(), slog.LevelError),
+			ErrorHandling:     promhttp.ContinueOnError,
+			EnableOpenMetrics: true,
 		},
 	}
 	if config.Lean {
-		handler.collector = handler.collector.Lean()
+		handler.gpus = handler.gpus.Lean()
 	}
-	if !config.ExporterMetrics {
-		return prepare(handler)
+	handler.process.MustRegister(versioncollector.NewCollector("gpupulse_exporter"))
+
+	limited := limitRequests(config.MaxRequests, handler)
+	if config.ExporterMetrics {
+		handler.process.MustRegister(collectors.NewGoCollector())
+		handler.process.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+		// promhttp counts its errors in this registry.
+		handler.options.Registry = handler.process
+		// The instrumentation is outside the limit, so that it counts refused scrapes too.
+		limited = promhttp.InstrumentMetricHandler(handler.process, limited)
 	}
-	own.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	handler.options.Registry = own // for promhttp_metric_handler_errors_total
-	return promhttp.InstrumentMetricHandler(own, prepare(handler))
+	handler.defaultWindow = handler.handlerFor(handler.gpus)
+	return limited
 }
 
 func (h *metricsHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	gpus := h.collector
-	if query := r.URL.Query(); query.Has("window") {
-		window, err := ParseWindow(query.Get("window"))
-		if err != nil {
-			http.Error(w, "invalid window: "+err.Error(), http.StatusBadRequest)
-			return
-		}
-		gpus = gpus.WithWindow(window)
+	query := r.URL.Query()
+	if !query.Has("window") {
+		h.defaultWindow.ServeHTTP(w, r)
+		return
 	}
-	// prometheus.Gatherers would check every series again. These two have no name in common.
-	both := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) {
-		own, ownErr := h.own.Gather()
-		ofGPUs, err := gpus.Gather()
-		return append(own, ofGPUs...), errors.Join(ownErr, err)
-	})
-	promhttp.HandlerFor(both, h.options).ServeHTTP(w, r)
+	window, err := ParseWindow(query.Get("window"))
+	if err != nil {
+		http.Error(w, "invalid window: "+err.Error(), http.StatusBadRequest)
+		return
+	}
+	h.handlerFor(h.gpus.WithWindow(window)).ServeHTTP(w, r)
+}
+
+// handlerFor uses one registry for both, because prometheus.Gatherers would check every series twice.
+func (h *metricsHandler) handlerFor(gpus *collector.Collector) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(h.process, gpus)
+	return promhttp.HandlerFor(registry, h.options)
 }

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
 	"github.com/prometheus/common/version"
 	"github.com/prometheus/exporter-toolkit/web"
 
@@ -50,8 +52,10 @@ func CheckMetricsPath(path string) error {
 
 // NewHandler returns all the routes.
 func NewHandler(st *store.Store, config Config) (http.Handler, error) {
-	compressed := new(compressor).wrap
-	prepare := func(handler http.Handler) http.Handler { return limitRequests(config.MaxRequests, compressed(handler)) }
+	status, err := gzipped(&statusHandler{store: st, ended: config.ReplayEnded})
+	if err != nil {
+		return nil, err
+	}
 	answers := &unsentAnswers{limit: maxUnsentBytes}
 
 	mux := http.NewServeMux()
@@ -61,8 +65,8 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 		}
 		mux.Handle("GET "+path, handler)
 	}
-	handleExactly(config.MetricsPath, answers.deliver(newMetricsHandler(st, config, prepare)))
-	mux.Handle("GET /status", answers.deliver(prepare(&statusHandler{store: st, ended: config.ReplayEnded})))
+	handleExactly(config.MetricsPath, answers.deliver(newMetricsHandler(st, config)))
+	mux.Handle("GET /status", answers.deliver(limitRequests(config.MaxRequests, status)))
 	mux.HandleFunc("GET /status/{$}", redirectToStatus)
 	mux.Handle("GET "+check.Path, answers.deliver(limitRequests(config.MaxRequests, check.Handler(st))))
 	mux.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) {
@@ -108,6 +112,16 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 	}
 	handleExactly("/", landing)
 	return mux, nil
+}
+
+// gzipped compresses answers for the clients that accept gzip. Browsers also
+// accept zstd, which is switched off because its encoder takes more memory.
+func gzipped(next http.Handler) (http.Handler, error) {
+	compress, err := gzhttp.NewWrapper(gzhttp.EnableZstd(false), gzhttp.CompressionLevel(gzip.BestSpeed), gzhttp.MinSize(0))
+	if err != nil {
+		return nil, err
+	}
+	return compress(next), nil
 }
 
 // redirectToStatus uses a relative address, which also works behind a proxy that adds a prefix.
