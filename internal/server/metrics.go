@@ -84,5 +84,5 @@ func (h *metricsHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *metricsHandler) handlerFor(gpus *collector.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(h.process, gpus)
-	return promhttp.HandlerFor(registry, h.options)
+	return promhttp.HandlerFor(failOnPanic(registry), h.options)
 }

@@ -86,15 +86,22 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 		mux.HandleFunc("/debug/pprof/symbol", pprof.Symbol)
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
-	if config.MetricsPath == "/" {
-		return mux, nil
+	if config.MetricsPath != "/" {
+		landing, err := newLandingPage(st, config)
+		if err != nil {
+			return nil, err
+		}
+		handleExactly("/", landing)
 	}
+	return reportPanics(config.Logger, mux), nil
+}
 
+func newLandingPage(st *store.Store, config Config) (*web.LandingPageHandler, error) {
 	description := "Samples NVIDIA GPUs many times a second, so that a scrape shows the throttling between scrapes"
 	if st.Source().Simulated {
 		description = "Demo: these GPUs are simulated, and nothing here was measured"
 	}
-	landing, err := web.NewLandingPage(web.LandingConfig{
+	return web.NewLandingPage(web.LandingConfig{
 		Name:        "gpupulse_exporter",
 		Description: description,
 		Version:     version.Info(),
@@ -107,11 +114,6 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 			{Address: "/-/ready", Text: "Readiness"},
 		},
 	})
-	if err != nil {
-		return nil, err
-	}
-	handleExactly("/", landing)
-	return mux, nil
 }
 
 // gzipped compresses answers for the clients that accept gzip. Browsers also
@@ -151,7 +153,8 @@ func Serve(ctx context.Context, handler http.Handler, flags *web.FlagConfig, log
 		// By default, each HTTP/2 connection may hold 250 requests and 2 MiB of buffers.
 		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: 4, MaxReadFrameSize: 16 << 10, MaxReceiveBufferPerConnection: 64 << 10},
 		ConnState: newConnections(maxConnections, logger).track,
-		ErrorLog:  slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
+		// net/http logs the faults of clients here, such as a failed TLS handshake. Panics go to reportPanics.
+		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- web.ListenAndServe(server, flags, logger) }()
