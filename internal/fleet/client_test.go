@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 )
 
 const (
@@ -45,8 +47,9 @@ func TestBadAnswersNameTheirCause(t *testing.T) {
 		"did not answer as Prometheus does: <h1": answer(200, "<h1>Sign in</h1>"),
 		"gave no vector":                         answer(200, `{"status":"success"}`),
 		"cannot be read: timeout: late":          answer(200, `{"status":"error","errorType":"timeout","error":"late"}`),
-		"gave no vector of samples: {":           answer(200, `{"status":"success","data":{"resultType":"vector","result":[null]}}`),
-		"gave no vector of samples: {\"data":     answer(200, `{"data":{"resultType":"vector","result":[{"metric":{}}]}}`),
+		"no vector of samples":                   answer(200, `{"status":"success","data":{"resultType":"vector","result":[null]}}`),
+		"gave no vector of samples":              answer(200, `{"data":{"resultType":"vector","result":[{"metric":{}}]}}`),
+		"cannot be read: bad_response":           answer(200, `{"status":"success","data":{"resultType":"vector","result":[{"value":[1,"one"]}]}}`),
 		"larger than the limit of 64 MiB": func(w http.ResponseWriter, _ *http.Request) {
 			for block := make([]byte, 1<<20); ; {
 				if _, err := w.Write(block); err != nil {
@@ -83,25 +86,28 @@ func TestNullSeriesInARange(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := client.matrix(t.Context(), "up", steps{Step: time.Second}); err == nil || !strings.Contains(err.Error(), "no matrix of samples") {
+	if _, err := client.matrix(t.Context(), "up", v1.Range{Step: time.Second}); err == nil || !strings.Contains(err.Error(), "no matrix of samples") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestEveryQueryAsksForNoCache(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.FormValue("nocache") != "1" || r.FormValue("tenant") != "a" {
+			t.Errorf("%s is asked by %s with %s", r.FormValue("query"), r.Method, r.URL.RawQuery)
+		}
+		if _, password, _ := r.BasicAuth(); password != "p@ss" {
+			t.Errorf("%s is asked by %s with the password %q", r.FormValue("query"), r.Method, password)
+		}
 		// This server also takes only GET.
 		if r.Method != http.MethodGet {
 			w.WriteHeader(http.StatusMethodNotAllowed)
 			return
 		}
-		if r.FormValue("nocache") != "1" || r.FormValue("tenant") != "a" {
-			t.Errorf("%s is asked with %s", r.FormValue("query"), r.URL.RawQuery)
-		}
 		answer(200, "{"+oneSeries+"}")(w, r)
 	}))
 	defer server.Close()
-	client, err := NewClient(server.URL+"?tenant=a", &http.Client{})
+	client, err := NewClient(strings.Replace(server.URL, "//", "//user:p%40ss@", 1)+"?tenant=a", &http.Client{})
 	if err != nil {
 		t.Fatal(err)
 	}

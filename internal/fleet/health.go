@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
@@ -126,7 +127,7 @@ func (c *Client) dateConditions(ctx context.Context, request Request, gpus roste
 		start := request.End.Add(-look.back)
 		step := max(look.step, (look.back / maxDatingPoints * time.Duration(len(undated))).Round(time.Second))
 		gap := max(maxConditionGap, 2*step)
-		answer, err := c.matrix(ctx, query, steps{Start: start, End: request.End, Step: step})
+		answer, err := c.matrix(ctx, query, v1.Range{Start: start, End: request.End, Step: step})
 		if err != nil {
 			return err
 		}
@@ -134,7 +135,7 @@ func (c *Client) dateConditions(ctx context.Context, request Request, gpus roste
 		for _, series := range answer {
 			k := key{request.identify(series.Metric), string(series.Metric["condition"])}
 			for _, point := range series.Values {
-				times[k] = append(times[k], time.Unix(int64(point.value()), 0).UTC())
+				times[k] = append(times[k], time.Unix(int64(point.Value), 0).UTC())
 			}
 		}
 		for k, fault := range undated {

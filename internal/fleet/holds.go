@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
@@ -68,7 +69,7 @@ func (c *Client) surveyJobs(ctx context.Context, request Request, f *jobFilter, 
 		end = end.Add(-step)
 	}
 	for start := end.Add(-request.Range.Truncate(step)); start.Before(end); start = start.Add(length) {
-		slice := steps{Start: start, End: start.Add(min(length, end.Sub(start))), Step: step}
+		slice := v1.Range{Start: start, End: start.Add(min(length, end.Sub(start))), Step: step}
 		held, nodes, err := c.holds(ctx, request, f, gpus, slice)
 		if err != nil {
 			return nil, nil, err
@@ -100,7 +101,7 @@ func (c *Client) surveyJobs(ctx context.Context, request Request, f *jobFilter, 
 // holds reads who held the GPUs, and returns the instances of those GPUs too. A
 // step counts only if the job is there at both of its ends, so that a job is
 // not charged for the one before it.
-func (c *Client) holds(ctx context.Context, request Request, f *jobFilter, gpus roster, over steps) (holds, []string, error) {
+func (c *Client) holds(ctx context.Context, request Request, f *jobFilter, gpus roster, over v1.Range) (holds, []string, error) {
 	exported, _ := f.matchers.split("slurm_job", "pod_uid")
 	request.Selector = slices.Concat(request.Selector, exported)
 	answer, err := c.matrix(ctx, request.workloads(request.series("workload_memory_bytes")), over)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
@@ -22,7 +23,7 @@ type reading struct {
 
 // readings lists all that a Usage is made of. None needs a histogram, whose
 // series depend on how it is scraped.
-func (r Request) readings(over steps) []reading {
+func (r Request) readings(over v1.Range) []reading {
 	inStep := func(aggregation, function, series string) string {
 		return fmt.Sprintf("%s by (%s, cause, state) (%s(%s[%s]))", aggregation, r.gpuLabels(), function, series, model.Duration(over.Step))
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 )
 
@@ -12,17 +13,17 @@ import (
 // Step i is the time from point i-1 to point i.
 type points []float64
 
-func newPoints(values []resultPoint, over steps) points {
+func newPoints(values []model.SamplePair, over v1.Range) points {
 	p := slices.Repeat(points{math.NaN()}, stepsIn(over)+1)
 	for _, value := range values {
-		if i := int(value.time().Time().Sub(over.Start).Round(over.Step) / over.Step); i >= 0 && i < len(p) {
-			p[i] = value.value()
+		if i := int(value.Timestamp.Time().Sub(over.Start).Round(over.Step) / over.Step); i >= 0 && i < len(p) {
+			p[i] = float64(value.Value)
 		}
 	}
 	return p
 }
 
-func stepsIn(over steps) int { return int(over.End.Sub(over.Start) / over.Step) }
+func stepsIn(over v1.Range) int { return int(over.End.Sub(over.Start) / over.Step) }
 
 func (p points) has(i int) bool { return p != nil && finite(p[i]) }
 
@@ -67,16 +68,16 @@ func (h *history) addStep(step int, to *Usage) {
 }
 
 // asOneStep is the request's range, for figures that need not follow changes in it.
-func (r Request) asOneStep() steps {
-	return steps{Start: r.End.Add(-r.Range), End: r.End, Step: r.Range}
+func (r Request) asOneStep() v1.Range {
+	return v1.Range{Start: r.End.Add(-r.Range), End: r.End, Step: r.Range}
 }
 
-func (r Request) isOneStep(over steps) bool { return over.Step == r.Range }
+func (r Request) isOneStep(over v1.Range) bool { return over.Step == r.Range }
 
 // histories reads what the GPUs did in each step of a range.
-func (c *Client) histories(ctx context.Context, request Request, over steps) (map[identity]*history, error) {
+func (c *Client) histories(ctx context.Context, request Request, over v1.Range) (map[identity]*history, error) {
 	readings := request.readings(over)
-	answers, err := inParallel(ctx, len(readings), func(ctx context.Context, i int) (matrix, error) {
+	answers, err := inParallel(ctx, len(readings), func(ctx context.Context, i int) (model.Matrix, error) {
 		return c.atEachStep(ctx, request, readings[i].query, over)
 	})
 	if err != nil {
@@ -107,13 +108,18 @@ func (c *Client) histories(ctx context.Context, request Request, over steps) (ma
 
 // atEachStep evaluates a query at the end of each step. One step is an instant
 // query, which VictoriaMetrics answers for its last 30 seconds too.
-func (c *Client) atEachStep(ctx context.Context, request Request, query string, over steps) (matrix, error) {
+func (c *Client) atEachStep(ctx context.Context, request Request, query string, over v1.Range) (model.Matrix, error) {
 	if !request.isOneStep(over) {
 		return c.matrix(ctx, query, over)
 	}
-	answer, err := c.instant(ctx, query, over.End)
-	for _, series := range answer {
-		series.Values = []resultPoint{*series.Value}
+	vector, err := c.vector(ctx, query, over.End)
+	if err != nil {
+		return nil, err
 	}
-	return answer, err
+	matrix := make(model.Matrix, len(vector))
+	for i, sample := range vector {
+		point := model.SamplePair{Timestamp: sample.Timestamp, Value: sample.Value}
+		matrix[i] = &model.SampleStream{Metric: sample.Metric, Values: []model.SamplePair{point}}
+	}
+	return matrix, nil
 }

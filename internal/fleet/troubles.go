@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
@@ -87,19 +88,19 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 	start := request.End.Add(-request.Range)
 	for _, slice := range request.slicesOfHistory() {
 		step, queries := slice.Step, queries(model.Duration(slice.Step))
-		answers, err := inParallel(ctx, len(queries), func(ctx context.Context, i int) (matrix, error) { return c.matrix(ctx, queries[i], slice) })
+		answers, err := inParallel(ctx, len(queries), func(ctx context.Context, i int) (model.Matrix, error) { return c.matrix(ctx, queries[i], slice) })
 		if err != nil {
 			return err
 		}
 		for _, series := range answers[0] {
 			for _, point := range series.Values {
-				at := point.time().Time().UTC()
+				at := point.Timestamp.Time().UTC()
 				note(seen, request.identify(series.Metric), series.Metric["condition"], run{at.Add(-step), at}, 0)
 			}
 		}
 		for _, series := range answers[1] {
 			for _, point := range series.Values {
-				if at := time.UnixMilli(int64(1000 * point.value())).UTC(); !at.Before(start) {
+				if at := time.UnixMilli(int64(1000 * point.Value)).UTC(); !at.Before(start) {
 					note(raised, request.identify(series.Metric), series.Metric["xid"], run{at, at}, sameXid)
 				}
 			}
@@ -114,12 +115,12 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 }
 
 // slicesOfHistory covers the range in order: its last hour closely, and the rest by the minute.
-func (r Request) slicesOfHistory() (all []steps) {
+func (r Request) slicesOfHistory() (all []v1.Range) {
 	const closely = 3 * time.Second
 	step := min(r.step(), closely)
 	for end, start := r.End, r.End.Add(-r.Range); end.Sub(start) >= step; step = maxJobStep {
 		length := min(end.Sub(start).Truncate(step), maxSliceSteps*step)
-		all, end = append(all, steps{Start: end.Add(step - length), End: end, Step: step}), end.Add(-length)
+		all, end = append(all, v1.Range{Start: end.Add(step - length), End: end, Step: step}), end.Add(-length)
 	}
 	slices.Reverse(all)
 	return all
