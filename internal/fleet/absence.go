@@ -106,7 +106,7 @@ func (c *Client) addAbsences(ctx context.Context, request Request, gpus roster) 
 		case id.uuid == "" || hasLeft[nodeOf(model.Metric(r.Labels))]:
 			end = cmp.Or(last[id], start).Add(-maxScrapeInterval) // a series outlasts its last scrape
 		}
-		r.addAbsence(end.Sub(cmp.Or(first[id], end)))
+		r.addDownTime(end.Sub(cmp.Or(first[id], end)))
 	}
 	return nil
 }
@@ -126,20 +126,13 @@ func (u *Usage) replacedAt(arrivals map[slot]time.Time) time.Time {
 	return cmp.Or(arrivals[u.slot()], arrivals[slot{cluster: u.Cluster, instance: u.label("instance"), index: u.label("gpu")}])
 }
 
-// addAbsence makes the states add up to the time for which the GPU was expected.
-func (u *Usage) addAbsence(expected time.Duration) {
-	var told float64
+// addDownTime makes the states add up to the time for which the GPU was expected.
+func (u *Usage) addDownTime(expected time.Duration) {
+	missing := expected.Seconds()
 	for _, seconds := range u.StateSeconds {
-		told += seconds
+		missing -= seconds
 	}
-	// An exporter that does not serve the account was not down.
-	for _, rest := range []struct {
-		state diagnosis.State
-		upTo  float64
-	}{{diagnosis.Untold, min(u.ObservedSeconds, expected.Seconds())}, {diagnosis.Down, expected.Seconds()}} {
-		if rest.upTo-told >= leastAbsence.Seconds() {
-			u.StateSeconds[rest.state.String()] += rest.upTo - told
-			told = rest.upTo
-		}
+	if missing >= leastAbsence.Seconds() {
+		u.StateSeconds[diagnosis.Down.String()] += missing
 	}
 }
