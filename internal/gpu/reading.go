@@ -16,7 +16,7 @@ type Kind uint8
 const (
 	// Gauge is served for as long as it is fresh.
 	Gauge Kind = iota
-	// Counter may wrap or reset in the driver. The store's total never falls.
+	// Counter may reset in the driver. The store's total never falls.
 	Counter
 	// Share is from 0 to 1, of the time in Measure.Over. The store sums it into seconds.
 	Share

@@ -15,8 +15,6 @@ type Measure struct {
 	// those of each link. Each can reset or stop answering by itself.
 	Part  uint32
 	Value float64
-	// Wrap is where a counter goes back to zero. Saved traces have it for PCIe bytes.
-	Wrap float64
 	// Over is the time that a share covers.
 	Over time.Duration
 }

@@ -31,11 +31,8 @@ func (g *GPU) counterGain(m gpu.Measure, now time.Duration) float64 {
 	g.counters[id] = counterValue{m.Value, now}
 
 	gain := m.Value // the driver was reset
-	switch {
-	case m.Value >= last.value:
+	if m.Value >= last.value {
 		gain = m.Value - last.value
-	case m.Wrap > last.value:
-		gain = m.Wrap - last.value + m.Value
 	}
 	// An impossibly large step is a wrong value, or the step back from one.
 	const slack = 20

@@ -28,22 +28,20 @@ func throttled(at time.Duration) *aggregate.Sample {
 func TestDriverCountersCarryOn(t *testing.T) {
 	for name, c := range map[string]struct {
 		stat     gpu.Reading
-		wrap     float64
 		readings []float64
 		want     float64
 	}{
-		"from the driver's value": {gpu.Energy, 0, []float64{5000, 5600}, 5600},
-		"across a reset":          {gpu.Energy, 0, []float64{5000, 100, 300}, 5300},
-		"across a wrap":           {gpu.PCIeBytes, 1 << 32, []float64{1<<32 - 10, 5}, 1<<32 + 5},
-		"past a leap and back":    {gpu.Energy, 0, []float64{5e9, 9e15, 5e9 + 100, 5e9 + 300}, 5e9 + 200},
-		"past NaN":                {gpu.Energy, 0, []float64{5000, math.NaN(), 5100}, 5100},
+		"from the driver's value": {gpu.Energy, []float64{5000, 5600}, 5600},
+		"across a reset":          {gpu.Energy, []float64{5000, 100, 300}, 5300},
+		"past a leap and back":    {gpu.Energy, []float64{5e9, 9e15, 5e9 + 100, 5e9 + 300}, 5e9 + 200},
+		"past NaN":                {gpu.Energy, []float64{5000, math.NaN(), 5100}, 5100},
 	} {
 		clock := &manualClock{}
 		st := store.New(store.Options{Clock: clock})
 		g := st.Add(gpu.Identity{})
 		for _, value := range c.readings {
 			clock.now += 5 * time.Second
-			g.Record(clock.now, gpu.GroupDevice, gpu.Telemetry{Measures: []gpu.Measure{{Key: gpu.Key{Reading: c.stat}, Value: value, Wrap: c.wrap}}}, nil)
+			g.Record(clock.now, gpu.GroupDevice, gpu.Telemetry{Measures: []gpu.Measure{{Key: gpu.Key{Reading: c.stat}, Value: value}}}, nil)
 		}
 		g.Add(throttled(clock.now), store.Loop{})
 		if got, _ := st.Snapshot(0, store.NoTimeline).GPUs[0].Value(c.stat); got != c.want {

@@ -33,8 +33,8 @@
 //   - power is an entry of the power ring, whose timestamp can be some seconds before that
 //     of the row above. The first of those that came together has entries, their number.
 //   - device, health, links, mig, activity and workloads are a collector's reading. A value is
-//     NAME[.LABEL][#PART]=VALUE[/WRAP][@TIME] in base units. PART tells apart counters that add
-//     up, WRAP is where a counter returns to zero, and TIME is what a share covers. There are also
+//     NAME[.LABEL][#PART]=VALUE[@TIME] in base units. PART tells apart counters that add up, and TIME
+//     is what a share covers. A reader ignores a slash and a number after VALUE. There are also
 //     withheld=NAME, instance=ID/UUID/PROFILE/USED/TOTAL and
 //     workload=COMMAND/POD/JOB/INSTANCE/BYTES[/UTILIZATION@TIME].
 //   - fault and recovered tell that the GPU went down, or answers again.

@@ -93,7 +93,7 @@ func (s scribbler) group(g *scribbledGPU) {
 		}
 		if s.oneIn(3) {
 			m.Label, m.Part = []string{gpu.Uncorrectable, "up", "a.b#c/d"}[s.IntN(3)], s.Uint32N(3)
-			m.Wrap, m.Over = float64(s.IntN(2)<<32), time.Duration(s.IntN(2e9))
+			m.Over = time.Duration(s.IntN(2e9))
 		}
 		t.Measures = append(t.Measures, m)
 	}

@@ -11,7 +11,7 @@ import (
 // maxDetailsBytes leaves room in a line for one more entry and for the other cells.
 const maxDetailsBytes = smilog.MaxLineBytes - 16<<10
 
-// addTelemetry writes each measure as reading[.label][#part]=value[/wrap][@time covered].
+// addTelemetry writes each measure as reading[.label][#part]=value[@time covered].
 func (d *details) addTelemetry(t gpu.Telemetry) {
 	for _, m := range t.Measures {
 		key, value := m.Reading.Info().Name, formatNumber(m.Value)
@@ -20,9 +20,6 @@ func (d *details) addTelemetry(t gpu.Telemetry) {
 		}
 		if m.Part != 0 {
 			key += "#" + strconv.FormatUint(uint64(m.Part), 10)
-		}
-		if m.Wrap != 0 {
-			value += "/" + formatNumber(m.Wrap)
 		}
 		if m.Over != 0 {
 			value += "@" + formatDuration(m.Over)
@@ -63,7 +60,7 @@ func (d *detailsReader) telemetry(readings map[string]gpu.Reading) (t gpu.Teleme
 		case known:
 			t.Measures = append(t.Measures, gpu.Measure{
 				Key: gpu.Key{Reading: reading, Label: d.text(label)}, Part: uint32(d.integer(part)),
-				Value: d.number(parts[0]), Wrap: d.number(parts[1]), Over: d.duration(over),
+				Value: d.number(parts[0]), Over: d.duration(over),
 			})
 		case name == "withheld":
 			if reading, known := readings[value]; known {

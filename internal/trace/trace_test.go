@@ -232,6 +232,17 @@ func TestATraceOfFormat2Opens(t *testing.T) {
 	}
 }
 
+// Builds between 0.1.0 and 0.2.0 wrote after a slash where a counter goes back to zero.
+func TestACounterWithAWrapOpens(t *testing.T) {
+	saved := readFile(t, "testdata/trace_format2.csv")
+	edited := strings.ReplaceAll(saved, "pcie_bytes.receive#1=0", "pcie_bytes.receive=7/4294967296")
+	node, notes := mustPlay(t, edited)
+	received := node.GPUs[0].Values[gpu.Key{Reading: gpu.PCIeBytes, Label: "receive"}]
+	if received != 7 || notes != "" {
+		t.Errorf("%v bytes received; notes %q", received, notes)
+	}
+}
+
 func TestASampleAfterTheReportMovesNeitherTheReportNorTheClockBack(t *testing.T) {
 	var saved bytes.Buffer
 	r := newRun(&saved, store.Options{})
