@@ -23,7 +23,7 @@ run: build
 TEST       := env GPUPULSE_REQUIRE_TOOLS=1 go test -count=1 -timeout 30m
 IN_PROCESS := ./aggregate ./collector ./internal/...
 # These start no goroutine, and the race detector makes their arithmetic ten times slower.
-ARITHMETIC := aggregate|internal/diagnosis
+ARITHMETIC := aggregate|internal/diagnosis|internal/history|internal/verdict
 
 test: tools
 	$(MAKE) --no-print-directory -j 2 test-programs test-in-process

@@ -1,5 +1,5 @@
 // Package aggregate folds the samples of one GPU into time-weighted totals,
-// histograms and summaries of each second and minute, in bounded memory. It keeps only the
+// histograms and summaries of each second, in bounded memory. It keeps only the
 // latest sample. It has no clock of its own, so the caller gives each time.
 package aggregate
 
@@ -22,8 +22,11 @@ type Config struct {
 	// extremes and timeline then cover only the last few seconds, and samples
 	// that are far apart are folded much faster. Configure cannot change it.
 	NoWindow bool
+	// KeepSeconds keeps each second that has ended until [Aggregator.TakeSeconds] is called.
+	KeepSeconds bool
 	// From and Until limit the run to that time. An Until of zero is no limit.
 	// A reading from before From counts for as long as it is valid after it.
+	// The seconds before From are no part of the run, but KeepSeconds keeps them too.
 	From, Until time.Duration
 }
 
@@ -50,6 +53,10 @@ type Aggregator struct {
 	idleGap                         idleGap
 	idleBitSince                    time.Duration
 	powerLimit                      Range
+	defaultPowerLimit               float64
+	// utilizationAgreedAt is when power last did not contradict utilisation.
+	utilizationAgreedAt time.Duration
+	utilizationStuck    bool
 
 	// Power is credited up to powerUntil. Before entriesUntil it is left to AddPower.
 	powerUntil, entriesUntil time.Duration
@@ -72,9 +79,7 @@ type Aggregator struct {
 	runClock    [clockBins]time.Duration
 	point       *Point
 	timeline    timeline
-	day         day
-	passed      Stretch
-	watch       func(*Stretch)
+	ended       []Second
 
 	clock, power, temperature histogram
 }
@@ -98,15 +103,10 @@ func New(config Config) *Aggregator {
 func (a *Aggregator) Configure(config Config) { a.config = config }
 
 // Add credits the time since the previous sample to the readings that were
-// valid in it. The new readings are valid from here. It allocates only once an hour.
+// valid in it. The new readings are valid from here. It allocates nothing.
 func (a *Aggregator) Add(sample *Sample) {
 	// Rounding timestamps, unlike rounding durations, accumulates no error.
 	at := max(sample.At.Round(time.Millisecond), a.now)
-	if at < a.config.From {
-		a.now = at
-		a.acceptAll(sample)
-		return
-	}
 	if a.current == nil {
 		a.begin(at)
 	}
@@ -132,9 +132,11 @@ func (a *Aggregator) Add(sample *Sample) {
 	}
 }
 
-// SetPowerLimit gives the power limit in watts from the latest sample on. Zero means that it is not known.
-func (a *Aggregator) SetPowerLimit(watts float64) {
-	a.powerLimit = Range{Min: watts, Max: watts, Valid: watts > 0}
+// SetPowerLimits gives the power limit in force and the card's default one, in
+// watts, from the latest sample on. Zero means that a limit is not known.
+func (a *Aggregator) SetPowerLimits(inForce, byDefault float64) {
+	a.powerLimit = Range{Min: inForce, Max: inForce, Valid: inForce > 0}
+	a.defaultPowerLimit = byDefault
 	if a.current != nil {
 		a.current.extremes.PowerLimit.Merge(a.powerLimit)
 		a.derive()
@@ -157,13 +159,32 @@ func (a *Aggregator) acceptAll(sample *Sample) {
 }
 
 func (a *Aggregator) begin(at time.Duration) {
-	if a.valid != 0 { // there were samples before From
-		at = a.config.From
-	}
-	a.start, a.now, a.powerUntil = at, at, at
+	a.start = at
+	a.now = at
+	a.powerUntil = at
 	a.current = a.ring.open(at.Truncate(time.Second), 0)
 	a.timeline = newTimeline(at, a.config.RunTimeline)
 	a.point = a.timeline.at(at)
+}
+
+// beginAgain forgets the run so far, and keeps the latest readings.
+func (a *Aggregator) beginAgain() {
+	if a.now > max(a.current.start, a.start) {
+		a.closeSecond(a.now)
+	}
+	a.throttling = throttling{}
+	a.throttling.init()
+	a.mask = 0
+	a.load = loadUnknown
+	a.idleGap = idleGap{}
+	a.runTotals = Totals{}
+	a.runExtremes = Extremes{}
+	a.runClock = [clockBins]time.Duration{}
+	a.clock = newClockHistogram()
+	a.power = newPowerHistogram()
+	a.temperature = newTemperatureHistogram()
+	a.ring = newRing(a.config)
+	a.begin(a.now)
 }
 
 func (a *Aggregator) accept(signal Signal, reading Reading) {
@@ -193,8 +214,19 @@ func (a *Aggregator) accept(signal Signal, reading Reading) {
 	a.valid |= 1 << signal
 }
 
-// advance credits time in pieces, within each of which nothing changes.
+// advance moves time on, and begins the run where Config.From says.
 func (a *Aggregator) advance(to time.Duration) {
+	if from := a.config.From; a.now < from && to >= from {
+		a.creditUntil(from)
+		a.beginAgain()
+		// A sample that comes just then replaces the readings before they count.
+		a.nextExpiry = from
+	}
+	a.creditUntil(to)
+}
+
+// creditUntil credits time in pieces, within each of which nothing changes.
+func (a *Aggregator) creditUntil(to time.Duration) {
 	for a.now < to {
 		// A reading that runs out just as the next arrives leaves no gap, so
 		// it expires only once time goes past that instant.
@@ -215,9 +247,6 @@ func (a *Aggregator) advance(to time.Duration) {
 		end := min(unchanged, a.current.start+time.Second)
 		a.credit(end-a.now, cause)
 		a.moveTo(end)
-		if unchanged-end <= MaxWindow { // or else minutes are finer than the samples
-			unchanged = min(unchanged, end.Truncate(time.Minute)+time.Minute)
-		}
 		if repeats := repeatedSeconds(end, unchanged); repeats > 0 && !awaitsEntries {
 			a.creditRepeats(repeats, cause)
 		}
@@ -283,6 +312,7 @@ func (a *Aggregator) derive() {
 		a.throttling.reasonsLost(&a.current.totals)
 	}
 
+	a.followUtilization()
 	if load := a.currentLoad(); load != a.load {
 		a.idleGap.loadChanged(a.now, a.load, load, &a.current.totals)
 		a.load = load

@@ -44,7 +44,7 @@ func (a *Aggregator) credit(d time.Duration, cause Cause) {
 	if a.valid.has(Temperature) {
 		a.temperature.add(a.temperatureAt, uint64(d/time.Millisecond))
 	}
-	if a.valid.has(Utilization) {
+	if a.knowsUtilization() {
 		totals.Utilization.add(a.signals[Utilization].Value, d)
 		a.point.Utilization.add(a.signals[Utilization].Value, d)
 	}
@@ -80,7 +80,7 @@ func (a *Aggregator) creditClock(d time.Duration) {
 		a.runClock[bin] += d
 	}
 
-	if a.valid.has(Utilization) {
+	if a.knowsUtilization() {
 		totals.Work += a.signals[Utilization].Value / 100 * seconds(d)
 		// Utilisation comes late, so the start of a burst is not yet busy. A
 		// GPU that only rests at a low clock reports no cause.

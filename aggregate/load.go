@@ -17,13 +17,16 @@ const (
 // idleActivityPercent absorbs the trace of SM activity that housekeeping shows.
 const idleActivityPercent = 0.1
 
+// utilizationLag is the longest that utilisation, or an averaged power, comes after the work.
+const utilizationLag = 1500 * time.Millisecond
+
 func (a *Aggregator) currentLoad() load {
 	switch {
 	case a.valid&a.polled == 0:
 		return loadUnknown
 	case a.mask&ReasonIdle.Mask() != 0 && !a.idleBitStuck():
 		return loadIdle
-	case a.valid.has(Utilization):
+	case a.knowsUtilization():
 		return busyIf(a.signals[Utilization].Value > 0)
 	case a.valid.has(SMActivity):
 		return busyIf(a.signals[SMActivity].Value > idleActivityPercent)
@@ -45,10 +48,27 @@ func (a *Aggregator) drawsIdlePower() bool {
 // that never leaves its lowest state. Utilisation comes late, so only a reading
 // from well after the bit was set can show that.
 func (a *Aggregator) idleBitStuck() bool {
-	const fullPercent, longestLag = 90, 1500 * time.Millisecond
+	const fullPercent = 90
 	utilization := &a.signals[Utilization]
-	return a.valid.has(Utilization) && utilization.Value >= fullPercent && utilization.At-a.idleBitSince > longestLag
+	return a.valid.has(Utilization) && utilization.Value >= fullPercent && utilization.At-a.idleBitSince > utilizationLag
 }
+
+// followUtilization notices a utilisation that stays at zero while the GPU draws
+// the power of a heavy load, as some drivers report it.
+func (a *Aggregator) followUtilization() {
+	// A small card that is hot can rest at 60% of its limit.
+	const heavyLoad = 0.7
+	limit := max(a.powerLimit.Max, a.defaultPowerLimit)
+	drawsHeavily := limit > 0 && a.valid.has(Power) && a.signals[Power].Value >= heavyLoad*limit
+	utilization := &a.signals[Utilization]
+	contradicted := drawsHeavily && a.valid.has(Utilization) && utilization.Value == 0
+	if !contradicted {
+		a.utilizationAgreedAt = a.now
+	}
+	a.utilizationStuck = utilization.At-a.utilizationAgreedAt > utilizationLag
+}
+
+func (a *Aggregator) knowsUtilization() bool { return a.valid.has(Utilization) && !a.utilizationStuck }
 
 func busyIf(busy bool) load {
 	if busy {

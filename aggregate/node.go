@@ -22,8 +22,10 @@ type NodePower struct {
 	record      *nodeRecord // nil until the sum is first known
 }
 
-// NewNodePower returns a sum with no member. Only RunTimeline and NoWindow of config are used.
-func NewNodePower(config Config) *NodePower { return &NodePower{config: config} }
+// NewNodePower returns a sum with no member. Only RunTimeline, NoWindow and From of config are used.
+func NewNodePower(config Config) *NodePower {
+	return &NodePower{config: config, summedUntil: max(config.From, 0)}
+}
 
 // Join makes a GPU's power a part of the sum. It must come before a is in use.
 // What was summed without this GPU was too low, and is forgotten.
@@ -47,6 +49,20 @@ type powerSpan struct {
 	watts    float64
 	// resolution is how often the source refreshes.
 	resolution time.Duration
+	// idle tells that no kernel is known to have run.
+	idle bool
+}
+
+func (s powerSpan) sameAs(other powerSpan) bool {
+	return s.watts == other.watts && s.idle == other.idle
+}
+
+// plus returns the sum of two spans, for the time that both cover.
+func (s powerSpan) plus(other powerSpan) powerSpan {
+	return powerSpan{
+		from: max(s.from, other.from), to: min(s.to, other.to), watts: s.watts + other.watts,
+		resolution: max(s.resolution, other.resolution), idle: s.idle && other.idle,
+	}
 }
 
 // nodeMember holds one GPU's power until the others have caught up.
@@ -59,7 +75,7 @@ type nodeMember struct {
 func (m *nodeMember) add(span powerSpan) {
 	m.node.mu.Lock()
 	defer m.node.mu.Unlock()
-	if last := len(m.spans) - 1; last >= m.next && m.spans[last].to == span.from && m.spans[last].watts == span.watts {
+	if last := len(m.spans) - 1; last >= m.next && m.spans[last].to == span.from && m.spans[last].sameAs(span) {
 		m.spans[last].to = span.to
 	} else {
 		if len(m.spans) == maxQueuedSpans {
@@ -73,7 +89,7 @@ func (m *nodeMember) add(span powerSpan) {
 // sum adds up the spans until a member has none left.
 func (n *NodePower) sum() {
 	for len(n.members) > 0 {
-		total := powerSpan{from: n.summedUntil, to: forever}
+		total := powerSpan{from: n.summedUntil, to: forever, idle: true}
 		for _, m := range n.members {
 			for m.next < len(m.spans) && m.spans[m.next].to <= n.summedUntil {
 				m.next++
@@ -81,8 +97,7 @@ func (n *NodePower) sum() {
 			if m.next == len(m.spans) {
 				return
 			}
-			span := m.spans[m.next]
-			total = powerSpan{max(total.from, span.from), min(total.to, span.to), total.watts + span.watts, max(total.resolution, span.resolution)}
+			total = total.plus(m.spans[m.next])
 		}
 		if total.from < total.to {
 			if n.record == nil {
@@ -110,13 +125,13 @@ func (n *NodePower) Summaries(now, window time.Duration) (run, recent NodePowerS
 	return n.record.runSummary(), n.record.summary(windowStart(end, window), end)
 }
 
-// Between is like [Aggregator.Between] and its timeline, but keeps no minutes. So it
-// knows only the whole run, and times that begin within MaxWindow of now.
+// Between describes a part of the run, with its timeline. It knows only the
+// whole run, and times that are [InWindow].
 func (n *NodePower) Between(from, to, now time.Duration) (NodePowerSummary, []Point) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	switch {
-	case n.record != nil && inRing(max(from, 0), now):
+	case n.record != nil && InWindow(max(from, 0), now):
 		from, to = max(from, 0).Truncate(time.Second), min(to, now)
 		return n.record.summary(from, to), n.record.ring.points(from, to)
 	case n.record != nil && from <= n.record.timeline.origin && to >= now:

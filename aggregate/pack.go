@@ -15,8 +15,6 @@ type packer struct {
 	reading bool
 	// next is where to read. Slicing data instead would cost a write barrier for each field.
 	next int
-	// rounded writes numbers to six digits, which halves their size.
-	rounded bool
 }
 
 func (p *packer) count(n *uint64) {
@@ -66,13 +64,6 @@ func (p *packer) durations(ds []time.Duration) {
 
 func (p *packer) float(f *float64) {
 	n := math.Float64bits(*f)
-	if p.rounded {
-		// Similar numbers then differ only in the low bits, which is all that a day stores.
-		n = (n + 1<<31) >> 32
-		p.count(&n)
-		*f = math.Float64frombits(n << 32)
-		return
-	}
 	// The last bytes of a round number are zero.
 	n = bits.ReverseBytes64(n)
 	p.count(&n)
@@ -104,9 +95,6 @@ func (p *packer) summary(s *second) {
 	p.count(&t.IdleGaps)
 	for cause := range t.ClockLost {
 		p.float(&t.ClockLost[cause])
-	}
-	for i := range t.Tallies {
-		p.float(&t.Tallies[i])
 	}
 	p.float(&t.Work)
 	p.float(&t.WorkClockLost)

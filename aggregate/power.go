@@ -95,6 +95,6 @@ func (a *Aggregator) creditPower(s *second, point *Point, from, to time.Duration
 	a.power.add(where, uint64((to-from)/time.Millisecond))
 	a.powerUntil = to
 	if a.member != nil {
-		a.member.add(powerSpan{from, to, where.value, a.powerResolution})
+		a.member.add(powerSpan{from: from, to: to, watts: where.value, resolution: a.powerResolution, idle: a.load == loadIdle})
 	}
 }

@@ -23,6 +23,8 @@ const (
 	// A source that is slower than this shows a quick step as a slow one.
 	coarsestForRhythm = 250 * time.Millisecond
 	shortestPeriod    = 300 * time.Millisecond
+	// Each half of the window must hold a period leastCycles times.
+	longestPeriod = rhythmWindow / 2 / leastCycles
 	// Periods that differ by less than samePeriod are one, and by more than newPeriod are another rhythm.
 	samePeriod, newPeriod = 0.04, 0.1
 	maxRhythms            = 16
@@ -37,18 +39,25 @@ type rhythm struct {
 	joules         float64
 	squares, watts Integral
 
+	// busyUntil is the end of the latest work.
+	busyUntil  time.Duration
 	searchedAt time.Duration
 	found      []Rhythm
 }
 
 func (r *rhythm) add(span powerSpan) {
-	if span.resolution > coarsestForRhythm {
+	if !span.idle {
+		r.busyUntil = span.to
+	}
+	// Idle GPUs can have a ripple in their power too, which is no step of a job.
+	noJob := r.busyUntil == 0 || span.to-r.busyUntil > longestPeriod
+	if noJob || span.resolution > coarsestForRhythm {
 		return
 	}
 	// A short gap takes the power that follows it.
 	if span.from-r.until > 2*coarsestForRhythm || span.to-span.from > rhythmWindow {
 		from := max(span.from, span.to-rhythmWindow).Truncate(rhythmBin)
-		*r = rhythm{bins: r.bins[:0], until: from, searchedAt: from, found: r.at(forever)}
+		*r = rhythm{bins: r.bins[:0], until: from, searchedAt: from, found: r.at(forever), busyUntil: r.busyUntil}
 	}
 	r.watts.add(span.watts, span.to-r.until)
 	r.squares.add(span.watts*span.watts, span.to-r.until)

@@ -30,9 +30,12 @@ type Summary struct {
 	Start, End time.Duration
 	Totals     Totals
 	Extremes   Extremes
-	// ByMinute is set if the summary is made of minutes, which have no distributions.
-	ByMinute bool
-	// PowerQuantiles means something only if Extremes.Power is valid, and ByMinute is not set.
+	Detail
+}
+
+// Detail is what sums and extremes cannot tell of a time.
+type Detail struct {
+	// PowerQuantiles are zero if they are not known.
 	PowerQuantiles Quantiles
 	// BusyByClock is busy time by SM clock, in bins of ClockBinMHz from zero.
 	BusyByClock []time.Duration
@@ -91,6 +94,20 @@ func (a *Aggregator) Snapshot(now, window time.Duration) Snapshot {
 	return s
 }
 
+// DetailBetween describes a part of the run. It has distributions only for the
+// whole run, and for a time that is [InWindow]. It is not for use with Config.NoWindow.
+func (a *Aggregator) DetailBetween(from, to, now time.Duration) (detail Detail) {
+	from = max(from, a.start)
+	switch {
+	case from == a.start && to >= now:
+		detail = a.runSummary(now).Detail
+	case InWindow(from, now):
+		detail = a.ringSummary(from.Truncate(time.Second), to).Detail
+	}
+	detail.WorstEpisodes = a.throttling.episodes.worstBetween(from, to, a.throttling.running())
+	return detail
+}
+
 // Signal returns a signal's state as of the latest sample, without its
 // Resolution. It allocates nothing.
 func (a *Aggregator) Signal(signal Signal) SignalState {
@@ -115,10 +132,8 @@ func (s *Summary) include(second *second) {
 }
 
 func (a *Aggregator) runSummary(now time.Duration) Summary {
-	s := Summary{
-		Start: a.start, End: now, Totals: a.RunTotals(), Extremes: a.runExtremes,
-		BusyByClock: slices.Clone(a.runClock[:]),
-	}
+	s := Summary{Start: a.start, End: now, Totals: a.RunTotals(), Extremes: a.runExtremes}
+	s.BusyByClock = slices.Clone(a.runClock[:])
 	if a.current != nil {
 		s.Extremes.Merge(&a.current.extremes)
 	}
@@ -127,7 +142,8 @@ func (a *Aggregator) runSummary(now time.Duration) Summary {
 }
 
 func (a *Aggregator) ringSummary(start, end time.Duration) Summary {
-	s := Summary{Start: max(start, a.start), End: end, BusyByClock: make([]time.Duration, clockBins)}
+	s := Summary{Start: max(start, a.start), End: end}
+	s.BusyByClock = make([]time.Duration, clockBins)
 	millis := make([]uint64, len(a.power.native))
 	for _, second := range a.ring.between(start, end, withDistributions) {
 		s.include(second)

@@ -16,6 +16,14 @@ type Point struct {
 	Throttled                             [NumThrottleCauses]time.Duration
 }
 
+func pointOf(start, width time.Duration, t *Totals, extremes *Extremes) Point {
+	return Point{
+		Start: start, Width: width, Extremes: *extremes,
+		Observed: t.Observed, Busy: t.Busy, ReasonsKnown: t.Known[Reasons], Throttled: t.Throttled,
+		Utilization: t.Utilization, MeanBusyClock: t.BusySMClock, MeanPower: t.Power,
+	}
+}
+
 func (p *Point) end() time.Duration { return p.Start + p.Width }
 
 func (p *Point) merge(other *Point) {
@@ -83,4 +91,9 @@ func (a *Aggregator) RunTimeline() []Point { return slices.Clone(a.timeline.poin
 func (a *Aggregator) WindowTimeline(now, window time.Duration) []Point {
 	now = max(now, a.now)
 	return a.ring.points(windowStart(now, window), now)
+}
+
+// TimelineBetween returns a point for each second of a time that is [InWindow].
+func (a *Aggregator) TimelineBetween(from, to time.Duration) []Point {
+	return a.ring.points(max(from, 0).Truncate(time.Second), to)
 }

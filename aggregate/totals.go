@@ -1,6 +1,9 @@
 package aggregate
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Range is the lowest and the highest of some readings.
 type Range struct {
@@ -31,7 +34,7 @@ func (r *Range) Merge(other Range) {
 // Extremes covers every reading that was valid in a period of time.
 type Extremes struct {
 	SMClock, BusySMClock, Power, Temperature Range
-	// PowerLimit has the values of [Aggregator.SetPowerLimit].
+	// PowerLimit is the limit in force, from [Aggregator.SetPowerLimits].
 	PowerLimit Range
 }
 
@@ -78,7 +81,8 @@ type Totals struct {
 	Observed time.Duration
 	// Known is the time in which each signal had a valid reading.
 	Known [NumSignals]time.Duration
-	// Busy is the time with utilisation above zero and the idle bit clear, or stuck under full load.
+	// Busy is the time with utilisation above zero and the idle bit clear. Where one of
+	// those two is stuck, the other and the power decide.
 	Busy time.Duration
 
 	// Throttled is time by cause, busy or not. BusyByCause adds up to Busy.
@@ -114,19 +118,6 @@ type Totals struct {
 	IdleGapTime time.Duration
 
 	BusySMClock, Power, Utilization, SMActivity Integral
-
-	// Tallies are the caller's own sums. See [Aggregator.Watch].
-	Tallies Tallies
-}
-
-// Tallies are numbers whose meaning the caller chooses.
-type Tallies [12]float64
-
-// Merge adds the tallies of another period.
-func (t *Tallies) Merge(other *Tallies) {
-	for i := range t {
-		t[i] += other[i]
-	}
 }
 
 // Merge adds the totals of another period.
@@ -160,5 +151,34 @@ func (t *Totals) Merge(other *Totals) {
 	t.Power.Merge(other.Power)
 	t.Utilization.Merge(other.Utilization)
 	t.SMActivity.Merge(other.SMActivity)
-	t.Tallies.Merge(&other.Tallies)
+}
+
+// Scale turns the totals of a time in which nothing changed into those of a share of it.
+// Such a time has no events, so the counts and the longest episodes stay as they are.
+func (t *Totals) Scale(share float64) {
+	scale := func(durations ...*time.Duration) {
+		for _, d := range durations {
+			*d = time.Duration(math.Round(float64(*d) * share))
+		}
+	}
+	scale(&t.Observed, &t.Busy)
+	t.Work *= share
+	t.WorkClockLost *= share
+	for signal := range NumSignals {
+		scale(&t.Known[signal])
+	}
+	for cause := range NumThrottleCauses {
+		scale(&t.Throttled[cause])
+	}
+	for cause := range NumCauses {
+		scale(&t.BusyByCause[cause], &t.ClockKnown[cause])
+		t.ClockLost[cause] *= share
+	}
+	for reason := range NumReasons {
+		scale(&t.ByReason[reason])
+	}
+	for _, integral := range [...]*Integral{&t.BusySMClock, &t.Power, &t.Utilization, &t.SMActivity} {
+		integral.Sum *= share
+		scale(&integral.Over)
+	}
 }

@@ -85,9 +85,8 @@ func repeatedSeconds(from, to time.Duration) int {
 // without being cleared.
 type ring struct {
 	recent [openSeconds]second
-	// These are empty with Config.NoWindow.
+	// packed is empty with Config.NoWindow.
 	packed []packedSecond
-	blocks []block
 }
 
 type packedSecond struct {
@@ -101,7 +100,7 @@ func newRing(config Config) *ring {
 		r.recent[i].clock, r.recent[i].power = make(weights, 0, bucketsPerSecond), make(weights, 0, bucketsPerSecond)
 	}
 	if !config.NoWindow {
-		r.packed, r.blocks = make([]packedSecond, ringSeconds), make([]block, ringBlocks)
+		r.packed = make([]packedSecond, ringSeconds)
 	}
 	room := make([]byte, len(r.packed)*packedBytesPerSecond)
 	for i := range r.packed {
@@ -126,7 +125,6 @@ func (r *ring) open(start time.Duration, repeats int) *second {
 		p.summary(s)
 		p.distributions(s)
 		slot.place, slot.data = s.place, p.data
-		r.addToBlock(s)
 	}
 	*s = second{place: place{start: start, used: true, repeats: repeats}, clock: s.clock[:0], power: s.power[:0]}
 	return s
@@ -174,22 +172,16 @@ func (r *ring) between(start, end time.Duration, detail detail) iter.Seq2[time.D
 	}
 }
 
-func (s *second) point(start time.Duration) Point {
-	t := &s.totals
-	return Point{
-		Start: start, Width: time.Second, Extremes: s.extremes,
-		Observed: t.Observed, Busy: t.Busy, ReasonsKnown: t.Known[Reasons], Throttled: t.Throttled,
-		Utilization: t.Utilization, MeanBusyClock: t.BusySMClock, MeanPower: t.Power,
-	}
-}
-
 func (r *ring) points(start, end time.Duration) []Point {
 	points := make([]Point, 0, min(max(int((end-start)/time.Second), 0)+1, ringSeconds))
 	for at, s := range r.between(start, end, withoutDistributions) {
-		points = append(points, s.point(at))
+		points = append(points, pointOf(at, time.Second, &s.totals, &s.extremes))
 	}
 	return points
 }
+
+// InWindow tells whether the one-second summaries reach back from now to that time.
+func InWindow(from, now time.Duration) bool { return from >= windowStart(now, MaxWindow) }
 
 // windowStart goes back from the second in progress by window, rounded up to
 // whole seconds.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 // Collector is a prometheus.Collector of every GPU in a store.
@@ -70,9 +70,9 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	node := c.store.Snapshot(c.window, store.NoTimeline)
 	s := &scrape{metrics: metrics, node: &node, window: c.window}
 	s.collect(c.ofNode)
-	for i, result := range diagnosis.Judge(&node, diagnosis.Options{Live: true}) {
+	for i, result := range verdict.Of(&node, verdict.Options{}) {
 		s.gpu = &node.GPUs[i]
-		s.diagnosis = &result
+		s.result = &result
 		s.gpuLabels = []string{strconv.Itoa(s.gpu.Index), s.gpu.UUID}
 		s.collect(c.ofGPU)
 	}

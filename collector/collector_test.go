@@ -22,7 +22,6 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/collector"
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -158,7 +157,7 @@ func TestTheLeanProfileHasAtMost110SeriesAndNativeHistograms(t *testing.T) {
 }
 
 func TestAGPUThatIsDeadAtStartClaimsNothing(t *testing.T) {
-	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: gpu.NewLiveClock()})
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: gpu.NewLiveClock()})
 	st.Add(gpu.Identity{Index: 3}).SetFault(0, errors.New("lost"))
 	text := encode(t, gather(t, st), expfmt.TypeTextPlain)
 	if !strings.Contains(text, `gpupulse_gpu_up{gpu="3",uuid=""} 0`) || regexp.MustCompile(`hertz|watts|celsius|throttle|busy|signal`).MatchString(text) {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 // scrape is what a family reads its values from, and emits its series to.
@@ -21,7 +21,7 @@ type scrape struct {
 
 	// These describe the GPU that is being collected. They are nil for the families of the node.
 	gpu       *store.State
-	diagnosis *diagnosis.Result
+	result    *verdict.Result
 	gpuLabels []string
 }
 

@@ -40,7 +40,7 @@ func testReaderStaysOnAGPUThatGoesBad(b *tab) {
 }
 
 func testLookingCloser(b *tab) {
-	b.open(savedPage(b.T, nil, "--replay=../internal/diagnosis/testdata/cases/night_with_13_bad_minutes.csv"))
+	b.open(savedPage(b.T, nil, "--replay=../internal/verdict/testdata/cases/night_with_13_bad_minutes.csv"))
 	b.wantText(`document.querySelector("#incidents").innerText`, "thermal throttling", "Feb 4 02:00:00", "13.0 min", "9.3 min")
 	b.want(`document.querySelectorAll(".clock path.incident.bad").length`, "1")
 	b.want(shownWidth, "1920")

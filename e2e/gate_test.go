@@ -126,7 +126,7 @@ func TestAnUnreadableGPUCouldNotBeChecked(t *testing.T) {
 
 func TestTheGateFlagsApplyToALog(t *testing.T) {
 	t.Parallel()
-	const cases = "--replay=../internal/diagnosis/testdata/cases/"
+	const cases = "--replay=../internal/verdict/testdata/cases/"
 	run(t, nil, "check", cases+"memory_clock_stuck.csv", "--brief", "--exit-codes=nagios").wantLine(t, 2, "memory_clock_low")
 	run(t, nil, "check", cases+"memory_clock_stuck.csv", "--brief", "--ignore=memory_clock_low").wantLine(t, 0)
 	run(t, nil, "check", cases+"hot_while_idle.csv", "--brief", "--fail-on=hot_at_idle").wantLine(t, 3, "hot_at_idle")
@@ -161,7 +161,7 @@ func TestAnExporterThatCannotKnowIsNeverHealthy(t *testing.T) {
 		couldNot(t, build.Serve(t, build.Driver(t, "node fail.init 9")).URL, "kernel module is not loaded")
 	})
 	t.Run("replaying a log", func(t *testing.T) {
-		couldNot(t, build.Serve(t, nil, "--replay=../internal/diagnosis/testdata/cases/laptop_at_its_boost.csv", "--replay.speed=0").URL, "replaying a log")
+		couldNot(t, build.Serve(t, nil, "--replay=../internal/verdict/testdata/cases/laptop_at_its_boost.csv", "--replay.speed=0").URL, "replaying a log")
 	})
 	t.Run("at a wrong address", func(t *testing.T) {
 		couldNot(t, build.Serve(t, nil, "--demo").URL+"/metrics", "no exporter answers checks at this address")

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	cases = "../internal/diagnosis/testdata/cases/"
+	cases = "../internal/verdict/testdata/cases/"
 	night = cases + "night_with_13_bad_minutes.csv"
 )
 

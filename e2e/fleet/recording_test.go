@@ -20,7 +20,6 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/collector"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -56,7 +55,7 @@ func recordDemo(t *testing.T, length time.Duration, lean bool) *recording {
 		}
 		clock := gpu.NewLiveClock()
 		driver := demo.New(clock, 1)
-		st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: driver.Source(), Clock: clock})
+		st := store.New(store.Options{Source: driver.Source(), Clock: clock})
 		ctx, stop := context.WithCancel(t.Context())
 		var sampling sync.WaitGroup
 		defer sampling.Wait()

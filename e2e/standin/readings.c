@@ -95,6 +95,7 @@ nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t device, unsigned *count
   }
 APPLICATIONS_CLOCK(nvmlDeviceGetApplicationsClock, g->applications_clock)
 APPLICATIONS_CLOCK(nvmlDeviceGetDefaultApplicationsClock, g->default_applications_clock)
+APPLICATIONS_CLOCK(nvmlDeviceGetMaxCustomerBoostClock, g->customer_boost_clock)
 
 GETTER(nvmlDeviceGetVirtualizationMode, licence, nvmlGpuVirtualizationMode_t, g->vgpu ? NVML_GPU_VIRTUALIZATION_MODE_VGPU : NVML_GPU_VIRTUALIZATION_MODE_NONE)
 

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -93,7 +92,7 @@ func (c *setClock) Now() time.Duration { return c.now }
 
 func TestOldReadingsCannotPass(t *testing.T) {
 	clock := &setClock{}
-	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: clock})
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
 	st.SetDriver(nil)
 	g := st.Add(gpu.Identity{UUID: "GPU-a", MaxSMClockMHz: 1980})
 	for ; clock.now < time.Second; clock.now += 10 * time.Millisecond {

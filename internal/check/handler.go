@@ -66,7 +66,7 @@ func answerLive(st *store.Store, request *Request) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	result, err := request.Judge(node, report.Options{Window: true, Notes: notes})
+	result, err := request.Judge(node, report.Options{Notes: notes})
 	if err != nil {
 		return answer{}, err
 	}

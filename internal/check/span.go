@@ -9,7 +9,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
-	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -99,7 +99,7 @@ func (r *Request) Span(st *store.Store) (span store.Span, err error) {
 		return span, fmt.Errorf("--until=%s is before the exporter started; leave it out to see the incidents that it remembers", r.Until.text)
 	case span.Until <= 0:
 		return span, fmt.Errorf("--until=%s is before the first reading", r.Until.text)
-	case st.Source().Present && end-span.Until >= aggregate.MaxHistory:
+	case st.Source().Present && end-span.Until >= history.Day:
 		return span, fmt.Errorf("--until=%s is more than the 24 hours ago that an exporter remembers", r.Until.text)
 	case span.Until >= end:
 		span.Until = 0
@@ -124,7 +124,7 @@ func (r *Request) Snapshot(st *store.Store, timeline store.Timeline) (node store
 	case span.From < 0:
 		notes = append(notes, "The exporter restarted at "+node.TimeText(0)+". Of the time before, it has the incidents but no figures.")
 	}
-	if node.Now-max(span.From, 0) > aggregate.MaxHistory+time.Minute {
+	if node.Now-max(span.From, 0) > history.Day+time.Minute {
 		notes = append(notes, "The exporter may have forgotten what is more than 24 hours ago.")
 	}
 	return node, notes, nil

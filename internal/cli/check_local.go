@@ -40,7 +40,7 @@ func (l *localCheck) open(in *invocation, span store.Span) (*source, error) {
 	if l.save.path != "" {
 		options.NewJournal = l.trace.NewJournal
 	}
-	return l.source.open(options, 0, nvidia.Options{}, in.loggerIfAsked())
+	return l.source.open(options, nvidia.Options{}, in.loggerIfAsked())
 }
 
 // conclude reports on a node, unless reading it failed. It writes every output, even if another one fails.

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 const (
@@ -25,13 +25,13 @@ func (c *checkCommand) showProgress(in *invocation, source *source) (stop func()
 	// Nothing waits for the log, because its reader may have stopped.
 	go func() {
 		if sampler.Sleep(ctx, longCheck) {
-			logIncidents(ctx, source, in.logger(), diagnosis.Options{Ignore: c.request.Ignore, FailOn: c.request.FailOn})
+			logIncidents(ctx, source, in.logger(), verdict.Options{Ignore: c.request.Ignore, FailOn: c.request.FailOn})
 		}
 	}()
 	var page sync.WaitGroup
 	page.Go(func() {
 		for wait := longCheck; c.local.html.regular && sampler.Sleep(ctx, wait); wait = pagePeriod {
-			c.replacePage(source.store.Snapshot(0, store.RunTimeline))
+			c.replacePage(source.store.SnapshotOfRun(source.store.Clock().Now(), store.RunTimeline))
 		}
 	})
 	return func() {

@@ -48,7 +48,7 @@ func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 	defer stop()
 	result, err := source.run(ctx)
 	progress.end()
-	node := source.store.SnapshotAt(result.End, 0, store.RunTimeline)
+	node := source.store.SnapshotOfRun(result.End, store.RunTimeline)
 	if err == nil && len(node.GPUs) == 0 && errors.Is(node.DriverErr, gpu.ErrSilent) {
 		err = errors.New("interrupted before the log's first rows were read")
 	}

@@ -7,28 +7,31 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 // incidentLog writes one line when an incident starts, and one when it ends.
 type incidentLog struct {
 	store   *store.Store
 	logger  *slog.Logger
-	options diagnosis.Options
+	options verdict.Options
 	// ended has an entry for each incident whose start has been told.
 	ended map[incidentID]bool
 }
 
 type incidentID struct {
-	index int
-	uuid  string
-	id    uint64
+	index   int
+	uuid    string
+	symptom diagnosis.Symptom
+	began   time.Duration
 }
 
 // logIncidents runs until ctx ends. It has a goroutine of its own, so a log that blocks holds up no sample.
-func logIncidents(ctx context.Context, source *source, logger *slog.Logger, options diagnosis.Options) {
-	options.Live, options.Recall = true, math.MaxInt64
+func logIncidents(ctx context.Context, source *source, logger *slog.Logger, options verdict.Options) {
+	options.Recall = math.MaxInt64
 	l := &incidentLog{store: source.store, logger: logger, options: options}
 	for {
 		select {
@@ -44,12 +47,17 @@ func logIncidents(ctx context.Context, source *source, logger *slog.Logger, opti
 func (l *incidentLog) update(ctx context.Context) {
 	node := l.store.Snapshot(0, store.NoTimeline)
 	ended := map[incidentID]bool{}
-	for n, result := range diagnosis.Judge(&node, l.options) {
+	for n, result := range verdict.Of(&node, l.options) {
 		state := &node.GPUs[n]
+		teller := report.NewTeller(&node, &result)
 		for _, i := range result.Incidents {
-			id := incidentID{state.Index, state.UUID, i.ID}
+			id := incidentID{state.Index, state.UUID, i.Symptom, i.Began}
 			wasEnded, started := l.ended[id]
-			if i.Remembered || i.Forming && !started {
+			if i.Told != nil || i.Forming() && !started {
+				continue
+			}
+			ended[id] = !i.Open
+			if started && (i.Open || wasEnded) {
 				continue
 			}
 			level := slog.LevelInfo
@@ -62,12 +70,11 @@ func (l *incidentLog) update(ctx context.Context) {
 				logger = logger.With("lost_seconds", math.Round(1000*i.Lost)/1000)
 			}
 			if !started {
-				logger.Log(ctx, level, "Incident started", "what", i.Text)
+				logger.Log(ctx, level, "Incident started", "what", teller.Incident(&i).Text())
 			}
-			if !i.Open && !wasEnded {
-				logger.Log(ctx, level, "Incident ended", "what", i.Text)
+			if !i.Open {
+				logger.Log(ctx, level, "Incident ended", "what", teller.Incident(&i).Text())
 			}
-			ended[id] = !i.Open
 		}
 	}
 	l.ended = ended

@@ -59,5 +59,5 @@ func (s *sampling) stop() (store.Node, error) {
 	now := s.store.Clock().Now()
 	s.cancel()
 	err := <-s.ended
-	return s.store.SnapshotAt(now, 0, store.RunTimeline), err
+	return s.store.SnapshotOfRun(now, store.RunTimeline), err
 }

@@ -13,13 +13,13 @@ import (
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/server"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 type serveCommand struct {
@@ -70,7 +70,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	if err := web.Validate(*c.web.WebConfigFile); err != nil {
 		return exitError, fmt.Errorf("--web.config.file: %w", err)
 	}
-	source, err := c.source.open(store.Options{ExpectGPUs: c.expectGPUs}, aggregate.MaxHistory, nvidia.Options{FreshProcessWorks: freshProcessWorks}, logger)
+	source, err := c.source.open(store.Options{ExpectGPUs: c.expectGPUs, KeepIncidents: history.Day}, nvidia.Options{FreshProcessWorks: freshProcessWorks}, logger)
 	if err != nil {
 		return exitError, err
 	}
@@ -90,7 +90,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 		logger.Warn("Demo: every GPU is simulated, and nothing is measured", "gpus_from_0", fmt.Sprintf("%q", demo.Stories()))
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	go logIncidents(ctx, source, logger, diagnosis.Options{})
+	go logIncidents(ctx, source, logger, verdict.Options{})
 	group.Go(func() error { return server.Serve(ctx, handler, c.web, logger) })
 	group.Go(func() error { return c.fill(ctx, source, logger, replayEnded) })
 	group.Go(func() error {

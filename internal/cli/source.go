@@ -14,7 +14,6 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
@@ -119,12 +118,13 @@ type source struct {
 	incidentsChanged <-chan struct{}
 }
 
-// open adds what the flags say to the options. keep is as in diagnosis.WatchOptions.
-func (f *sourceFlags) open(options store.Options, keep time.Duration, nvml nvidia.Options, logger *slog.Logger) (*source, error) {
+// open adds what the flags say to the options.
+func (f *sourceFlags) open(options store.Options, nvml nvidia.Options, logger *slog.Logger) (*source, error) {
 	groups := slices.DeleteFunc(gpu.AllGroups(), func(group gpu.Group) bool { return !f.enabled(group) })
 	forLog, forState := make(chan struct{}, 1), make(chan struct{}, 1)
-	watch := diagnosis.WatchOptions{Keep: keep, Changed: []chan<- struct{}{forLog, forState}}
-	options.Devices, options.References, options.NewWatcher = f.devices, f.references, diagnosis.Watchers(watch)
+	options.Changed = []chan<- struct{}{forLog, forState}
+	options.Devices = f.devices
+	options.References = f.references
 	switch {
 	case f.replayPath != "" && f.demo:
 		return nil, errors.New("--demo and --replay cannot be used together")
@@ -147,8 +147,7 @@ func (f *sourceFlags) open(options store.Options, keep time.Duration, nvml nvidi
 		options.Source.Uptime, keeper = uptime(f.procfs), f.openState(options.Clock, logger)
 	}
 	if keeper != nil {
-		watch.Hold = true
-		options.Keeper, options.NewWatcher = keeper, diagnosis.Watchers(watch)
+		options.Keeper = keeper
 	}
 	s := sampledSource(f.driver(options.Clock, nvml), options, f.sampler)
 	s.incidentsChanged = forLog

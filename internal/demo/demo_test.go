@@ -41,13 +41,13 @@ func TestTheSeedDecides(t *testing.T) {
 
 func TestTheDemoShowsEveryState(t *testing.T) {
 	node := demotest.Run(t, 90*time.Second, 1, store.Options{}).Snapshot(0, store.NoTimeline)
-	var longest [diagnosis.NumStates]time.Duration
+	var longest [diagnosis.NumStates]float64
 	for n := range node.GPUs {
-		for state, total := range diagnosis.TimeByState(&node.GPUs[n], node.Now) {
+		for state, total := range node.GPUs[n].TimeByState {
 			longest[state] = max(longest[state], total)
 		}
 	}
-	if slices.Min(longest[:]) < time.Second/2 {
+	if slices.Min(longest[:]) < 0.5 {
 		t.Errorf("%v", longest)
 	}
 }

@@ -14,7 +14,8 @@ const (
 	Notice       Severity = "notice"
 )
 
-func (s Severity) rank() int { return slices.Index([]Severity{Problem, Undetermined, Notice}, s) }
+// Rank is lower for a worse severity.
+func (s Severity) Rank() int { return slices.Index([]Severity{Problem, Undetermined, Notice}, s) }
 
 // Verdict is the state of a GPU in one word.
 type Verdict string
@@ -40,8 +41,8 @@ func Verdicts() []Verdict {
 // Problem reports whether only a problem gives this verdict.
 func (v Verdict) Problem() bool { return v == Lost || v == Hardware || v == Thermal || v == SlowClock }
 
-// rank puts a condition without a verdict last.
-func (v Verdict) rank() int { return slices.Index(append(Verdicts(), ""), v) }
+// Rank is lower for a worse verdict. It puts a condition without a verdict last.
+func (v Verdict) Rank() int { return slices.Index(append(Verdicts(), ""), v) }
 
 // Action is what an operator should do about a condition.
 type Action string
@@ -65,30 +66,5 @@ func Actions() []Action {
 	return []Action{Replace, Reboot, Reset, CheckPower, CheckLink, CheckCooling, CheckFirmware, CheckSettings, CheckDriver, None}
 }
 
-func (a Action) rank() int { return slices.Index(Actions(), a) }
-
-// Words returns the action as a short instruction.
-func (a Action) Words() string {
-	switch a {
-	case Replace:
-		return "replace the GPU"
-	case Reboot:
-		return "reboot the node"
-	case Reset:
-		return "reset the GPU"
-	case CheckPower:
-		return "check the power supply"
-	case CheckLink:
-		return "check the link"
-	case CheckCooling:
-		return "check the cooling"
-	case CheckFirmware:
-		return "check the firmware"
-	case CheckSettings:
-		return "check the settings"
-	case CheckDriver:
-		return "check the driver"
-	default:
-		return "no action"
-	}
-}
+// Rank is lower for a more drastic action.
+func (a Action) Rank() int { return slices.Index(Actions(), a) }

@@ -1,78 +1,80 @@
 package diagnosis
 
 import (
-	"math"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// pauses is what a GPU's pauses have been like, in seconds.
+// pauses tells the pauses of a job from the time between jobs. Its times are in seconds.
 type pauses struct {
-	// worked tells that there was work before the present one.
-	worked bool
-	// length is that of the present one so far, and unclaimed the part of it that was called idle without knowing.
-	length, unclaimed, held float64
-	// previous is the length of the one before, and previousUnclaimed the part of that which is still called idle.
-	previous, previousUnclaimed float64
+	// memoryTells is set once memory has been seen in use. Some drivers give none, whatever runs.
+	memoryTells bool
+	// wasBusy tells that there was work before the present pause, which has lasted for length.
+	wasBusy bool
+	length  float64
+	// expected is how long a pause of this job can be. It is zero until work has resumed after one.
+	expected float64
+
+	// jobWorked tells that the job which holds the GPU has done more than probe it.
+	jobWorked bool
+	// waiting is the time that the second has in StateWaiting.
+	waiting float64
+	// doubtful is its time in what may be the first pause of a job, or its end. That is booked as idle.
+	doubtful float64
 }
 
-const (
-	// longestRecurring keeps the nights between jobs from passing for pauses, where memory does not tell.
-	longestRecurring = 10 * time.Minute
-	// alike is the ratio of lengths up to which two pauses recur.
-	alike = 2
-)
+// longestRecurring keeps the nights between jobs from passing for pauses, where memory does not tell.
+const longestRecurring = 10 * time.Minute
 
-// rest gives time without kernels to Waiting if a job holds the GPU, and else to Unused.
-func (s *stretch) rest(seconds float64) {
-	p, least := &s.pauses, s.MemoryInUseMiB*(1<<20)
-	p.length += seconds
-	// Some drivers give no memory in use, whatever runs.
-	switch memoryTells := s.gauges[memoryBytes].Valid && s.ever[memoryBytes].Max >= least; {
-	case memoryTells && s.holdsMemory(), !memoryTells && p.previousUnclaimed == 0 && p.length <= 1.1*p.previous:
-		s.measured[Waiting] += seconds
-		p.held += seconds
-	case memoryTells:
-		s.measured[Unused] += seconds
-	default:
-		s.measured[Unused] += seconds
-		p.unclaimed += seconds
+// pausingPart returns how much of the second's time without kernels a job held the GPU.
+func (j *Judge) pausingPart(rest float64) (pausing float64) {
+	p := &j.pauses
+	if j.busy > 0 {
+		p.resume()
 	}
-	if s.busy > 0 {
-		s.endPause()
+	holdsMemory := j.holdsMemory()
+	p.memoryTells = p.memoryTells || holdsMemory
+	p.doubtful = 0
+	switch {
+	case holdsMemory:
+		pausing = rest
+	case p.memoryTells && j.second.Gauges.Known(MemoryBytes):
+	case p.expected > 0:
+		pausing = min(max(p.expected-p.length, 0), rest)
+	case p.wasBusy:
+		p.doubtful = min(max(aggregate.MaxIdleGap.Seconds()-p.length, 0), rest)
 	}
+
+	p.length += rest
+	if j.busy >= j.observed/2 && j.mayWorkAtLeast(j.limits.MinBusyShare) {
+		p.jobWorked = true
+	}
+	return pausing
 }
 
-func (s *stretch) holdsMemory() bool {
-	return memoryIsHeld(s.Model, s.gauges[memoryBytes].Max, s.gauges[totalBytes].Max, s.gauges[reservedBytes].Valid)
+// resume ends a pause, and expects the next one to be like it.
+func (p *pauses) resume() {
+	const littleLonger = 1.1
+	switch {
+	case p.length > longestRecurring.Seconds():
+		p.expected = 0
+	case p.wasBusy && p.length > 0:
+		p.expected = max(aggregate.MaxIdleGap.Seconds(), littleLonger*p.length)
+	}
+	p.wasBusy = true
+	p.length = 0
 }
 
-func (s *stretch) endPause() {
-	p, t := &s.pauses, &s.Totals.Tallies
-	if !p.worked || p.length == 0 {
-		*p = pauses{worked: true, previous: p.previous, previousUnclaimed: p.previousUnclaimed}
-		return
-	}
-	short, recurs := p.length < aggregate.MaxIdleGap.Seconds(), p.length <= alike*p.previous && p.previous <= alike*p.length
-	var claimed float64
-	if short || recurs && p.length <= longestRecurring.Seconds() {
-		claimed, p.unclaimed = p.unclaimed, 0
-		if recurs {
-			claimed += p.previousUnclaimed
-		}
-	}
-	t[Unused], t[Waiting] = t[Unused]-claimed, t[Waiting]+claimed
-	if held := p.held + claimed; !short && held >= throughout*p.length {
-		t[longPauses], t[longPauseSeconds] = math.Round(held/p.length), held
-	}
-	*p = pauses{worked: true, previous: p.length, previousUnclaimed: p.unclaimed}
-}
-
-// memoryIsHeld tells whether so many bytes in use show a job. total is zero if it is not known.
-func memoryIsHeld(model string, used, total float64, reservedIsStated bool) bool {
+// holdsMemory tells whether the memory in use shows a job.
+func (j *Judge) holdsMemory() bool {
+	gauges := &j.second.Gauges
+	inUse := gauges[MemoryBytes] >= j.limits.MemoryInUseMiB*gpu.BaseUnits("MiB")
 	// An older driver counts what it keeps of a vGPU's memory as used.
-	const mostReserved = 0.2
-	return used >= criteria.Get().MemoryInUseMiB*(1<<20) && (reservedIsStated || !isVirtual(model) || total > 0 && used >= mostReserved*total)
+	if j.second.Card.Model.Virtual && !gauges.Known(ReservedBytes) {
+		const mostReserved = 0.2
+		return inUse && gauges[MemoryBytes] >= mostReserved*gauges[TotalBytes]
+	}
+	return inUse
 }

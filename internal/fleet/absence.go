@@ -133,6 +133,6 @@ func (u *Usage) addDownTime(expected time.Duration) {
 		missing -= seconds
 	}
 	if missing >= leastAbsence.Seconds() {
-		u.StateSeconds[diagnosis.Down.String()] += missing
+		u.StateSeconds[diagnosis.StateDown.String()] += missing
 	}
 }

@@ -33,7 +33,7 @@ type GroupAccount struct {
 }
 
 func wastedStates() []diagnosis.State {
-	return []diagnosis.State{diagnosis.SlowedByFault, diagnosis.InStall, diagnosis.Waiting, diagnosis.Unused, diagnosis.Down}
+	return []diagnosis.State{diagnosis.StateSlowedByFault, diagnosis.StateStalled, diagnosis.StateWaiting, diagnosis.StateIdle, diagnosis.StateDown}
 }
 
 // accountOf is empty if no GPU has a time account. price is that of a GPU-hour, or zero.

@@ -46,7 +46,7 @@ func (r *Report) History() *History {
 		if len(u.Troubles) == 0 {
 			continue
 		}
-		lost := u.StateSeconds[diagnosis.SlowedByFault.String()] + u.StateSeconds[diagnosis.Down.String()]
+		lost := u.StateSeconds[diagnosis.StateSlowedByFault.String()] + u.StateSeconds[diagnosis.StateDown.String()]
 		o := &Offender{Place: g.Place, Model: u.label("model"), Present: u.Scraped, Lost: round(lost, unitPlaces), Problems: u.Troubles}
 		var all, starts []run
 		for _, t := range u.Troubles {

@@ -48,7 +48,7 @@ type Stall struct {
 
 // stallOf divides a job's GPUs into those that stalled and those that did not, and names one of the fewer.
 func stallOf(u *JobUsage, gpus map[*Usage]*GPU) *Stall {
-	seconds := func(gpu *Usage) float64 { return u.Held[gpu].StateSeconds[diagnosis.InStall.String()] }
+	seconds := func(gpu *Usage) float64 { return u.Held[gpu].StateSeconds[diagnosis.StateStalled.String()] }
 	all := slices.SortedFunc(maps.Keys(u.Held), byPlace)
 	longest := seconds(slices.MaxFunc(all, func(a, b *Usage) int { return cmp.Compare(seconds(a), seconds(b)) }))
 	stalled := slices.DeleteFunc(slices.Clone(all), func(gpu *Usage) bool { return seconds(gpu) < longest/2 })
@@ -59,7 +59,7 @@ func stallOf(u *JobUsage, gpus map[*Usage]*GPU) *Stall {
 	if len(differing) == 0 {
 		return nil
 	}
-	state := cmp.Or(accountOf([]*Usage{u.Held[differing[0]]}, 0).Mostly, diagnosis.Working.String())
+	state := cmp.Or(accountOf([]*Usage{u.Held[differing[0]]}, 0).Mostly, diagnosis.StateWorking.String())
 	return &Stall{Place: gpus[differing[0]].Place, State: state, Count: len(differing)}
 }
 

@@ -3,6 +3,7 @@ package gpu
 import (
 	"cmp"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -97,6 +98,16 @@ func (c *Column) Name() string {
 
 // Info returns the reading's row, which must not be changed.
 func (r Reading) Info() *Info { return &readings[r] }
+
+// Titles returns those of the readings, each once, in the order of the table.
+func Titles(readings []Reading) (titles []string) {
+	for _, reading := range slices.Sorted(slices.Values(readings)) {
+		if title := reading.Info().Title; !slices.Contains(titles, title) {
+			titles = append(titles, title)
+		}
+	}
+	return titles
+}
 
 // Measured tells whether the reading's values come in a Measure.
 func (i *Info) Measured() bool { return i.Kind != Sampled && i.Kind != Event }

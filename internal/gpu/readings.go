@@ -25,6 +25,7 @@ const (
 	PowerRequestedLimit
 	ApplicationsClock
 	DefaultApplicationsClock
+	CustomerBoostClock
 	Energy
 	ClockEventTime
 	PerformanceState
@@ -120,6 +121,8 @@ var readings = [NumReadings]Info{
 	DefaultApplicationsClock: {Group: GroupDevice, Name: "default_applications_clock", Min: aboveZero, Max: 50e9,
 		Columns: []Column{{Names: "clocks.default_applications.graphics clocks.default_applications.gr", Unit: "MHz",
 			Paths: "Default Applications Clocks/Graphics|default_applications_clocks/graphics_clock"}}},
+	CustomerBoostClock: {Group: GroupDevice, Name: "customer_boost_clock", Min: aboveZero, Max: 50e9,
+		Columns: []Column{{Paths: "Max Customer Boost Clocks/Graphics|max_customer_boost_clocks/graphics_clock", Unit: "MHz"}}},
 	Energy: {Kind: Counter, Group: GroupDevice, Name: "energy", MaxRate: aggregate.Power.Info().Max,
 		Metric: "energy_joules_total", Help: "Energy used, by the driver's own counter, which is read every 30 s."},
 	ClockEventTime: {Kind: Counter, Group: GroupDevice, Name: "clock_event_time", MaxRate: 1, Label: "reason", Values: reasonNames(),

@@ -41,6 +41,9 @@ func (c *collection) device(state *boardState) {
 	measure(c, gpu.DefaultApplicationsClock, 1e-6, "nvmlDeviceGetDefaultApplicationsClock", func() (uint32, nvml.Return) {
 		return h.GetDefaultApplicationsClock(nvml.CLOCK_GRAPHICS)
 	})
+	measure(c, gpu.CustomerBoostClock, 1e-6, "nvmlDeviceGetMaxCustomerBoostClock", func() (uint32, nvml.Return) {
+		return h.GetMaxCustomerBoostClock(nvml.CLOCK_GRAPHICS)
+	})
 	measure(c, gpu.PerformanceState, 1, "nvmlDeviceGetPerformanceState", h.GetPerformanceState)
 	measure(c, gpu.FanSpeed, 100, "nvmlDeviceGetFanSpeed", h.GetFanSpeed)
 	c.optional(func() { c.memoryClocks(state) }, gpu.MemoryClock)

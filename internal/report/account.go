@@ -16,14 +16,14 @@ type stateLook struct{ mark, name string }
 
 func lookOf(state diagnosis.State) stateLook {
 	return [diagnosis.NumStates]stateLook{
-		diagnosis.Working:        {"#", "working"},
-		diagnosis.SlowedByFault:  {"!", "slowed by a fault"},
-		diagnosis.SlowedByDesign: {"~", "slowed by design"},
-		diagnosis.InStall:        {"s", "stalled"},
-		diagnosis.Waiting:        {"-", "waiting"},
-		diagnosis.Unused:         {".", "idle"},
-		diagnosis.Down:           {"x", "down"},
-		diagnosis.Untold:         {"?", "in an unknown state"},
+		diagnosis.StateWorking:        {"#", "working"},
+		diagnosis.StateSlowedByFault:  {"!", "slowed by a fault"},
+		diagnosis.StateSlowedByDesign: {"~", "slowed by design"},
+		diagnosis.StateStalled:        {"s", "stalled"},
+		diagnosis.StateWaiting:        {"-", "waiting"},
+		diagnosis.StateIdle:           {".", "idle"},
+		diagnosis.StateDown:           {"x", "down"},
+		diagnosis.StateUnknown:        {"?", "in an unknown state"},
 	}[state]
 }
 
@@ -31,10 +31,10 @@ func lookOf(state diagnosis.State) stateLook {
 func (a *assessment) shownStates() (states []diagnosis.State) {
 	for state := range diagnosis.NumStates {
 		least := 0.005
-		if state == diagnosis.SlowedByFault || state == diagnosis.Down {
+		if state == diagnosis.StateSlowedByFault || state == diagnosis.StateDown {
 			least /= 10
 		}
-		if a.Account.Share(state) >= least && !a.singleReading() {
+		if a.span.Account.Share(state) >= least && !a.singleReading() {
 			states = append(states, state)
 		}
 	}
@@ -50,17 +50,13 @@ func (r *Report) money(seconds float64) float64 {
 func (r *Report) accountSentence(a *assessment) string {
 	var parts, used []string
 	for _, state := range a.shownStates() {
-		name := lookOf(state).name
-		if state == diagnosis.SlowedByDesign && !a.Figures.KnowsCauses() {
-			name = "slowed by a cause that was not recorded"
-		}
-		parts = append(parts, textIf(a.Account.AtMost[state], "up to ")+words.Percent(a.Account.Share(state))+textIf(parts == nil, " of the time")+" "+name)
+		parts = append(parts, textIf(a.span.Account.AtMost(state), "up to ")+words.Percent(a.span.Account.Share(state))+textIf(parts == nil, " of the time")+" "+lookOf(state).name)
 	}
 	if watts, known := a.totals.Power.Mean(); known {
 		used = append(used, fmt.Sprintf("used %s at a mean of %.0f W", words.Energy(a.totals.Power.Sum), watts))
 	}
-	if total := a.Account.Total(); r.options.Price > 0 {
-		used = append(used, fmt.Sprintf("cost %s, of which %s bought work", words.Money(r.money(total)), words.Money(r.money(a.Account.Seconds[diagnosis.Working]))))
+	if total := a.span.Account.Total(); r.options.Price > 0 {
+		used = append(used, fmt.Sprintf("cost %s, of which %s bought work", words.Money(r.money(total)), words.Money(r.money(a.span.Account.Seconds[diagnosis.StateWorking]))))
 	}
 	return "It spent " + words.List(parts) + textIf(len(used) > 0, "; it "+words.List(used)) + "."
 }
@@ -71,7 +67,7 @@ const barWidth = 20
 func (a *assessment) textBar() (bar string) {
 	var passed float64
 	for state := range diagnosis.NumStates {
-		passed += a.Account.Share(state)
+		passed += a.span.Account.Share(state)
 		bar += strings.Repeat(lookOf(state).mark, max(int(math.Round(passed*barWidth))-len(bar), 0))
 	}
 	return bar
@@ -122,8 +118,8 @@ func (r *Report) pageAccount() *pageAccount {
 		row := pageAccountRow{ID: r.pageID(a), Index: a.Index, Sentence: r.accountSentence(a)}
 		var left float64
 		for _, state := range a.shownStates() {
-			share := a.Account.Share(state)
-			title := lookOf(state).name + ": " + words.Seconds(a.Account.Seconds[state])
+			share := a.span.Account.Share(state)
+			title := lookOf(state).name + ": " + words.Seconds(a.span.Account.Seconds[state])
 			row.Parts = append(row.Parts, pagePart{"time_" + state.String(), title, fmt.Sprintf("%.2f", 100*left), fmt.Sprintf("%.2f", 100*share)})
 			left += share
 		}
@@ -139,14 +135,15 @@ func (r *Report) pageAccount() *pageAccount {
 }
 
 // jsonAccount returns the seconds of each state and, with a price, their cost.
-func (r *Report) jsonAccount(a *assessment) (seconds, cost figures, atMost []string) {
-	seconds, cost = figures{}, figures{}
+func (r *Report) jsonAccount(account *diagnosis.Account) (seconds, cost figures, atMost []string) {
+	seconds = figures{}
+	cost = figures{}
 	for state := range diagnosis.NumStates {
-		seconds.put(state.String(), a.Account.Seconds[state], true)
+		seconds.put(state.String(), account.Seconds[state], true)
 		if r.options.Price > 0 {
-			cost[state.String()] = *r.jsonMoney(a.Account.Seconds[state], true)
+			cost[state.String()] = *r.jsonMoney(account.Seconds[state], true)
 		}
-		if a.Account.AtMost[state] {
+		if account.AtMost(state) {
 			atMost = append(atMost, state.String())
 		}
 	}

@@ -3,29 +3,30 @@ package report
 import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
-// assessment is one GPU with its diagnosis.
+// assessment is one GPU with its verdict.
 type assessment struct {
 	*store.State
-	diagnosis.Result
-	span   *aggregate.Summary
+	verdict.Result
+	span   *history.Sum
 	totals *aggregate.Totals
-	// findings has the sentences of the conditions, and then the remarks.
-	findings []diagnosis.Finding
+	teller *Teller
+	// findings has one for each condition, in their order, and then the remarks.
+	findings []Finding
 }
 
-func newAssessment(state *store.State, result diagnosis.Result, window bool) *assessment {
-	a := &assessment{State: state, Result: result, span: &state.Run}
-	if window {
-		a.span = &state.Window
+func newAssessment(node *store.Node, result verdict.Result) *assessment {
+	state := result.Figures.State
+	a := &assessment{State: state, Result: result, span: &state.Span, totals: &state.Span.Totals}
+	a.teller = NewTeller(node, &a.Result)
+	for n := range result.Conditions {
+		a.findings = append(a.findings, a.teller.Condition(&result.Conditions[n]))
 	}
-	a.totals = &a.span.Totals
-	for _, c := range result.Conditions {
-		a.findings = append(a.findings, c.Finding)
-	}
-	a.findings = append(a.findings, result.Remarks...)
+	a.findings = append(a.findings, a.teller.Remarks()...)
 	return a
 }
 
@@ -33,15 +34,15 @@ func newAssessment(state *store.State, result diagnosis.Result, window bool) *as
 func (a *assessment) phrase() string {
 	switch {
 	case a.Problem() || a.Unreadable():
-		return a.Conditions[0].Name.Title()
+		return title(a.Conditions[0].Name)
 	case a.Verdict == diagnosis.Starved && a.Has(diagnosis.Stalled):
-		return diagnosis.Stalled.Title()
+		return title(diagnosis.Stalled)
 	case a.Verdict == diagnosis.Starved:
-		return diagnosis.Starving.Title()
+		return title(diagnosis.Starving)
 	case a.Verdict == diagnosis.PowerLimited:
-		return diagnosis.PowerCapped.Title()
+		return title(diagnosis.PowerCapped)
 	case a.Verdict == diagnosis.Unknown && (!a.Up || a.Has(diagnosis.Unreadable)):
-		return diagnosis.Unreadable.Title() // and the user chose to ignore that
+		return title(diagnosis.Unreadable) // and the user chose to ignore that
 	case a.Verdict == diagnosis.Unknown:
 		return "causes not recorded"
 	default:

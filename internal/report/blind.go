@@ -10,7 +10,7 @@ import (
 // forgetful tells that the report is of a running exporter that has no state.
 func (r *Report) forgetful() bool { return r.isExporter() && r.node.Kept.Since.IsZero() }
 
-func (r *Report) isExporter() bool { return r.options.Window && r.node.Source.Present }
+func (r *Report) isExporter() bool { return r.isServed() && r.node.Source.Present }
 
 // blindSpots has a note for each thing that the report cannot know of the whole node.
 func (r *Report) blindSpots() (notes []string) {

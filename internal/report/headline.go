@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -121,7 +122,7 @@ func (r *Report) briefTrouble() string {
 	line := strings.Join(parts, "; ")
 	switch absence := r.absence(); {
 	case absence != nil:
-		return line + ". " + absence.Text
+		return line + ". " + absence.Seen
 	case len(groups) == 1 && len(groups[0]) == 1:
 		return line + ": " + groups[0][0].briefText()
 	default:
@@ -132,10 +133,10 @@ func (r *Report) briefTrouble() string {
 // briefText is that of the worst condition. An Xid, or another problem that decides the action, comes before it.
 func (a *assessment) briefText() (text string) {
 	worst := a.Conditions[0]
-	if n := slices.IndexFunc(a.Conditions[1:], func(c diagnosis.Condition) bool {
+	if n := slices.IndexFunc(a.Conditions[1:], func(c verdict.Condition) bool {
 		return c.Severity == diagnosis.Problem && (c.Name == diagnosis.SeriousXid || c.Action == a.Action && worst.Action != a.Action)
 	}); n >= 0 {
-		text = a.Conditions[1+n].Text + " "
+		text = a.findings[1+n].Text() + " "
 	}
-	return text + worst.Text
+	return text + a.findings[0].Text()
 }

@@ -9,12 +9,14 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/report/chart"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
 // incident is one of a GPU's.
 type incident struct {
-	diagnosis.Incident
+	verdict.Incident
 	gpu *assessment
 }
 
@@ -27,17 +29,17 @@ func (r *Report) incidents() (all []incident) {
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b incident) int { return diagnosis.WorstFirst(a.Incident, b.Incident) })
+	slices.SortStableFunc(all, func(a, b incident) int { return verdict.WorstFirst(a.Incident, b.Incident) })
 	return all
 }
 
 // cells gives the start, length, lowest clock, highest temperature and cost.
 func (i *incident) cells(r *Report) []string {
 	length, clock, celsius := words.Duration(i.End-i.Start), i.Extremes.BusySMClock, i.Extremes.Temperature
-	if i.Running && r.options.Window && r.node.Span.Until == 0 {
+	if i.Running && r.isServed() && r.node.Span.Until == 0 {
 		length += " so far"
 	}
-	cost := textIf(i.AtMost, "up to ") + words.Seconds(i.Lost) + textIf(r.options.Price > 0, " ("+words.Money(r.money(i.Lost))+")")
+	cost := textIf(i.AtMost(), "up to ") + words.Seconds(i.Lost) + textIf(r.options.Price > 0, " ("+words.Money(r.money(i.Lost))+")")
 	return []string{
 		r.moment(i.Start, time.TimeOnly), cell(length, i.End > i.Start), cell(words.Whole(clock.Min), clock.Valid), cell(words.Whole(celsius.Max), celsius.Valid),
 		cell(cost, i.CountsLoss),
@@ -84,7 +86,8 @@ func (r *Report) jsonIncidents(a *assessment) []jsonIncident {
 		clock, celsius := cmp.Or(i.Extremes.BusySMClock, i.Extremes.SMClock), i.Extremes.Temperature
 		out = append(out, jsonIncident{
 			i.Condition, i.Severity, r.instant(i.Start), optional(i.Start.Seconds(), r.node.Origin.IsZero()), rounded((i.End - i.Start).Seconds()), i.Running,
-			optional(clock.Min, clock.Valid), optional(celsius.Max, celsius.Valid), optional(i.Lost, i.CountsLoss), r.jsonMoney(i.Lost, i.CountsLoss), i.Text,
+			optional(clock.Min, clock.Valid), optional(celsius.Max, celsius.Valid), optional(i.Lost, i.CountsLoss), r.jsonMoney(i.Lost, i.CountsLoss),
+			a.teller.Incident(&i).Text(),
 		})
 	}
 	return out
@@ -115,10 +118,10 @@ func (r *Report) pageIncidents(served bool) *pageIncidents {
 	for _, i := range r.incidents() {
 		section := r.pageID(i.gpu)
 		row := pageIncident{
-			ID: fmt.Sprintf("%s-incident-%d", section, i.ID), Title: i.Condition.Title(), Text: i.Text, Section: section,
+			ID: fmt.Sprintf("%s-incident-%d-%d", section, i.Symptom, i.Began.Milliseconds()), Title: title(i.Condition), Text: i.gpu.teller.Incident(&i.Incident).Text(), Section: section,
 			Index: i.gpu.Index, Severity: i.Severity, Tone: severityTone(i.Severity), Cells: i.cells(r),
 		}
-		if i.Start >= r.start || !served || !r.node.Source.Present || r.node.Chosen {
+		if i.Start >= r.start || !served || !r.node.Source.Present || r.node.Scope == store.Chosen {
 			row.Stretch = fmt.Sprintf("%d,%d", i.Start.Milliseconds(), i.End.Milliseconds())
 		} else {
 			margin := max((i.End-i.Start)/4, 2*time.Minute)
@@ -137,6 +140,9 @@ func (r *Report) pageIncidents(served bool) *pageIncidents {
 // pageMarks returns the GPU's incidents for its charts, the worst last so that it is drawn on top.
 func (a *assessment) pageMarks() (marks []chart.Mark) {
 	for _, i := range slices.Backward(a.Incidents) {
+		if i.Unlisted != nil {
+			continue
+		}
 		marks = append(marks, chart.Mark{Start: i.Start, End: i.End, Class: string(severityTone(i.Severity))})
 	}
 	return marks

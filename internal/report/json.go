@@ -16,20 +16,21 @@ import (
 const jsonFormat = 1
 
 type jsonReport struct {
-	Format      int       `json:"format"`
-	Source      string    `json:"source"`
-	Host        string    `json:"host,omitempty"`
-	Start       time.Time `json:"start,omitzero"`
-	AssumedZone string    `json:"assumed_time_zone,omitempty"`
-	Seconds     float64   `json:"seconds"`
-	KnownSince  time.Time `json:"known_since,omitzero"`
-	Problem     bool      `json:"problem"`
-	Unreadable  bool      `json:"unreadable"`
-	Findings    []string  `json:"findings,omitempty"`
-	Notes       []string  `json:"notes,omitempty"`
-	SlowestGPU  string    `json:"slowest_gpu,omitempty"`
-	NodePower   figures   `json:"node_power_watts,omitempty"`
-	GPUs        []jsonGPU `json:"gpus"`
+	Format      int         `json:"format"`
+	Source      string      `json:"source"`
+	Host        string      `json:"host,omitempty"`
+	Start       time.Time   `json:"start,omitzero"`
+	AssumedZone string      `json:"assumed_time_zone,omitempty"`
+	Seconds     float64     `json:"seconds"`
+	KnownSince  time.Time   `json:"known_since,omitzero"`
+	Problem     bool        `json:"problem"`
+	Unreadable  bool        `json:"unreadable"`
+	Findings    []string    `json:"findings,omitempty"`
+	Notes       []string    `json:"notes,omitempty"`
+	SlowestGPU  string      `json:"slowest_gpu,omitempty"`
+	Summary     jsonSummary `json:"summary"`
+	NodePower   figures     `json:"node_power_watts,omitempty"`
+	GPUs        []jsonGPU   `json:"gpus"`
 }
 
 // jsonGPU leaves out what was not measurable.
@@ -50,6 +51,7 @@ type jsonGPU struct {
 
 	Time      figures        `json:"time_seconds"`
 	AtMost    []string       `json:"time_at_most,omitempty"`
+	Slowdown  *float64       `json:"slowdown_ratio,omitempty"`
 	Cost      figures        `json:"cost,omitempty"`
 	Energy    *float64       `json:"energy_joules,omitempty"`
 	Tensor    *float64       `json:"tensor_flops_ratio,omitempty"`
@@ -121,7 +123,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	out := jsonReport{
 		Format: jsonFormat, Source: r.node.Source.Name, Host: r.node.Source.Host, Start: r.instant(r.start).Truncate(time.Second), AssumedZone: r.assumedZone(),
 		Seconds: rounded((r.end - r.start).Seconds()), Problem: r.Problem(), Unreadable: r.Unreadable(),
-		NodePower: r.jsonPower(), Notes: r.options.Notes, GPUs: []jsonGPU{},
+		Summary: r.jsonSummary(), NodePower: r.jsonPower(), Notes: r.options.Notes, GPUs: []jsonGPU{},
 	}
 	if r.isExporter() {
 		out.KnownSince = r.instant(r.node.KnownFrom()).Truncate(time.Second)
@@ -158,7 +160,7 @@ func (r *Report) jsonPower() figures {
 
 func (r *Report) jsonEpisodes(a *assessment) []jsonEpisode {
 	out := []jsonEpisode{}
-	for _, e := range a.span.WorstEpisodes {
+	for _, e := range a.Detail.WorstEpisodes {
 		episode := jsonEpisode{
 			Cause: e.Cause.String(), Start: r.instant(e.Start), Offset: optional(e.Start.Seconds(), r.node.Origin.IsZero()), Seconds: rounded(e.Length.Seconds()),
 			MinMHz: optional(e.SMClock.Min, e.SMClock.Valid), MaxWatts: optional(e.Power.Max, e.Power.Valid),
@@ -185,12 +187,18 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 		Throttled:   figures{}, Unseen: figures{}, ThrottledBusy: figures{}, Episodes: figures{}, ClockLost: figures{},
 		SMClock: figures{}, Power: figures{}, Temperature: figures{}, Known: figures{}, Resolution: figures{},
 	}
-	out.Time, out.Cost, out.AtMost = r.jsonAccount(a)
-	out.Energy, out.Tensor = optional(t.Power.Sum, t.Power.Over > 0), optional(a.Account.TensorShare, a.Account.KnowsTensor)
+	out.Time, out.Cost, out.AtMost = r.jsonAccount(&a.span.Account)
+	out.Slowdown = optional(a.span.Account.Slowdown(), a.span.Account.Needed() > 0)
+	out.Energy = optional(t.Power.Sum, t.Power.Over > 0)
+	out.Tensor = optional(a.tensorShare())
 	used, knowsUsed := a.Value(gpu.MemoryUsed)
-	out.Memory, out.Workloads = optional(used, knowsUsed && r.showsPresent()), r.jsonWorkloads(a)
-	for _, c := range a.Conditions {
-		out.Conditions = append(out.Conditions, jsonCondition{c.Name, c.Severity, c.Action, c.String(), c.Since.UTC().Truncate(time.Second)})
+	out.Memory, out.Workloads = optional(used, knowsUsed && r.node.ReachesPresent()), r.jsonWorkloads(a)
+	for n, c := range a.Conditions {
+		condition := jsonCondition{Name: c.Name, Severity: c.Severity, Action: c.Action, Text: a.findings[n].String()}
+		if c.Since != nil {
+			condition.Since = r.instant(*c.Since).Truncate(time.Second)
+		}
+		out.Conditions = append(out.Conditions, condition)
 	}
 	for signal := range aggregate.NumSignals {
 		resolution := a.Signals[signal].Resolution
@@ -221,8 +229,8 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 	mean, known := t.Power.Mean()
 	out.Power.put("mean", mean, known)
 	out.Power.put("min", extremes.Power.Min, extremes.Power.Valid)
-	out.Power.put("p50", a.span.PowerQuantiles.P50, extremes.Power.Valid && !a.span.ByMinute)
-	out.Power.put("p99", a.span.PowerQuantiles.P99, extremes.Power.Valid && !a.span.ByMinute)
+	out.Power.put("p50", a.Detail.PowerQuantiles.P50, extremes.Power.Valid && a.Detail.PowerQuantiles != (aggregate.Quantiles{}))
+	out.Power.put("p99", a.Detail.PowerQuantiles.P99, extremes.Power.Valid && a.Detail.PowerQuantiles != (aggregate.Quantiles{}))
 	out.Power.put("max", extremes.Power.Max, extremes.Power.Valid)
 	for key, reading := range map[string]gpu.Reading{"limit": gpu.PowerLimit, "default_limit": gpu.PowerDefaultLimit} {
 		watts, known := a.Value(reading)

@@ -27,7 +27,7 @@ type pageEpisode struct {
 }
 
 func (r *Report) pageEpisodes(a *assessment) *pageEpisodes {
-	worst := a.span.WorstEpisodes
+	worst := a.Detail.WorstEpisodes
 	if len(worst) == 0 || a.singleReading() {
 		return nil
 	}

@@ -33,7 +33,7 @@ type section struct {
 }
 
 type pageFinding struct {
-	diagnosis.Finding
+	Finding
 	// These are empty for a remark, which is no condition.
 	Name     diagnosis.Name
 	Severity diagnosis.Severity
@@ -45,7 +45,7 @@ type fact struct{ Name, Value string }
 func (r *Report) section(a *assessment, present bool) section {
 	return section{
 		pageHeading: r.pageHeading(a), Findings: a.pageFindings(), Measures: a.pageMeasures(present), Usage: r.usageSentence(a),
-		Timeline: r.pageTimeline(a), Episodes: r.pageEpisodes(a), Distribution: chart.Distribution(a.span, a.ReferenceMHz), Facts: a.facts(),
+		Timeline: r.pageTimeline(a), Episodes: r.pageEpisodes(a), Distribution: chart.Distribution(a.Detail.BusyByClock, a.span.Extremes.BusySMClock, a.ReferenceMHz), Facts: a.facts(),
 	}
 }
 
@@ -62,7 +62,7 @@ func (r *Report) pageID(a *assessment) string {
 func (r *Report) pageHeading(a *assessment) pageHeading {
 	h := pageHeading{ID: r.pageID(a), Index: a.Index, State: a.phrase(), Tone: severityTone(a.Severity())}
 	if a.Action != diagnosis.None {
-		h.Action = a.Action.Words()
+		h.Action = instruction(a.Action)
 	}
 	if h.Tone == toneNeutral && (a.Verdict == diagnosis.Healthy || a.Verdict == diagnosis.PowerLimited) {
 		h.Tone = toneGood
@@ -82,12 +82,12 @@ func severityTone(severity diagnosis.Severity) pageTone {
 }
 
 func (a *assessment) pageFindings() []pageFinding {
-	var findings []pageFinding
-	for _, c := range a.Conditions {
-		findings = append(findings, pageFinding{c.Finding, c.Name, c.Severity, severityTone(c.Severity)})
+	findings := make([]pageFinding, len(a.findings))
+	for n, f := range a.findings {
+		findings[n].Finding = f
 	}
-	for _, remark := range a.Remarks {
-		findings = append(findings, pageFinding{Finding: remark})
+	for n, c := range a.Conditions {
+		findings[n] = pageFinding{a.findings[n], c.Name, c.Severity, severityTone(c.Severity)}
 	}
 	return findings
 }

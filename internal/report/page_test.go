@@ -11,7 +11,6 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -37,7 +36,7 @@ func pageWorking() pageReadings {
 // pageNode samples each GPU every 10 ms for 10 s. Nil readings are skipped.
 func pageNode(identity gpu.Identity, gpus ...func(at time.Duration) pageReadings) store.Node {
 	clock := &pageClock{}
-	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: clock})
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
 	st.SetDriver(nil)
 	var added []*store.GPU
 	for i := range gpus {
@@ -63,7 +62,7 @@ func pageOf(t *testing.T, node store.Node, refresh time.Duration) string {
 	t.Helper()
 	var page strings.Builder
 	node.Source.Host = "node1"
-	if err := report.New(node, report.Options{Window: refresh > 0}).WriteHTML(&page, refresh); err != nil {
+	if err := report.New(node, report.Options{}).WriteHTML(&page, refresh); err != nil {
 		t.Fatal(err)
 	}
 	return page.String()
@@ -108,7 +107,7 @@ func TestPageListsEachEpisode(t *testing.T) {
 func TestPageSaysWhatIsUnknownAboutAnUnseenEpisode(t *testing.T) {
 	node := pageNode(gpu.Identity{}, func(time.Duration) pageReadings { return pageWorking() })
 	state := &node.GPUs[0]
-	state.Run.WorstEpisodes = []aggregate.Episode{{Cause: aggregate.Thermal, Start: 3 * time.Second, Length: 40 * time.Millisecond, Unseen: true}}
+	state.Detail.WorstEpisodes = []aggregate.Episode{{Cause: aggregate.Thermal, Start: 3 * time.Second, Length: 40 * time.Millisecond, Unseen: true}}
 	state.Signals[aggregate.SMClock].Resolution = 500 * time.Millisecond
 	page := pageOf(t, node, 0)
 	pageWants(t, page, `<tr id="gpu0-.*?</tr>`, "1 ≈ 10:00:03.000 40 ms thermal unknown unknown unknown unknown")
@@ -164,7 +163,7 @@ func TestPageKeepsNamesAsText(t *testing.T) {
 
 func TestPageOfTheDemo(t *testing.T) {
 	st := demotest.Run(t, 20*time.Second, 1, store.Options{KeepRunTimeline: true})
-	page := pageOf(t, st.Snapshot(0, store.RunTimeline), 0)
+	page := pageOf(t, st.SnapshotOfRun(st.Clock().Now(), store.RunTimeline), 0)
 	if found := regexp.MustCompile(`https?:|src=|url\(|@import|connect-src|unsafe-|style=|ZgotmplZ|NaN|Inf\b`).FindString(page); found != "" {
 		t.Errorf("the page has %q", found)
 	}

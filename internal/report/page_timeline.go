@@ -6,9 +6,9 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/report/chart"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -62,7 +62,7 @@ func (r *Report) pageTimeline(a *assessment) *pageTimeline {
 	seen := &a.span.Extremes
 	if seen.SMClock.Valid {
 		levels := pageLevel("reference", "", a.ReferenceMHz, "MHz")
-		marked := a.span.WorstEpisodes[:min(len(a.span.WorstEpisodes), pageUnfoldedEpisodes)]
+		marked := a.Detail.WorstEpisodes[:min(len(a.Detail.WorstEpisodes), pageUnfoldedEpisodes)]
 		add(aggregate.SMClock, "SM clock, MHz", "clock", levels, c.Clock(seen.SMClock, levels, marked, a.pageMarks()))
 	}
 	if a.span.Totals.Known[aggregate.Reasons] > 0 {
@@ -87,7 +87,7 @@ func (r *Report) pageTimeline(a *assessment) *pageTimeline {
 			t.Legend = append(t.Legend, pageKey{cause.String(), causeName(cause) + ", " + words.Duration(throttled)})
 		}
 	}
-	if slices.ContainsFunc(a.Incidents, func(i diagnosis.Incident) bool { return i.End >= r.start }) && seen.SMClock.Valid {
+	if slices.ContainsFunc(a.Incidents, func(i verdict.Incident) bool { return i.End >= r.start }) && seen.SMClock.Valid {
 		t.Legend = append(t.Legend, pageKey{"incident " + string(severityTone(a.Severity())), "incident"})
 	}
 	if idle := c.Idle(); idle > 0 {

@@ -13,15 +13,13 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
 // Options says what to report on.
 type Options struct {
-	// Window reports on a running exporter, and not on the whole run. The
-	// snapshot should have a chosen span, or a window of store.LongWindow.
-	Window bool
-	// These are as in diagnosis.Options.
+	// These are as in verdict.Options.
 	Recall         time.Duration
 	Peers          func(*store.State) bool
 	Ignore, FailOn []diagnosis.Name
@@ -56,15 +54,16 @@ func New(node store.Node, options Options) *Report {
 	}
 	r := &Report{options: options, node: node, start: node.Now, end: node.Now}
 	r.options.Notes = slices.Concat(options.Notes, r.blindSpots())
-	if node.Chosen && len(node.GPUs) > 0 {
-		r.end = node.GPUs[0].Window.End
+	if node.Scope == store.Chosen && len(node.GPUs) > 0 {
+		r.end = node.GPUs[0].Span.End
+		r.start = r.end
 	}
-	results := diagnosis.Judge(&r.node, diagnosis.Options{Live: options.Window, Recall: options.Recall, Peers: options.Peers, Ignore: options.Ignore, FailOn: options.FailOn})
+	results := verdict.Of(&r.node, verdict.Options{Recall: options.Recall, Peers: options.Peers, Ignore: options.Ignore, FailOn: options.FailOn})
 	for i := range results {
 		if !options.Devices.Includes(node.GPUs[i].Identity) {
 			continue
 		}
-		a := newAssessment(&r.node.GPUs[i], results[i], options.Window)
+		a := newAssessment(&r.node, results[i])
 		if a.Loop.Samples > 0 {
 			r.start = min(r.start, a.span.Start)
 		}
@@ -72,6 +71,9 @@ func New(node store.Node, options Options) *Report {
 	}
 	return r
 }
+
+// isServed tells that the report is of a running exporter, and not of a whole run.
+func (r *Report) isServed() bool { return r.node.Scope != store.WholeRun }
 
 // Problem reports whether anything is wrong.
 func (r *Report) Problem() bool {
@@ -103,13 +105,13 @@ func (r *Report) worstFirst() []*assessment {
 }
 
 // absence tells about GPUs that are not there to be judged.
-func (r *Report) absence() *diagnosis.Finding {
+func (r *Report) absence() *Finding {
 	switch found, err := len(r.gpus), r.node.DriverErr; {
 	case err != nil:
-		return &diagnosis.Finding{Text: gpu.Printable("The driver is down: " + err.Error() + "."), Advice: gpu.Remedy(err)}
+		return &Finding{Seen: gpu.Printable("The driver is down: " + err.Error() + "."), Advice: gpu.Remedy(err)}
 	case found < r.options.ExpectGPUs:
-		return &diagnosis.Finding{
-			Text:   fmt.Sprintf("Found %d of the %d GPUs expected.", found, r.options.ExpectGPUs),
+		return &Finding{
+			Seen:   fmt.Sprintf("Found %d of the %d GPUs expected.", found, r.options.ExpectGPUs),
 			Advice: "Compare nvidia-smi -L with lspci, and look for Xid errors in dmesg.",
 		}
 	default:
@@ -150,7 +152,7 @@ func (r *Report) paceSentence() string {
 	case slowest == nil:
 		return ""
 	case slowest.Figures.MeanClock() <= 0.99*fastest.Figures.MeanClock():
-		return fmt.Sprintf("GPU %d is the slowest%s, at %s MHz. A synchronous job runs at its pace.", slowest.Index, ofModel, slowest.Figures.ClockOfReference())
+		return fmt.Sprintf("GPU %d is the slowest%s, at %s MHz. A synchronous job runs at its pace.", slowest.Index, ofModel, ofReference(slowest.Figures.MeanClock(), slowest.ReferenceMHz))
 	case r.Problem() || r.Unreadable() || ofModel != "":
 		return "" // it would sound as if all were well, or alike
 	default:
@@ -160,7 +162,7 @@ func (r *Report) paceSentence() string {
 
 // power describes the sum of power over the node's GPUs.
 func (r *Report) power() *aggregate.NodePowerSummary {
-	if r.options.Window {
+	if r.isServed() {
 		return &r.node.Power.Window
 	}
 	return &r.node.Power.Run

@@ -58,7 +58,7 @@ func (m madeUp) without(signal aggregate.Signal) madeUp {
 
 func nodeOf(gpus ...madeUp) store.Node {
 	clock := &manualClock{}
-	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: clock})
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
 	st.SetDriver(nil)
 	for i, m := range gpus {
 		m.Index = i
@@ -78,7 +78,7 @@ func nodeOf(gpus ...madeUp) store.Node {
 			m.atEnd(g)
 		}
 	}
-	return st.Snapshot(store.LongWindow, store.NoTimeline)
+	return st.SnapshotOfRun(st.Clock().Now(), store.NoTimeline)
 }
 
 func written(t *testing.T, write func(io.Writer) error) string {
@@ -96,7 +96,8 @@ func textOf(t *testing.T, r *Report, width int) string {
 }
 
 func demoReport(t *testing.T) *Report {
-	return New(demotest.Run(t, time.Minute, 1, store.Options{}).Snapshot(time.Minute, store.NoTimeline), Options{})
+	st := demotest.Run(t, time.Minute, 1, store.Options{})
+	return New(st.SnapshotOfRun(st.Clock().Now(), store.NoTimeline), Options{})
 }
 
 func TestGoldenReportsOfTheDemo(t *testing.T) {
@@ -116,7 +117,7 @@ func TestGoldenReportsOfTheDemo(t *testing.T) {
 	for _, a := range r.gpus {
 		verdicts = append(verdicts, a.Verdict)
 	}
-	if !slices.Equal(verdicts, []diagnosis.Verdict{"healthy", "thermal", "thermal", "power_limited", "hardware", "healthy", "starved", "idle"}) {
+	if !slices.Equal(verdicts, []diagnosis.Verdict{"healthy", "thermal", "thermal", "power_limited", "hardware", "starved", "starved", "idle"}) {
 		t.Errorf("%v", verdicts)
 	}
 	if brief := r.Brief(); !strings.HasPrefix(brief, "demo: GPU 4 power_brake (check_power); GPUs 1, 2 thermal (check_cooling). GPU 4: The power brake") {

@@ -48,7 +48,7 @@ func (a *assessment) cells() []string {
 	return []string{
 		strconv.Itoa(a.Index), string(a.Verdict),
 		cell(words.Percent(f.BusyShare()), up && a.KnowsBusy),
-		cell(f.ClockOfReference(), clock && f.MeanClock() > 0),
+		cell(ofReference(f.MeanClock(), a.ReferenceMHz), clock && f.MeanClock() > 0),
 		cell(words.Whole(extremes.BusySMClock.Min), clock && extremes.BusySMClock.Valid && a.totals.Busy > 0),
 		cell(words.Percent(f.WorkLostShare()), clock && f.CountsLoss() && a.totals.Busy > 0),
 		cell(words.Percent(f.ThrottledShare()), up && f.Has(aggregate.Reasons) && !a.Failing[gpu.Reasons]),
@@ -72,7 +72,7 @@ func (r *Report) episodeTable() [][]string {
 		if a.Loop.Samples == 1 {
 			continue // one reading says nothing about an episode's length
 		}
-		for _, e := range a.span.WorstEpisodes[:min(len(a.span.WorstEpisodes), shownEpisodes)] {
+		for _, e := range a.Detail.WorstEpisodes[:min(len(a.Detail.WorstEpisodes), shownEpisodes)] {
 			all = append(all, entry{a, e})
 			if a.Problem() {
 				faulty = append(faulty, entry{a, e})

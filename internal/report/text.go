@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -70,13 +71,13 @@ func (r *Report) findingLines() []string {
 	said := map[string]bool{}
 	for _, a := range r.worstFirst() {
 		for i, f := range a.findings {
-			if said[f.Text] {
+			if said[f.Text()] {
 				continue
 			}
 			if said[f.Advice] {
 				f.Advice = ""
 			}
-			said[f.Text], said[f.Advice] = true, true
+			said[f.Text()], said[f.Advice] = true, true
 			line := r.subject(a, f) + ": " + f.String()
 			if i < len(a.Conditions) {
 				line += " [" + conditionTag(a.Conditions[i]) + "]"
@@ -88,7 +89,7 @@ func (r *Report) findingLines() []string {
 }
 
 // conditionTag gives the names that flags and metrics use.
-func conditionTag(c diagnosis.Condition) string {
+func conditionTag(c verdict.Condition) string {
 	if c.Action == diagnosis.None {
 		return string(c.Name)
 	}
@@ -151,11 +152,11 @@ func wrap(text string, width int) string {
 
 // subject names the GPUs that have the finding. A faulty one gets its bus id, so
 // that a technician can find it.
-func (r *Report) subject(a *assessment, f diagnosis.Finding) string {
+func (r *Report) subject(a *assessment, f Finding) string {
 	alike := r.where(func(b *assessment) bool {
-		return slices.ContainsFunc(b.findings, func(other diagnosis.Finding) bool { return other.Text == f.Text })
+		return slices.ContainsFunc(b.findings, func(other Finding) bool { return other.Text() == f.Text() })
 	})
-	if len(alike) == 1 && a.Problem() && a.PCIBusID != "" && f.Text == a.findings[0].Text {
+	if len(alike) == 1 && a.Problem() && a.PCIBusID != "" && f.Text() == a.findings[0].Text() {
 		return names(alike) + " (" + a.PCIBusID + ")"
 	}
 	return names(alike)

@@ -20,8 +20,10 @@ func gibibytes(bytes float64) string { return fmt.Sprintf("%.1f", bytes/(1<<30))
 // usage gives SM activity, the share of peak tensor FLOP/s, memory and the users. What is not known is empty.
 func (r *Report) usage(a *assessment) (sms, tensor, memory, users string) {
 	active, knowsSMs := a.totals.SMActivity.Mean()
-	sms, tensor = textIf(knowsSMs, words.Percent(active/100)), textIf(a.Account.KnowsTensor, words.Percent(a.Account.TensorShare))
-	if !r.showsPresent() {
+	sms = textIf(knowsSMs, words.Percent(active/100))
+	ofPeak, knowsTensor := a.tensorShare()
+	tensor = textIf(knowsTensor, words.Percent(ofPeak))
+	if !r.node.ReachesPresent() {
 		return sms, tensor, "", ""
 	}
 	used, knowsUsed := a.Value(gpu.MemoryUsed)
@@ -37,12 +39,18 @@ func (r *Report) usage(a *assessment) (sms, tensor, memory, users string) {
 	return sms, tensor, textIf(knowsUsed, gibibytes(used)+textIf(knowsTotal, " of "+gibibytes(total))+" GiB"), words.List(owners)
 }
 
-// showsPresent tells whether the GPUs' latest readings belong to the report's time.
-func (r *Report) showsPresent() bool { return r.end >= r.node.Now }
+// tensorShare is the share of peak tensor FLOP/s.
+func (a *assessment) tensorShare() (float64, bool) {
+	peak := a.ReferenceMHz * 1e6 * a.span.Account.TensorSeconds
+	if peak == 0 {
+		return 0, false
+	}
+	return a.span.Account.TensorCycles / peak, true
+}
 
 // shareOf is that of the workload's latest reading for a running exporter, and else of the whole run.
 func (r *Report) shareOf(w *store.Workload) (float64, bool) {
-	if r.options.Window {
+	if r.isServed() {
 		return min(w.Utilization, 1), w.Over > 0
 	}
 	return w.Used.Mean()
@@ -101,7 +109,7 @@ type jsonWorkload struct {
 
 func (r *Report) jsonWorkloads(a *assessment) (out []jsonWorkload) {
 	for _, w := range a.Workloads {
-		if r.showsPresent() {
+		if r.node.ReachesPresent() {
 			out = append(out, jsonWorkload{gpu.Printable(w.Command), w.PodUID, w.SlurmJob, w.MIGInstance, w.Memory, optional(r.shareOf(&w))})
 		}
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 func TestSlowCallsStretchTheIntervalAndLeaveTheAverageRight(t *testing.T) {
@@ -123,7 +122,7 @@ func TestWaitingItsTurnIsAnOutageOnlyIfItLasts(t *testing.T) {
 			setLatency(10 * time.Microsecond)
 			gpus := n.after(10 * time.Second).GPUs
 			for _, s := range gpus {
-				if outages := storetest.Outages(&s); len(gpus) != 8 || !s.Up || len(outages) > 0 != wantOutage {
+				if outages := n.outages.Of(&s); len(gpus) != 8 || !s.Up || len(outages) > 0 != wantOutage {
 					t.Errorf("slow for %s: GPU %d of %d: up %t, outages %v", slowFor, s.Index, len(gpus), s.Up, outages)
 				}
 			}

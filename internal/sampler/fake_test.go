@@ -35,11 +35,12 @@ type behaviour struct {
 
 // node is a driver on fake time, with the sampler running on it.
 type node struct {
-	t     *testing.T
-	clock gpu.Clock
-	store *store.Store
-	stop  context.CancelFunc
-	ended chan error
+	t       *testing.T
+	clock   gpu.Clock
+	store   *store.Store
+	outages storetest.Outages
+	stop    context.CancelFunc
+	ended   chan error
 
 	// lock is held through every call's latency, unless it is nil.
 	lock chan struct{}
@@ -85,7 +86,7 @@ func withNode(t *testing.T, gpus int, test func(n *node)) {
 }
 
 func (n *node) start(devices ...gpu.Name) {
-	n.store = store.New(store.Options{Source: n.Source(), Clock: n.clock, Devices: devices, NewWatcher: storetest.NewWatcher})
+	n.store = store.New(store.Options{Source: n.Source(), Clock: n.clock, Devices: devices, NewJournal: n.outages.NewJournal})
 	s := New(n, n.store, Config{
 		Interval: 10 * ms, Budget: 0.25, Groups: []gpu.Group{gpu.GroupDevice, gpu.GroupHealth},
 		Logger: slog.New(slog.NewTextHandler(n, nil)),

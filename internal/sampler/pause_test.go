@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 // jumpingClock shows a pause as the process sees it: time leaps for all at once.
@@ -29,8 +28,8 @@ func TestAPauseOfTheProcessIsUnobservedTimeAndNoFault(t *testing.T) {
 				n.after(5240*ms + into)
 				clock.jumped.Add(int64(pause))
 				for _, s := range n.after(5 * time.Second).GPUs {
-					if !s.Up || len(storetest.Outages(&s)) > 0 || s.Loop.Interval != 10*ms {
-						t.Errorf("after a pause of %s: up %t, outages %v, interval %s", pause, s.Up, storetest.Outages(&s), s.Loop.Interval)
+					if !s.Up || len(n.outages.Of(&s)) > 0 || s.Loop.Interval != 10*ms {
+						t.Errorf("after a pause of %s: up %t, outages %v, interval %s", pause, s.Up, n.outages.Of(&s), s.Loop.Interval)
 					}
 					near(t, "time observed", s.Run.Totals.Observed.Seconds(), 10.4, 0.15)
 				}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 func TestBurstsAreCountedExactly(t *testing.T) {
@@ -58,8 +57,8 @@ func TestOneSickGPUDisturbsNoOtherAndComesBack(t *testing.T) {
 
 				n.set(1, behaviour{})
 				back := n.after(10 * time.Second).GPUs[1]
-				if _, fresh := back.Value(gpu.PowerLimit); !back.Up || !fresh || back.Run.Totals.Episodes[aggregate.Thermal] < 5+7 || len(storetest.Outages(&back)) != 1 {
-					t.Errorf("10 s after recovery: up %t, gauges %t, outages %v, totals %+v", back.Up, fresh, storetest.Outages(&back), back.Run.Totals)
+				if _, fresh := back.Value(gpu.PowerLimit); !back.Up || !fresh || back.Run.Totals.Episodes[aggregate.Thermal] < 5+7 || len(n.outages.Of(&back)) != 1 {
+					t.Errorf("10 s after recovery: up %t, gauges %t, outages %v, totals %+v", back.Up, fresh, n.outages.Of(&back), back.Run.Totals)
 				}
 				near(t, "missed ticks", float64(back.Loop.MissedTicks), 0, 0)
 				n.wantLoggedOnce("GPU answers again")
@@ -86,8 +85,8 @@ func TestTheWorseFaultOfAnOutageStays(t *testing.T) {
 				}
 				n.set(0, behaviour{})
 				s := n.after(3 * time.Second).GPUs[0]
-				if !s.Up || healthyFor > 0 && (len(storetest.Outages(&s)) != 1 || !errors.Is(storetest.Outages(&s)[0].Cause, gpu.ErrLost)) {
-					t.Errorf("after %s %s, and comes back: up %t, outages %v", healthyFor, name, s.Up, storetest.Outages(&s))
+				if !s.Up || healthyFor > 0 && (len(n.outages.Of(&s)) != 1 || !errors.Is(n.outages.Of(&s)[0].Cause, gpu.ErrLost)) {
+					t.Errorf("after %s %s, and comes back: up %t, outages %v", healthyFor, name, s.Up, n.outages.Of(&s))
 				}
 			})
 		}
@@ -103,8 +102,8 @@ func TestFailedReadsJustAfterAHangAreNoLoss(t *testing.T) {
 		n.set(0, behaviour{err: gpu.ErrNoData})
 		n.after(100 * ms)
 		n.set(0, behaviour{})
-		if s := n.after(100 * ms).GPUs[0]; !s.Up || len(storetest.Outages(&s)) != 1 || !errors.Is(storetest.Outages(&s)[0].Cause, gpu.ErrSilent) {
-			t.Errorf("up %t, outages %v", s.Up, storetest.Outages(&s))
+		if s := n.after(100 * ms).GPUs[0]; !s.Up || len(n.outages.Of(&s)) != 1 || !errors.Is(n.outages.Of(&s)[0].Cause, gpu.ErrSilent) {
+			t.Errorf("up %t, outages %v", s.Up, n.outages.Of(&s))
 		}
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
-	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 )
 
 func randomBehaviour(dice *rand.Rand) behaviour {
@@ -71,8 +70,8 @@ func TestAnHourOfRandomFaults(t *testing.T) {
 			n.set(i, behaviour{})
 		}
 		for _, s := range n.after(15 * time.Second).GPUs {
-			if !s.Up || s.Loop.Interval != 10*ms || !s.Collected[gpu.GroupDevice] || len(storetest.Outages(&s)) == 0 {
-				t.Errorf("GPU %d at the end: up %t, interval %s, collected %v, %d outages", s.Index, s.Up, s.Loop.Interval, s.Collected, len(storetest.Outages(&s)))
+			if !s.Up || s.Loop.Interval != 10*ms || !s.Collected[gpu.GroupDevice] || len(n.outages.Of(&s)) == 0 {
+				t.Errorf("GPU %d at the end: up %t, interval %s, collected %v, %d outages", s.Index, s.Up, s.Loop.Interval, s.Collected, len(n.outages.Of(&s)))
 			}
 		}
 		if count := runtime.NumGoroutine(); count > goroutines {

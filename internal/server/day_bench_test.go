@@ -11,8 +11,8 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -20,7 +20,7 @@ import (
 func badDays(length time.Duration) *store.Store {
 	const tick = 250 * time.Millisecond
 	st := store.New(store.Options{
-		Source: gpu.SampledSource("nvml"), Clock: stoppedClock(length), NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{Keep: aggregate.MaxHistory}),
+		Source: gpu.SampledSource("nvml"), Clock: stoppedClock(length), KeepIncidents: history.Day,
 	})
 	st.SetDriver(nil)
 	st.SetReady()
@@ -72,7 +72,7 @@ func BenchmarkADayOfIncidents(b *testing.B) {
 	empty := liveHeapMiB()
 	young := badDays(aggregate.MaxWindow)
 	withYoung := liveHeapMiB()
-	st := badDays(aggregate.MaxHistory + 119*time.Minute)
+	st := badDays(history.Day + 119*time.Minute)
 	withBoth := liveHeapMiB()
 	runtime.KeepAlive(young)
 

@@ -7,13 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 func TestAnErrorInGatheringIsCounted(t *testing.T) {
-	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: stoppedClock(0)})
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: stoppedClock(0)})
 	// Two GPUs with the same labels make every series twice.
 	st.Add(gpu.Identity{}).SetFault(0, gpu.ErrLost)
 	st.Add(gpu.Identity{}).SetFault(0, gpu.ErrLost)

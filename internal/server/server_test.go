@@ -10,13 +10,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
 func emptyStore(clock gpu.Clock) *store.Store {
-	return store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: clock})
+	return store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: clock})
 }
 
 func TestMetricsAndStatusAreGzippedOnce(t *testing.T) {

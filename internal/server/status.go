@@ -3,13 +3,13 @@ package server
 import (
 	"bytes"
 	"errors"
-	"io"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -53,10 +53,10 @@ func (h *statusHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch query.Get("format") {
 	case "json":
 		w.Header().Set("Content-Type", "application/json")
-		body, err = h.write(&request, store.NoTimeline, (*report.Report).WriteJSON)
+		body, err = h.json(&request)
 	case "", "html":
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		body, err = h.draw(&request)
+		body, err = h.html(&request)
 	default:
 		err = errors.New("invalid format: it is html or json")
 	}
@@ -67,39 +67,53 @@ func (h *statusHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body) // an error means that the client has gone
 }
 
-func (h *statusHandler) write(request *check.Request, timeline store.Timeline, write func(*report.Report, io.Writer) error) ([]byte, error) {
-	node, notes, err := request.Snapshot(h.store, timeline)
-	if err != nil {
-		return nil, err
-	}
-	options := report.Options{Window: true, Notes: notes}
-	if !node.Chosen {
-		options.Recall = aggregate.MaxHistory
+func (h *statusHandler) report(node store.Node, notes []string) *report.Report {
+	options := report.Options{Notes: notes}
+	if node.Scope == store.Recent {
+		options.Recall = history.Day
 	}
 	select {
 	case <-h.ended:
 		options.Ended = true
 	default:
 	}
-	body := bytes.NewBuffer(make([]byte, 0, len(h.page)+len(h.page)/8))
-	err = write(report.New(node, options), body)
+	return report.New(node, options)
+}
+
+func (h *statusHandler) json(request *check.Request) ([]byte, error) {
+	node, notes, err := request.Snapshot(h.store, store.NoTimeline)
+	if err != nil {
+		return nil, err
+	}
+	var body bytes.Buffer
+	err = h.report(node, notes).WriteJSON(&body)
 	return body.Bytes(), err
 }
 
-// draw keeps only the usual page. One for a chosen time does not update itself, so it is seldom asked for.
-func (h *statusHandler) draw(request *check.Request) ([]byte, error) {
-	withRefresh := func(refresh time.Duration) ([]byte, error) {
-		return h.write(request, store.WindowTimeline, func(r *report.Report, w io.Writer) error { return r.WriteHTML(w, refresh) })
-	}
+// html keeps only the usual page. One for a chosen time does not update itself, so it is seldom asked for.
+func (h *statusHandler) html(request *check.Request) ([]byte, error) {
 	if request.ChoosesTime() {
-		return withRefresh(0)
+		return h.draw(request, 0)
 	}
 	if time.Since(h.drawnAt) >= statusReuse {
-		page, err := withRefresh(statusRefresh)
+		page, err := h.draw(request, statusRefresh)
 		if err != nil {
 			return nil, err
 		}
-		h.page, h.drawnAt = page, time.Now()
+		h.page = page
+		h.drawnAt = time.Now()
 	}
 	return h.page, nil
+}
+
+// draw gives a page for every time, because a link can be followed long after it was made.
+func (h *statusHandler) draw(request *check.Request, refresh time.Duration) ([]byte, error) {
+	node, notes, err := request.Snapshot(h.store, store.WindowTimeline)
+	if err != nil {
+		node = h.store.Snapshot(store.LongWindow, store.WindowTimeline)
+		notes = []string{"This page shows the last five minutes, and not the time that was asked for: " + gpu.Printable(err.Error()) + "."}
+	}
+	body := bytes.NewBuffer(make([]byte, 0, len(h.page)+len(h.page)/8))
+	err = h.report(node, notes).WriteHTML(body, refresh)
+	return body.Bytes(), err
 }

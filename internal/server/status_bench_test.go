@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -24,7 +23,7 @@ func (c stoppedClock) Now() time.Duration { return time.Duration(c) }
 // signal of eight GPUs keeps changing, with many episodes of two causes.
 func restlessStore() *store.Store {
 	const tick = 50 * time.Millisecond
-	st := store.New(store.Options{NewWatcher: diagnosis.Watchers(diagnosis.WatchOptions{}), Source: gpu.SampledSource("nvml"), Clock: stoppedClock(aggregate.MaxWindow)})
+	st := store.New(store.Options{Source: gpu.SampledSource("nvml"), Clock: stoppedClock(aggregate.MaxWindow)})
 	st.SetDriver(nil)
 	random := rand.New(rand.NewPCG(1, 1))
 	var gpus []*store.GPU

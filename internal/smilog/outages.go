@@ -192,10 +192,10 @@ func (p *playback) playXids() {
 
 // playAbsence records an outage if the GPU had no row for a while in which the
 // other GPUs went on having theirs. A gap that all GPUs share is only unobserved time.
-func (p *playback) playAbsence(c *card) {
+func (p *playback) playAbsence(c *card, now time.Duration) {
 	const pollsMissed = 3
 	others := len(p.queue.cards.all) - 1
-	if c.state == nil || c.answers.fault != nil || !c.answers.ever || c.at <= c.answers.deadline || p.rowsPlayed-c.lastPlace <= pollsMissed*others {
+	if c.state == nil || c.answers.fault != nil || !c.answers.ever || now <= c.answers.deadline || p.rowsPlayed-c.lastPlace <= pollsMissed*others {
 		return
 	}
 	c.answers.fault = &gpu.Fault{What: "it had no rows in the log, while other GPUs had", Class: gpu.ErrSilent}

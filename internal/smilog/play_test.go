@@ -27,13 +27,20 @@ import (
 
 const ms = time.Millisecond
 
-func play(input io.Reader, columns string) (node store.Node, notes string, err error) {
-	to := store.NewReplay(store.Options{NewWatcher: storetest.NewWatcher}, gpu.AllGroups(), 0)
-	result, err := replay.Play(context.Background(), input, to, smilog.Options{Columns: columns, Interval: time.Second})
-	return to.SnapshotAt(result.End, time.Minute, store.NoTimeline), strings.Join(result.Notes, "\n"), err
+// played is the end of a log, with the outages in it.
+type played struct {
+	store.Node
+	outages *storetest.Outages
 }
 
-func mustPlay(t *testing.T, log string) (store.Node, string) {
+func play(input io.Reader, columns string) (node played, notes string, err error) {
+	outages := &storetest.Outages{}
+	to := store.NewReplay(store.Options{NewJournal: outages.NewJournal}, gpu.AllGroups(), 0)
+	result, err := replay.Play(context.Background(), input, to, smilog.Options{Columns: columns, Interval: time.Second})
+	return played{to.SnapshotOfRun(result.End, store.NoTimeline), outages}, strings.Join(result.Notes, "\n"), err
+}
+
+func mustPlay(t *testing.T, log string) (played, string) {
 	t.Helper()
 	node, notes, err := play(strings.NewReader(log), "")
 	if err != nil {
@@ -56,10 +63,10 @@ func clean(t testing.TB) string { return readFile(t, "testdata/two_gpus.csv") }
 
 // testCase is one of the made-up logs whose verdicts package diagnosis tests.
 func testCase(t testing.TB, name string) string {
-	return readFile(t, "../diagnosis/testdata/cases/"+name)
+	return readFile(t, "../verdict/testdata/cases/"+name)
 }
 
-func runs(node store.Node) (runs []aggregate.Summary) {
+func runs(node played) (runs []aggregate.Summary) {
 	for _, state := range node.GPUs {
 		runs = append(runs, state.Run)
 	}

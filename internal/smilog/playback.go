@@ -111,7 +111,7 @@ func (p *playback) playRow(ctx context.Context, e entry) error {
 		return err
 	}
 	p.playLosses(e.lossesAbove)
-	p.playAbsence(c)
+	p.playAbsence(c, c.at)
 	p.to.Advance(c.at)
 
 	previous := c.lastRow
@@ -240,6 +240,7 @@ func (p *playback) end() {
 				c.state.SetFault(c.at, c.answers.fault)
 			}
 		}
+		p.playAbsence(c, p.to.Now())
 		c.describe(c.lastRow)
 		p.identify(c)
 		// The run that saved a trace of format 1 credited a GPU that was up only as far as its last sample.

@@ -17,7 +17,6 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
-	"github.com/gpupulse/gpupulse_exporter/internal/store/storetest"
 	"github.com/gpupulse/gpupulse_exporter/internal/trace"
 )
 
@@ -57,8 +56,8 @@ func TestAFailedCellIsAFailedRead(t *testing.T) {
 		"a deprecated one":   {"power.draw, clocks.sm\n[Requested functionality has been deprecated], 1755\n", aggregate.Power, 0},
 	} {
 		node, _ := mustPlay(t, c.log)
-		if s := node.GPUs[0]; s.Signals[c.signal].Errors != c.errors || s.Fault != nil || len(storetest.Outages(&s)) > 0 {
-			t.Errorf("%s: %+v, fault %v, outages %v", name, s.Signals[c.signal], s.Fault, storetest.Outages(&s))
+		if s := node.GPUs[0]; s.Signals[c.signal].Errors != c.errors || s.Fault != nil || len(node.outages.Of(&s)) > 0 {
+			t.Errorf("%s: %+v, fault %v, outages %v", name, s.Signals[c.signal], s.Fault, node.outages.Of(&s))
 		}
 	}
 }
@@ -94,13 +93,13 @@ func TestOutages(t *testing.T) {
 	} {
 		node, _ := mustPlay(t, c.log)
 		s, got := node.GPUs[1], ""
-		for _, outage := range storetest.Outages(&s) {
+		for _, outage := range node.outages.Of(&s) {
 			got += fmt.Sprintf("%s to %s", outage.Start, outage.End)
 		}
 		if errors.Is(s.Fault, gpu.ErrLost) {
 			got += "down"
 		}
-		if other := node.GPUs[0]; got != c.want || !other.Up || len(storetest.Outages(&other)) > 0 || node.DriverErr != nil {
+		if other := node.GPUs[0]; got != c.want || !other.Up || len(node.outages.Of(&other)) > 0 || node.DriverErr != nil {
 			t.Errorf("%s: got %q, want %q; GPU 0 is up: %t; %v", name, got, c.want, other.Up, node.DriverErr)
 		}
 	}
@@ -216,8 +215,8 @@ func TestAGapThatAllGPUsShareIsUnobservedTime(t *testing.T) {
 		return []string{"0, 100", "1, 100"}
 	}))
 	for _, s := range node.GPUs {
-		if node.Now != 119*time.Second || s.Run.Totals.Observed != 21*time.Second || len(storetest.Outages(&s)) > 0 || notes != "" {
-			t.Errorf("%s of %s; outages %v, notes %q", s.Run.Totals.Observed, node.Now, storetest.Outages(&s), notes)
+		if node.Now != 119*time.Second || s.Run.Totals.Observed != 21*time.Second || len(node.outages.Of(&s)) > 0 || notes != "" {
+			t.Errorf("%s of %s; outages %v, notes %q", s.Run.Totals.Observed, node.Now, node.outages.Of(&s), notes)
 		}
 	}
 }

@@ -17,9 +17,10 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 const (
@@ -188,7 +189,7 @@ func (k *Keeper) update(st *store.Store, kernelLogNext uint64) ([]byte, error) {
 	k.searching.Lock()
 	defer k.searching.Unlock()
 	node := st.Snapshot(0, store.NoTimeline)
-	memories := diagnosis.Memories(&node)
+	results := verdict.Of(&node, verdict.Options{Recall: history.Day})
 
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -204,7 +205,7 @@ func (k *Keeper) update(st *store.Store, kernelLogNext uint64) ([]byte, error) {
 			k.file.GPUs = append(k.file.GPUs, record{UUID: s.UUID})
 		}
 		if r := k.file.find(s.UUID); r != nil {
-			r.update(s, &memories[n], k.timeline())
+			r.update(&node, &results[n], k.timeline())
 		}
 	}
 	return json.MarshalIndent(k.file, "", " ")

@@ -14,7 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -96,7 +95,7 @@ func (k *Keeper) applyRequests(st *store.Store) (paths []string) {
 		}
 		for _, g := range st.GPUs() {
 			if slices.Contains(repaired, g.Description().UUID) {
-				diagnosis.Repair(g, k.timeline().past(r.At, k.clock.Now()))
+				g.Repair(k.timeline().past(r.At, k.clock.Now()))
 			}
 		}
 		st.Searched()

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -88,7 +88,7 @@ func (k *Keeper) compare(st *store.Store, present map[*store.GPU]gpu.Identity) (
 		case successor != nil:
 			k.logger.Info("A GPU was replaced", "gpu", r.Index, "uuid", r.UUID, "serial", r.Serial, "by", present[successor].UUID)
 			if present[successor].Model == r.Model && !known[present[successor].UUID] {
-				diagnosis.Remember(successor, diagnosis.Memory{Best: diagnosis.Links(r.Best)})
+				successor.Remember(history.Memory{Best: history.Best(r.Best)}, nil)
 			}
 		case !r.MayBeGone:
 			missing = append(missing, r.identity())

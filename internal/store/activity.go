@@ -4,19 +4,12 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// Activity sums the readings that tell what kind of work a GPU does.
-type Activity struct {
-	// These are shares of the time that ended when they were read.
-	SM, Tensor, DRAM aggregate.Integral
-	// Memory sums the readings of memory utilisation, and Kernels those of utilisation at the same instants.
-	Memory, Kernels float64
-	MemoryRead      bool
-}
-
-func (a *Activity) add(m gpu.Measure, load aggregate.Range) {
+// addActivity takes a reading that tells what kind of work a GPU does. load is the utilisation at that instant.
+func addActivity(a *diagnosis.Activity, m gpu.Measure, load aggregate.Range) {
 	switch m.Reading {
 	case gpu.SMActive:
 		a.SM.Merge(shareOf(m.Value, m.Over))
@@ -25,7 +18,9 @@ func (a *Activity) add(m gpu.Measure, load aggregate.Range) {
 	case gpu.DRAMActive:
 		a.DRAM.Merge(shareOf(m.Value, m.Over))
 	case gpu.MemoryUtilization:
-		a.Memory, a.Kernels, a.MemoryRead = a.Memory+m.Value, a.Kernels+load.Max/100, true
+		a.Memory += m.Value
+		a.Kernels += load.Max / 100
+		a.MemoryRead = true
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
@@ -20,9 +21,9 @@ func (s *State) Interval(reading gpu.Reading) time.Duration {
 	}
 }
 
-// unpaidFailures is the time that each signal's failed reads stand for, and that
-// no stretch has had yet. It counts although the previous value is still valid.
-type unpaidFailures [aggregate.NumSignals]time.Duration
+// pendingFailures is the time that each signal's failed reads stand for, and that
+// no second has had yet. It counts although the previous value is still valid.
+type pendingFailures [aggregate.NumSignals]time.Duration
 
 // noteSample follows what tells a failing reading from a pause.
 func (g *GPU) noteSample(sample *aggregate.Sample) {
@@ -37,25 +38,25 @@ func (g *GPU) noteSample(sample *aggregate.Sample) {
 		if read && signal.Plausible(reading) {
 			g.sampled[signal] = true
 		} else if (read || sample.Failed(signal)) && g.options.Span.has(now) {
-			g.unpaid[signal] += max(g.aggregator.Signal(signal).Interval, g.loop.Interval)
+			g.judging.failures[signal] += max(g.aggregator.Signal(signal).Interval, g.loop.Interval)
 		}
 	}
 }
 
-// findFailures fills in those of a stretch, and reports whether there are any.
-func (g *GPU) findFailures(t *aggregate.Totals, unpaid *unpaidFailures, failed *Failures) (found bool) {
+// findFailures fills in those of a second.
+func (g *GPU) findFailures(totals *aggregate.Totals, pending *pendingFailures, failed *diagnosis.Failures) {
 	failing := g.failing()
 	for _, reading := range g.options.watched {
-		failed[reading] = 0
-		if info := reading.Info(); info.Kind == gpu.Sampled && (failing[reading] || unpaid[info.Signal] > 0) {
-			failed[reading] = min(t.Observed, max(t.Observed-t.Known[info.Signal], unpaid[info.Signal]))
-			unpaid[info.Signal] = max(unpaid[info.Signal]-t.Observed, 0)
-		} else if failing[reading] {
-			failed[reading] = t.Observed
+		info := reading.Info()
+		switch {
+		case info.Kind == gpu.Sampled && (failing[reading] || pending[info.Signal] > 0):
+			withoutValue := totals.Observed - totals.Known[info.Signal]
+			failed[reading] = min(totals.Observed, max(withoutValue, pending[info.Signal]))
+			pending[info.Signal] = max(pending[info.Signal]-totals.Observed, 0)
+		case failing[reading]:
+			failed[reading] = totals.Observed
 		}
-		found = found || failed[reading] > 0
 	}
-	return found
 }
 
 // failing tells which readings the GPU should give, and does not give now.

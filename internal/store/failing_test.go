@@ -8,6 +8,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -52,7 +53,8 @@ func TestEachSpanHasTheLimitsOfItsOwnTime(t *testing.T) {
 		w.run(10*time.Second, 300+float64(i/2))
 	}
 	s, chosen := w.state(), w.store.SnapshotOf(store.Span{From: 2 * time.Minute, Until: 4 * time.Minute}, store.NoTimeline).GPUs[0]
-	for span, want := range map[*aggregate.Summary][2]float64{&s.Run: {300, 359}, &s.LastMinutes: {344, 359}, &chosen.Window: {305, 311}} {
+	run := w.store.SnapshotOfRun(w.store.Clock().Now(), store.NoTimeline).GPUs[0]
+	for span, want := range map[*history.Sum][2]float64{&run.Span: {300, 359}, &s.Span: {344, 359}, &chosen.Span: {305, 311}} {
 		if got := span.Extremes.PowerLimit; got.Min != want[0] || got.Max != want[1] {
 			t.Errorf("from %s: limits of %+v, want %v", span.Start, got, want)
 		}

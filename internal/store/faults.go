@@ -1,8 +1,11 @@
 package store
 
 import (
+	"errors"
+	"math"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
@@ -14,9 +17,10 @@ func (g *GPU) SetFault(now time.Duration, err error) {
 	if g.options.Span.endedBy(now) || err == nil && g.fault == nil {
 		return
 	}
-	g.watcher.Fault(now, err)
+	g.judging.noteFault(now.Round(time.Millisecond), err)
+	g.options.tellChanged()
 	if err != nil && g.fault == nil {
-		g.aggregator.SetPowerLimit(0)
+		g.aggregator.SetPowerLimits(0, 0)
 		// Readings from before the fault must not be served once the GPU is back.
 		for group := range g.groups {
 			reading := &g.groups[group]
@@ -28,4 +32,75 @@ func (g *GPU) SetFault(now time.Duration, err error) {
 	}
 	g.fault = err
 	g.shown = g.shown || err != nil
+}
+
+// outage is a time in which the GPU was down.
+type outage struct {
+	start, end time.Duration
+	cause      error
+}
+
+// notOver is the end of an outage that goes on.
+const notOver = time.Duration(math.MaxInt64)
+
+// noteFault begins an outage, ends it, or gives it a cause that says more than a delay.
+func (j *judging) noteFault(at time.Duration, err error) {
+	j.begin(at)
+	// A second that has been judged stays as it is.
+	at = max(at, j.until)
+	last := len(j.outages) - 1
+	switch {
+	case last < 0 || j.outages[last].end != notOver:
+		j.outages = append(j.outages, outage{start: at, end: notOver, cause: err})
+	case err == nil:
+		j.outages[last].end = max(at, j.outages[last].start)
+	case errors.Is(j.outages[last].cause, gpu.ErrSilent):
+		j.outages[last].cause = err
+	}
+}
+
+// downtime sums the outages between two times.
+func (j *judging) downtime(from, until time.Duration) (down diagnosis.Downtime) {
+	for _, o := range j.outages {
+		// One that begins just as a second ends belongs to the next, which may be the present instant.
+		isThatInstant := o.start == from && from == until
+		if o.start >= until && !isThatInstant {
+			break
+		}
+		start := max(o.start, from)
+		if down.Cause == nil {
+			down.Start = start
+		}
+		down.End = min(o.end, until)
+		down.Length += max(down.End-start, 0)
+		down.GoesOn = o.end > until
+		if down.Cause == nil || errors.Is(down.Cause, gpu.ErrSilent) {
+			down.Cause = o.cause
+		}
+		if o.start >= from && until > from {
+			down.Begun++
+		}
+	}
+	return down
+}
+
+// takeDowntime is downtime for the next second. It forgets the outages that end in it.
+func (j *judging) takeDowntime(from, until time.Duration) diagnosis.Downtime {
+	down := j.downtime(from, until)
+	for len(j.outages) > 0 && j.outages[0].end <= until {
+		j.outages = j.outages[1:]
+	}
+	return down
+}
+
+// nextOutageEdge returns when an outage next begins or ends, or else limit.
+func (j *judging) nextOutageEdge(limit time.Duration) time.Duration {
+	for _, o := range j.outages {
+		for _, edge := range [...]time.Duration{o.start, o.end} {
+			if edge > j.until {
+				return min(edge, limit)
+			}
+		}
+	}
+	return limit
 }

@@ -5,7 +5,9 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
 
 // Loop describes how a GPU's samples were taken.
@@ -32,11 +34,14 @@ type GPU struct {
 	uptime  time.Duration
 	slot    string
 	journal Journal
-	watcher Watcher
 
 	mu          sync.Mutex
 	description Description
+	card        diagnosis.Card
 	aggregator  *aggregate.Aggregator
+	judging     judging
+	history     *history.History
+	hasSamples  bool
 	shown       bool
 	fault       error
 	loop        Loop
@@ -47,34 +52,33 @@ type GPU struct {
 	xidErr      error
 	// counts has the driver's latest value of each counter that a condition can need.
 	counts map[gpu.Key]float64
-	// gains has what counters have gained since the last stretch. A first reading is no gain.
-	gains []gpu.Measure
-	// activity is of the same time, and used has that of each present workload.
-	activity Activity
-	used     map[gpu.Owner]aggregate.Integral
-	fastest  time.Duration              // the shortest Loop.Interval so far
-	seen     [gpu.NumReadings]bool      // those that the GPU has ever given
-	sampled  [aggregate.NumSignals]bool // the same for signals
-	goesOn   bool
+	// used has the kernels' time of each present workload.
+	used    map[gpu.Owner]aggregate.Integral
+	fastest time.Duration              // the shortest Loop.Interval so far
+	seen    [gpu.NumReadings]bool      // those that the GPU has ever given
+	sampled [aggregate.NumSignals]bool // the same for signals
+	goesOn  bool
 
 	// latest is the latest sample's time, and resumed that of the first after a pause or an outage.
 	latest, resumed time.Duration
-	// observed is the observed time of the stretches that have passed.
-	observed time.Duration
-	unpaid   unpaidFailures
-	// These are room for the stretch that the watcher is given.
-	passed Stretch
-	failed Failures
 }
 
 func newGPU(s *Store, identity gpu.Identity) *GPU {
 	options := &s.options
 	g := &GPU{
-		store: s, options: options, uptime: s.Source().Uptime, journal: options.NewJournal(s), watcher: options.NewWatcher(),
-		description: Description{Identity: identity}, aggregator: aggregate.New(options.kept()),
-		totals: map[gpu.Key]float64{}, counters: map[counterID]counterValue{}, xids: map[uint64]Xid{}, counts: map[gpu.Key]float64{},
+		store:       s,
+		options:     options,
+		uptime:      s.Source().Uptime,
+		journal:     options.NewJournal(s),
+		description: Description{Identity: identity},
+		aggregator:  aggregate.New(options.kept()),
+		judging:     judging{judge: diagnosis.NewJudge()},
+		history:     history.New(options.remembered()),
+		totals:      map[gpu.Key]float64{},
+		counters:    map[counterID]counterValue{},
+		xids:        map[uint64]Xid{},
+		counts:      map[gpu.Key]float64{},
 	}
-	g.aggregator.Watch(g.stretchPassed)
 	g.setIdentity(identity)
 	return g
 }
@@ -93,6 +97,7 @@ func (g *GPU) describe(change func(*Description)) {
 	d := &g.description
 	change(d)
 	d.ReferenceMHz = g.options.References.For(d.Identity)
+	g.card = diagnosis.NewCard(d.Identity, d.ReferenceMHz)
 	config := g.options.kept()
 	config.ReferenceMHz, config.AssumeBusy = d.ReferenceMHz, d.AssumeBusy
 	g.aggregator.Configure(config)
@@ -133,7 +138,7 @@ func (g *GPU) Add(sample *aggregate.Sample, cost Loop) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.journal.Sample(sample, cost)
-	g.aggregator.Add(sample)
+	g.fold(sample)
 	if g.options.Span.endedBy(sample.At) {
 		g.goesOn = g.goesOn || cost.Samples > 0
 		return
@@ -150,12 +155,19 @@ func (g *GPU) Add(sample *aggregate.Sample, cost Loop) {
 	g.loop.CallTime += cost.CallTime
 }
 
+func (g *GPU) fold(sample *aggregate.Sample) {
+	g.aggregator.Add(sample)
+	g.hasSamples = true
+	g.judgeEndedSeconds()
+}
+
 // AddPower folds in entries of the driver's power ring, on the store's clock.
 func (g *GPU) AddPower(entries []aggregate.PowerEntry) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.journal.Power(entries)
 	g.aggregator.AddPower(entries)
+	g.judgeEndedSeconds()
 }
 
 // Advance moves the GPU's time on to now without a reading. Readings that have
@@ -165,7 +177,7 @@ func (g *GPU) Advance(now time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.journal.Sample(sample, g.loop)
-	g.aggregator.Add(sample)
+	g.fold(sample)
 	if !g.options.Span.endedBy(now) {
 		g.noteSample(sample)
 	}

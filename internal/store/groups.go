@@ -39,8 +39,8 @@ func (g *GPU) counterGain(m gpu.Measure, now time.Duration) float64 {
 	if rate := m.Reading.Info().MaxRate; known && rate > 0 && gain > slack*rate*(now-last.at+time.Second).Seconds() {
 		return 0
 	}
-	if known && gain > 0 && len(g.gains) < maxGains {
-		g.gains = append(g.gains, gpu.Measure{Key: m.Key, Value: gain})
+	if known && gain > 0 && len(g.judging.gains) < maxGains {
+		g.judging.gains = append(g.judging.gains, gpu.Measure{Key: m.Key, Value: gain})
 	}
 	return gain
 }
@@ -60,6 +60,14 @@ type groupReading struct {
 	load aggregate.Range
 }
 
+// value returns a gauge, or zero if the reading lacks it.
+func (r *groupReading) value(reading gpu.Reading) float64 {
+	if n := slices.IndexFunc(r.Measures, func(m gpu.Measure) bool { return m.Reading == reading }); n >= 0 {
+		return r.Measures[n].Value
+	}
+	return 0
+}
+
 // Record stores a reading of a group. A non-nil err means that it is incomplete.
 func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error) {
 	g.mu.Lock()
@@ -73,9 +81,8 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 			Measures: make([]gpu.Measure, 0, len(telemetry.Measures)), Instances: telemetry.Instances, Workloads: telemetry.Workloads, Withheld: telemetry.Withheld,
 		},
 		read: true, ok: err == nil, denied: errors.Is(err, gpu.ErrDenied), described: err == nil || g.groups[group].described,
-		observed: g.observed, load: g.presentLoad(),
+		observed: g.judging.observed, load: g.presentLoad(),
 	}
-	var limit float64
 	for _, m := range telemetry.Measures {
 		info, failed := m.Reading.Info(), math.IsNaN(m.Value)
 		switch {
@@ -92,12 +99,9 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 			g.totals[m.Key] += shareOf(m.Value, m.Over).Sum
 		default:
 			reading.Measures = append(reading.Measures, m)
-			if m.Reading == gpu.PowerLimit {
-				limit = m.Value
-			}
 		}
 		if !failed {
-			g.activity.add(m, reading.load)
+			addActivity(&g.judging.activity, m, reading.load)
 		}
 		if info.Deciding == "" || m.Label == info.Deciding {
 			g.seen[m.Reading] = true
@@ -109,13 +113,11 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 		g.noteWorkloads(telemetry.Workloads, err == nil)
 	}
 	if group == gpu.PowerLimit.Info().Group {
-		g.aggregator.SetPowerLimit(limit)
+		g.aggregator.SetPowerLimits(reading.value(gpu.PowerLimit), reading.value(gpu.PowerDefaultLimit))
 	}
 }
 
-func (g *GPU) underMIG() bool {
-	return slices.ContainsFunc(g.groups[gpu.GroupMIG].Measures, func(m gpu.Measure) bool { return m.Reading == gpu.MIGEnabled && m.Value > 0 })
-}
+func (g *GPU) underMIG() bool { return g.groups[gpu.GroupMIG].value(gpu.MIGEnabled) > 0 }
 
 // presentLoad falls back on SM activity, which is never above utilisation.
 func (g *GPU) presentLoad() aggregate.Range {
@@ -129,6 +131,8 @@ func (g *GPU) presentLoad() aggregate.Range {
 
 // fresh tells whether a group's reading is recent. Its age counts only observed
 // time, so that a pause of this process does not make it stale.
-func (g *GPU) fresh(group gpu.Group) bool {
-	return g.observed-g.groups[group].observed <= 3*g.loop.Period(group)
+func (g *GPU) fresh(group gpu.Group) bool { return g.freshAt(group, g.judging.observed) }
+
+func (g *GPU) freshAt(group gpu.Group, observed time.Duration) bool {
+	return observed-g.groups[group].observed <= 3*g.loop.Period(group)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
 
 // Keeper gives a store what earlier processes knew. It is called without any of the store's locks.
@@ -62,18 +63,20 @@ func (g *GPU) StandInFor(identity gpu.Identity) {
 	g.SetIdentity(identity)
 }
 
-// Restore gives the GPU its earlier counts of Xid errors.
-func (g *GPU) Restore(xids map[uint64]Xid) {
+// Remember gives a new GPU what an earlier process knew of it, with its counts of Xid errors.
+func (g *GPU) Remember(memory history.Memory, xids map[uint64]Xid) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.history.Remember(memory)
 	maps.Copy(g.xids, xids)
 }
 
-// Tell lets change work on the GPU's watcher, under the lock.
-func (g *GPU) Tell(change func(Watcher)) {
+// Repair declares the GPU sound as it was at that time.
+func (g *GPU) Repair(at time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	change(g.watcher)
+	g.history.Repair(at)
+	g.options.tellChanged()
 }
 
 // Down tells whether the GPU has a fault now.

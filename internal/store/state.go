@@ -1,13 +1,19 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
+
+// LatestTime is the time by which it is judged whether reads fail now.
+const LatestTime = 30 * time.Second
 
 // State is a snapshot of one GPU. Its times are on the store's clock.
 type State struct {
@@ -18,10 +24,18 @@ type State struct {
 	// FastestInterval is the shortest Loop.Interval so far.
 	FastestInterval time.Duration
 
-	// LastMinutes covers LongWindow, whatever window the snapshot asked for. It has only totals and extremes.
-	LastMinutes aggregate.Summary
-	// Watcher is a fork of the GPU's own.
-	Watcher Watcher
+	Card diagnosis.Card
+
+	// Span has the figures of the snapshot's scope, and Detail what sums cannot tell of it.
+	Span   history.Sum
+	Detail aggregate.Detail
+	Record history.Record
+	// LatestFailed has the failed reads of the last LatestTime, in a snapshot of the Recent scope.
+	LatestFailed diagnosis.Failures
+	// TimeByState has the seconds of each state, up to a second ago. They never fall, and neither does TensorCycles.
+	TimeByState  [diagnosis.NumStates]float64
+	TensorCycles float64
+	KnowsTensor  bool
 
 	// Up stays true while this process is paused: that is no fault of the GPU.
 	Up bool
@@ -74,23 +88,12 @@ func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State,
 	s := State{
 		Identity: g.description.Identity, Snapshot: g.aggregator.Snapshot(now, window), Loop: g.loop,
 		Fault: g.fault, GoesOn: g.goesOn, Remembered: g.description.Remembered, Denied: errors.Is(g.xidErr, gpu.ErrDenied) && g.xidsFailing(),
-		Watcher: g.forkWatcher(), FastestInterval: g.fastest, Failing: g.failing(),
+		Card: g.card, TimeByState: g.timeByState(now), FastestInterval: g.fastest, Failing: g.failing(),
 		Collected: map[gpu.Group]bool{}, Values: make(map[gpu.Key]float64, 64), Xids: maps.Clone(g.xids),
 	}
 	s.Up = g.fault == nil && (s.Observing || s.GoesOn || node.Source.ReportsOutages && g.loop.Samples > 0)
-	if node.Chosen {
-		s.Window = g.aggregator.Between(node.Span.From, node.Span.end(now), now)
-	} else {
-		s.LastMinutes = g.aggregator.WindowTotals(now, LongWindow)
-	}
-	switch {
-	case timeline == RunTimeline:
-		s.Timeline = g.aggregator.RunTimeline()
-	case timeline == WindowTimeline && node.Chosen:
-		s.Timeline = g.aggregator.TimelineOf(&s.Window)
-	case timeline == WindowTimeline:
-		s.Timeline = g.aggregator.WindowTimeline(now, window)
-	}
+	s.TensorCycles, s.KnowsTensor = g.history.TensorCycles()
+	g.describeScope(&s, node, window, timeline)
 
 	maps.Copy(s.Values, g.totals)
 	for group := range gpu.NumGroups {
@@ -117,4 +120,36 @@ func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State,
 		s.Withheld = append(s.Withheld, gpu.Xids)
 	}
 	return s, true
+}
+
+// describeScope fills in what depends on the time that was asked for.
+func (g *GPU) describeScope(s *State, node *Node, window time.Duration, timeline Timeline) {
+	draft := g.draft(node.Now)
+	s.Record = draft.Record()
+	switch node.Scope {
+	case WholeRun:
+		s.Span = draft.Run()
+		s.Detail = s.Run.Detail
+	case Recent:
+		s.Span = draft.Between(node.Span.From, notOver)
+		s.Detail = s.Window.Detail
+		if s.Span.Failed != (diagnosis.Failures{}) {
+			s.LatestFailed = draft.Between(node.Now-LatestTime, notOver).Failed
+		}
+	case Chosen:
+		s.Span = draft.Between(node.Span.From, cmp.Or(node.Span.Until, notOver))
+		s.Detail = g.aggregator.DetailBetween(s.Span.Start, s.Span.End, node.Now)
+	}
+
+	switch {
+	case timeline == NoTimeline:
+	case timeline == RunTimeline:
+		s.Timeline = g.aggregator.RunTimeline()
+	case node.Scope != Chosen:
+		s.Timeline = g.aggregator.WindowTimeline(node.Now, window)
+	case aggregate.InWindow(s.Span.Start, node.Now):
+		s.Timeline = g.aggregator.TimelineBetween(s.Span.Start, s.Span.End)
+	default:
+		s.Timeline = draft.Timeline(&s.Span)
+	}
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
 
 // Xid is the record of one Xid code.
@@ -13,17 +15,13 @@ type Xid struct {
 	Count uint64
 	// Last is on the store's clock.
 	Last time.Duration
-	// byRoute counts the reports since the last pause of OneFault.
+	// byRoute counts the reports since the last pause of history.OneFault.
 	byRoute [gpu.NumRoutes]uint64
 }
 
-const (
-	// maxXidCodes bounds the number of series that a faulty driver can create. A
-	// real fault brings only a few codes. Those that have a known meaning are always kept.
-	maxXidCodes = 64
-	// OneFault is how far apart two routes can report the same fault. Events are fetched once a second.
-	OneFault = 3 * time.Second
-)
+// maxXidCodes bounds the number of series that a faulty driver can create. A
+// real fault brings only a few codes. Those that have a known meaning are always kept.
+const maxXidCodes = 64
 
 // CountXid records one report of an Xid error. A fault that comes by two routes counts once.
 func (g *GPU) CountXid(now time.Duration, report gpu.Xid) {
@@ -38,12 +36,15 @@ func (g *GPU) countXid(now time.Duration, report gpu.Xid) {
 	if !report.Undated && !g.options.Span.has(at) {
 		return
 	}
-	known := g.watcher.Xid(at, report)
+	g.history.AddXid(at, report)
+	g.options.tellChanged()
+
+	_, known := criteria.Get().Xid(report.Code)
 	xid, counted := g.xids[report.Code]
 	if report.Switch || report.Code == gpu.XidUnavailable || !known && !counted && len(g.xids) >= maxXidCodes {
 		return
 	}
-	if (at - xid.Last).Abs() > OneFault {
+	if (at - xid.Last).Abs() > history.OneFault {
 		xid.byRoute = [gpu.NumRoutes]uint64{}
 	}
 	before := slices.Max(xid.byRoute[:])

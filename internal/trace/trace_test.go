@@ -17,9 +17,10 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
+	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/trace"
@@ -28,10 +29,9 @@ import (
 const ms = time.Millisecond
 
 func play(input io.Reader, options store.Options) (store.Node, []string, error) {
-	options.NewWatcher = diagnosis.Watchers(diagnosis.WatchOptions{})
 	to := store.NewReplay(options, gpu.AllGroups(), 0)
 	result, err := replay.Play(context.Background(), input, to, smilog.Options{Interval: time.Second})
-	return to.SnapshotAt(result.End, time.Minute, store.NoTimeline), result.Notes, err
+	return to.SnapshotOfRun(result.End, store.NoTimeline), result.Notes, err
 }
 
 func mustPlay(t *testing.T, file string) (store.Node, string) {
@@ -52,7 +52,7 @@ func readFile(t *testing.T, path string) string {
 	return string(text)
 }
 
-const twoGPUs, cases = "../smilog/testdata/two_gpus.csv", "../diagnosis/testdata/cases/"
+const twoGPUs, cases = "../smilog/testdata/two_gpus.csv", "../verdict/testdata/cases/"
 
 // run is a store that a test writes to as the sampler would, and its trace.
 type run struct {
@@ -67,7 +67,6 @@ func (r *run) Now() time.Duration { return r.now }
 func newRun(out io.Writer, options store.Options) *run {
 	r := &run{writer: trace.NewWriter(out)}
 	options.Source, options.Clock, options.NewJournal = cmp.Or(options.Source, gpu.SampledSource("nvml")), r, r.writer.NewJournal
-	options.NewWatcher = diagnosis.Watchers(diagnosis.WatchOptions{})
 	r.Store = store.New(options)
 	r.SetDriver(nil)
 	r.SetReady()
@@ -75,7 +74,7 @@ func newRun(out io.Writer, options store.Options) *run {
 }
 
 func (r *run) end() (store.Node, error) {
-	node := r.Snapshot(time.Minute, store.NoTimeline)
+	node := r.SnapshotOfRun(r.now, store.NoTimeline)
 	return node, r.writer.Close(node, nil)
 }
 
@@ -86,15 +85,14 @@ func (r *run) sample(g *store.GPU) {
 	g.Add(&sample, store.Loop{Interval: 20 * ms, Samples: 1})
 }
 
-// judged gives each GPU's verdict, conditions and incidents.
+// judged gives all that a report says of the GPUs.
 func judged(node *store.Node) string {
 	var text strings.Builder
-	for _, live := range []bool{false, true} {
-		for _, r := range diagnosis.Judge(node, diagnosis.Options{Live: live}) {
-			fmt.Fprintf(&text, "%s %s %q %+v\n", r.Verdict, r.Action, r.Conditions, r.Incidents)
-		}
+	if err := report.New(*node, report.Options{}).WriteJSON(&text); err != nil {
+		return err.Error()
 	}
-	return text.String()
+	_, gpus, _ := strings.Cut(text.String(), `"gpus"`)
+	return gpus
 }
 
 // sameState fails on any difference but in what a trace leaves out: the cost of sampling.
@@ -109,7 +107,7 @@ func sameState(t *testing.T, live, replayed store.Node) {
 		for i := range node.GPUs {
 			s := &node.GPUs[i]
 			s.Loop.Calls, s.Loop.CallTime, s.Loop.MissedTicks, s.SavedReferenceMHz = 0, 0, 0, 0
-			s.Watcher = nil // judged has compared what it holds
+			s.Record = history.Record{} // judged has compared what it holds
 		}
 	}
 	if path := difference(reflect.ValueOf(live), reflect.ValueOf(replayed)); path != "" {
@@ -143,7 +141,8 @@ func difference(a, b reflect.Value) string {
 func TestTheDemoReplaysToTheSameStateAndStaysLabelled(t *testing.T) {
 	var saved bytes.Buffer
 	w := trace.NewWriter(&saved)
-	live := demotest.Run(t, 6*time.Second, 1, store.Options{NewJournal: w.NewJournal}).Snapshot(time.Minute, store.NoTimeline)
+	st := demotest.Run(t, 6*time.Second, 1, store.Options{NewJournal: w.NewJournal})
+	live := st.SnapshotOfRun(st.Clock().Now(), store.NoTimeline)
 	if err := w.Close(live, nil); err != nil {
 		t.Fatal(err)
 	}
@@ -249,7 +248,7 @@ func TestASampleAfterTheReportMovesNeitherTheReportNorTheClockBack(t *testing.T)
 	g := r.Add(gpu.Identity{})
 	r.sample(g)
 	r.sample(g)
-	if err := r.writer.Close(r.SnapshotAt(30*ms, 0, store.NoTimeline), nil); err != nil {
+	if err := r.writer.Close(r.SnapshotOfRun(30*ms, store.NoTimeline), nil); err != nil {
 		t.Fatal(err)
 	}
 	to := store.NewReplay(store.Options{}, nil, 0)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -59,7 +58,7 @@ func Run(t *testing.T, duration time.Duration, seed uint64, options store.Option
 		clock := &stoppableClock{Clock: gpu.NewLiveClock()}
 		driver := demo.New(clock, seed)
 		options.Source, options.Clock = driver.Source(), clock
-		options.Source.Host, options.NewWatcher = "node1", diagnosis.Watchers(diagnosis.WatchOptions{})
+		options.Source.Host = "node1"
 		st = store.New(options)
 		config := sampler.Config{Interval: 10 * time.Millisecond, Budget: 0.25, Groups: gpu.AllGroups(), Logger: slog.New(slog.DiscardHandler)}
 		// Between two ticks, so that the last is never a matter of scheduling.

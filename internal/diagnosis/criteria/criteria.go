@@ -40,7 +40,7 @@ type Thresholds struct {
 
 	HardwareHoldSeconds, SustainedSeconds, EventAlertSeconds   Seconds
 	BriefCostSeconds, IncidentPauseSeconds, FabricStartSeconds Seconds
-	StalledSeconds                                             Seconds
+	StalledSeconds, StarvedSeconds, MemoryInUseSeconds         Seconds
 }
 
 // Seconds is a length of time as the data file gives it.
@@ -67,3 +67,18 @@ var load = sync.OnceValue(func() *Criteria {
 
 // Get returns the criteria.
 func Get() *Criteria { return load() }
+
+// Xid looks up an Xid.
+func (c *Criteria) Xid(code uint64) (Code, bool) { return find(c.Xids, code) }
+
+// RecoveryAction looks up a recovery action.
+func (c *Criteria) RecoveryAction(code uint64) (Code, bool) { return find(c.RecoveryActions, code) }
+
+func find(table []Code, code uint64) (Code, bool) {
+	for _, entry := range table {
+		if entry.Code == code {
+			return entry, true
+		}
+	}
+	return Code{}, false
+}

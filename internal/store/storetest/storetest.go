@@ -1,11 +1,11 @@
-// Package storetest lets the tests of a source see what it has told a store, without a diagnosis.
+// Package storetest lets the tests of a source see what it has told a store.
 package storetest
 
 import (
 	"slices"
+	"sync"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -15,30 +15,61 @@ type Outage struct {
 	Start, End time.Duration
 }
 
-type watcher struct {
+// Outages records every outage of a store's GPUs, however brief. The zero value is ready for use.
+type Outages struct {
+	mu       sync.Mutex
+	journals []*journal
+}
+
+// NewJournal is for store.Options.
+func (o *Outages) NewJournal(*store.Store) store.Journal {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	j := &journal{mu: &o.mu}
+	o.journals = append(o.journals, j)
+	return j
+}
+
+// Of returns the latest few that have ended on that GPU, oldest first.
+func (o *Outages) Of(state *store.State) (ended []Outage) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, j := range o.journals {
+		if j.index == state.Index && j.uuid == state.UUID {
+			ended = slices.Clone(j.ended)
+		}
+	}
+	return ended
+}
+
+type journal struct {
+	store.NoJournal
+	mu    *sync.Mutex
+	index int
+	uuid  string
 	ended []Outage
 	open  Outage
 }
 
-// NewWatcher is for store.Options.
-func NewWatcher() store.Watcher { return &watcher{} }
+func (j *journal) Describe(description store.Description) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.index = description.Index
+	j.uuid = description.UUID
+}
 
-// Outages returns the latest few that have ended, oldest first.
-func Outages(s *store.State) []Outage { return s.Watcher.(*watcher).ended }
-
-func (*watcher) Stretch(*store.Stretch)              {}
-func (*watcher) Xid(time.Duration, gpu.Xid) bool     { return false }
-func (w *watcher) Fork(*store.Stretch) store.Watcher { return &watcher{ended: slices.Clone(w.ended)} }
-
-func (w *watcher) Fault(at time.Duration, err error) {
+func (j *journal) Fault(at time.Duration, err error) {
 	const kept = 16
+	j.mu.Lock()
+	defer j.mu.Unlock()
 	switch {
-	case err == nil:
-		w.open.End = at
-		w.ended, w.open = append(w.ended[max(len(w.ended)-kept, 0):], w.open), Outage{}
-	case w.open.Cause == nil:
-		w.open = Outage{Cause: err, Start: at}
-	default:
-		w.open.Cause = err
+	case err != nil && j.open.Cause == nil:
+		j.open = Outage{Cause: err, Start: at}
+	case err != nil:
+		j.open.Cause = err
+	case j.open.Cause != nil:
+		j.open.End = at
+		j.ended = append(j.ended[max(len(j.ended)-kept, 0):], j.open)
+		j.open = Outage{}
 	}
 }

@@ -1,0 +1,161 @@
+package history
+
+import (
+	"slices"
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+)
+
+const (
+	// MaxIncidents is how many ended incidents a GPU keeps. A symptom that comes as often as it can makes 2,880 in a day.
+	MaxIncidents = 4096
+	// fewIncidents are kept whatever their age.
+	fewIncidents = 32
+)
+
+// incidents has those of one GPU.
+type incidents struct {
+	keep time.Duration
+	open [diagnosis.NumSymptoms]*Incident
+	// ended is in the order of ending. Neither an incident in it nor its array ever changes, so readers share them.
+	ended   []*Incident
+	dropped [diagnosis.NumSymptoms]Unlisted
+	links   Links
+
+	// nonFatal has the latest error of each code that a link has survived.
+	nonFatal   []Raised
+	repairedAt time.Duration
+}
+
+// clone returns a copy that can be added to.
+func (all *incidents) clone() incidents {
+	clone := *all
+	clone.ended = slices.Clip(all.ended)
+	for symptom, open := range all.open {
+		if open != nil {
+			clone.open[symptom] = new(*open)
+			clone.open[symptom].gauges = slices.Clone(open.gauges)
+		}
+	}
+	return clone
+}
+
+// add reports whether an incident has been confirmed, or has ended.
+func (all *incidents) add(second *diagnosis.Second, judged *diagnosis.Judged) (changed bool) {
+	for symptom := range diagnosis.NumSymptoms {
+		standing := &judged.Standings[symptom]
+		if open := all.open[symptom]; open != nil && open.isOver(standing, second.End) {
+			changed = all.end(symptom) || changed
+		}
+		if standing.Shown {
+			all.show(symptom, second)
+		}
+		if open := all.open[symptom]; open != nil && symptom.Rule().Kind != diagnosis.Event {
+			open.charge(&judged.Account)
+			changed = open.follow(standing, second) || changed
+		}
+	}
+	all.links.learn(second)
+	return changed
+}
+
+func (i *Incident) isOver(standing *diagnosis.Standing, now time.Duration) bool {
+	if i.Rule().Kind == diagnosis.Event {
+		return !i.Holding && now-i.End > i.Rule().Pause()
+	}
+	return standing.Begins || !standing.Open
+}
+
+// show adds a second to the symptom's open incident, or opens one.
+func (all *incidents) show(symptom diagnosis.Symptom, second *diagnosis.Second) {
+	if all.open[symptom] == nil {
+		start := second.Start
+		if symptom == diagnosis.Outage {
+			start = second.Downtime.Start
+		}
+		all.begin(symptom, start)
+	}
+	open := all.open[symptom]
+	open.include(second)
+	open.Regressed = open.Regressed || all.links.hasRegressed(symptom, &second.Gauges)
+}
+
+func (all *incidents) begin(symptom diagnosis.Symptom, at time.Duration) {
+	all.open[symptom] = &Incident{
+		Symptom: symptom, Began: at, Start: at, End: at, Open: true,
+		gauges: make([]aggregate.Range, len(symptom.Rule().Keeps)),
+	}
+}
+
+// follow takes the symptom's latest standing, and reports whether that confirms the incident.
+func (i *Incident) follow(standing *diagnosis.Standing, second *diagnosis.Second) (confirmed bool) {
+	i.Grade = max(i.Grade, standing.Grade)
+	i.Urgent = standing.Urgent
+	switch i.Rule().Kind {
+	case diagnosis.Flag, diagnosis.Passing:
+		i.Holding = standing.Holding
+	case diagnosis.Silence:
+		i.Holding = second.Downtime.GoesOn
+	}
+	confirmed = !i.Confirmed && (i.Grade == diagnosis.Lasting || i.Grade == diagnosis.Notable && i.Urgent)
+	i.Confirmed = i.Confirmed || confirmed
+	return confirmed
+}
+
+// end reports whether the incident was worth keeping.
+func (all *incidents) end(symptom diagnosis.Symptom) (kept bool) {
+	incident := all.open[symptom]
+	all.open[symptom] = nil
+	if incident.Grade == diagnosis.Faint || symptom.Rule().Kind == diagnosis.Passing {
+		return false
+	}
+	incident.Open = false
+	incident.Urgent = false
+	incident.Holding = incident.Holding && symptom.Rule().Lingers
+	all.ended = append(all.ended, incident)
+	all.makeRoom(incident.End)
+	return true
+}
+
+// makeRoom drops the oldest incidents that no longer hold, and counts them.
+func (all *incidents) makeRoom(now time.Duration) {
+	for len(all.ended) > fewIncidents {
+		n := slices.IndexFunc(all.ended, func(i *Incident) bool { return !i.Holding })
+		if n < 0 {
+			return
+		}
+		oldest := all.ended[n]
+		tooOld := all.keep > 0 && now-oldest.End > all.keep
+		if !tooOld && len(all.ended) <= MaxIncidents {
+			return
+		}
+		if oldest.Told == nil {
+			all.dropped[oldest.Symptom].count(oldest)
+		}
+		all.ended = slices.Concat(all.ended[:n], all.ended[n+1:])
+	}
+}
+
+// Record is a copy of what a History knows besides its sums.
+type Record struct {
+	// Ended and Open must not be changed. Open has faint incidents too.
+	Ended, Open []*Incident
+	Links       Links
+
+	dropped [diagnosis.NumSymptoms]Unlisted
+}
+
+func (all *incidents) record() Record {
+	record := Record{Ended: all.ended, Links: all.links, dropped: all.dropped}
+	for _, open := range all.open {
+		if open != nil {
+			record.Open = append(record.Open, open)
+		}
+	}
+	return record
+}
+
+// Incidents returns those that have ended, and then those that are open.
+func (r *Record) Incidents() []*Incident { return slices.Concat(r.Ended, r.Open) }

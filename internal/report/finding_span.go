@@ -1,0 +1,150 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
+	"github.com/gpupulse/gpupulse_exporter/internal/words"
+)
+
+// withoutIncident tells of a condition of the span as a whole, or of the present. For any other it returns nothing.
+func (t *Teller) withoutIncident(c *verdict.Condition) Finding {
+	if c.FromIncidents {
+		return Finding{}
+	}
+	switch c.Name {
+	case diagnosis.NoAnswer:
+		return t.silentNow()
+	case diagnosis.PowerCapped:
+		return t.powerCapped()
+	case diagnosis.PowerSpike:
+		return t.powerSpike()
+	case diagnosis.FewSMsActive:
+		active, _ := t.figures.Span.Totals.SMActivity.Mean()
+		utilization, _ := t.figures.Span.Totals.Utilization.Mean()
+		return Finding{
+			Seen:   fmt.Sprintf("Utilisation is %.0f%%, but only %.0f%% of the SMs were at work.", utilization, active),
+			Advice: "Small kernels, waiting for other GPUs or an MPS limit can cause that.",
+		}
+	case diagnosis.SamplingSlowed:
+		return Finding{
+			Seen: fmt.Sprintf("Sampling has slowed from every %s to every %s, because driver calls are slow.",
+				words.Duration(t.gpu.FastestInterval), words.Duration(t.figures.SamplingInterval())),
+			Advice: "Short episodes may be missed. The doctor command shows which calls are slow.",
+		}
+	default:
+		return t.unreadable()
+	}
+}
+
+func (t *Teller) silentNow() Finding {
+	f := Finding{Seen: "It has never answered", Advice: xidAdvice}
+	last, ever := t.gpu.LastReading()
+	switch {
+	case ever:
+		f.Seen = "It last answered " + t.at(last) + textIf(t.node.Now > last, ", and has been silent for "+words.Duration(t.node.Now-last))
+	case t.gpu.Remembered:
+		f.Seen = "It was here before the exporter last started, and is missing now"
+	}
+	if t.gpu.Fault != nil {
+		f.Seen += ": " + gpu.Printable(t.gpu.Fault.Error())
+		f.Advice = remedy(t.gpu.Fault)
+	}
+	f.Seen += "."
+	return f
+}
+
+func (t *Teller) powerCapped() Finding {
+	extent := t.extent(aggregate.PowerCap)
+	if t.figures.Span.Shown.Has(diagnosis.LimitHoldsBack) && t.result.Has(diagnosis.PowerLimitLowered) {
+		return Finding{Seen: "At its power limit " + extent + "."} // that condition tells the rest
+	}
+	limit := "its power limit"
+	watts := t.figures.Span.Extremes.PowerLimit
+	if watts.Valid {
+		limit = fmt.Sprintf("its %.0f W power limit", watts.Max)
+	}
+	f := Finding{Seen: sentences("At "+limit+" "+extent+".", t.cappedClock(), "That is normal under heavy load.")}
+	if most, _ := t.gpu.Value(gpu.PowerMaxLimit); watts.Valid && watts.Max < criteria.Get().NearLimitRatio*most {
+		f.Seen += fmt.Sprintf(" The limit is %.0f W of a possible %.0f W.", watts.Max, most)
+		f.Advice = textIf(t.gpu.Card.Model.Laptop, "For more, look at the laptop's charger, its power mode and nvidia-powerd.")
+	}
+	return f
+}
+
+// clockUnder says what the clock was while the driver gave that cause. It has no full stop, and can be empty.
+func (t *Teller) clockUnder(when string, causes ...aggregate.Cause) string {
+	var seconds, lost float64
+	for _, cause := range causes {
+		seconds += t.figures.Span.Totals.ClockKnown[cause].Seconds()
+		lost += t.figures.Span.Totals.ClockLost[cause]
+	}
+	if seconds == 0 || t.gpu.ReferenceMHz == 0 {
+		return ""
+	}
+	mhz := t.gpu.ReferenceMHz * (1 - lost/seconds)
+	return t.clockSentence(when, mhz, mhz)
+}
+
+func fullStop(text string) string { return textIf(text != "", text+".") }
+
+// cappedClock says what the power limit did to the clock, and what the account makes of that.
+func (t *Teller) cappedClock() string {
+	text := t.clockUnder("While capped", aggregate.PowerCap)
+	account := &t.figures.Span.Account
+	extra := account.Seconds[diagnosis.StateSlowedByDesign] / account.Seconds[diagnosis.StateWorking]
+	const leastToTell, mostToTell = 0.01, 100 // at more, the clock reads zero
+	switch {
+	case text == "":
+	case extra >= leastToTell && extra < mostToTell:
+		text += ", so the work takes " + longer(extra, account.AtMost(diagnosis.StateSlowedByDesign))
+	case account.Slowdown() < leastToTell && t.figures.WorkLostShare() >= criteria.Get().NotableLoss:
+		text += ", but this work waits for memory, and is hardly slower"
+	}
+	return fullStop(text)
+}
+
+func (t *Teller) powerSpike() Finding {
+	span := t.figures.Span
+	f := Finding{Advice: "It is probably a wrong reading, so do not plan for that peak."}
+	if limit := span.Extremes.PowerLimit; limit.Valid {
+		f.Seen = fmt.Sprintf("Power briefly read %.0f W, against a limit of %.0f W.", span.Extremes.Power.Max, limit.Max)
+	} else {
+		f.Seen = fmt.Sprintf("Power briefly read %.0f W while the GPU was idle, and at most %.0f W under load.", span.IdlePower.Max, span.LoadPower.Max)
+	}
+	return f
+}
+
+func (t *Teller) unreadable() Finding {
+	unread := &t.result.Unread
+	if unread.Stale {
+		last, _ := t.gpu.LastReading()
+		return Finding{
+			Seen:   "The latest reading is " + words.Duration(t.node.Now-last) + " old.",
+			Advice: "See whether this process is being paused, or gets no CPU time.",
+		}
+	}
+
+	span := t.figures.Span
+	var longest time.Duration
+	for _, reading := range unread.Readings {
+		longest = max(longest, span.Failed[reading])
+	}
+	failsNow := t.node.ReachesPresent() && slices.ContainsFunc(unread.Readings, func(r gpu.Reading) bool { return t.gpu.Failing[r] })
+	f := Finding{
+		Seen: "The " + words.List(gpu.Titles(unread.Readings)) + " could not be read" +
+			textIf(longest > 0, " for "+words.Duration(longest)+" of "+words.Duration(span.Totals.Observed)) +
+			textIf(failsNow, ", and the latest read failed too") + ".",
+		Advice: "A fault could be hidden. Look for Xid errors in dmesg, and see whether nvidia-smi -q shows errors too.",
+	}
+	if t.gpu.Denied {
+		f.Advice = "The driver denies that to this process, so a fault could be hidden. Let this user read and write /dev/nvidiactl and /dev/nvidia[0-9]*."
+	}
+	return f
+}

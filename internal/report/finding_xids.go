@@ -1,0 +1,73 @@
+package report
+
+import (
+	"fmt"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
+	"github.com/gpupulse/gpupulse_exporter/internal/words"
+)
+
+// xids names the codes of an incident, the most drastic first.
+func (t *Teller) xids(i *verdict.Incident) Finding {
+	raised := verdict.WorstXidsFirst(i.Incident)
+	var names []string
+	allKnown := true
+	for _, report := range raised {
+		name := xidName(report.Xid)
+		meaning := xidMeaning(report.Xid)
+		names = append(names, name+textIf(meaning != "", " ("+meaning+")"))
+		allKnown = allKnown && meaning != ""
+	}
+	f := Finding{Seen: words.List(names) + ", last raised " + t.at(i.End) + "."}
+	if raised[0].Undated {
+		f.Seen = words.List(names) + ", in the file's lines from the kernel log. They may be from before a reboot."
+	}
+
+	switch {
+	case i.Symptom == diagnosis.XidOther && allKnown:
+		f.Advice = "That alone is no fault of the GPU. dmesg has the details."
+	case i.Symptom == diagnosis.XidOther:
+		f.Advice = "A code that this program does not know may be serious. Look it up in NVIDIA's Xid catalog."
+	case i.Rule().Mild:
+		f.Advice = "That is from before this program watched the GPU. See whether it was repaired."
+	default:
+		f.Advice = "Drain the GPU and save the output of nvidia-bug-report.sh. Then " + instruction(i.Action) + "."
+	}
+	if i.Symptom == diagnosis.SwitchFatal {
+		f.Advice += " Every GPU of the node depends on that switch. The Fabric Manager's log names its links."
+	}
+	return f
+}
+
+func xidName(report gpu.Xid) string {
+	switch {
+	case report.Switch:
+		return fmt.Sprint("SXid ", report.Code)
+	case report.Code == gpu.XidUnavailable:
+		return "An Xid without a code"
+	default:
+		return fmt.Sprint("Xid ", report.Code)
+	}
+}
+
+// xidMeaning is empty for a code that is not known.
+func xidMeaning(report gpu.Xid) string {
+	code, listed := criteria.Get().Xid(report.Code)
+	switch {
+	case report.Switch && report.Fatality == gpu.Fatal:
+		return "a fatal error of an NVSwitch"
+	case report.Switch:
+		return "an error that an NVSwitch survived"
+	case report.Code == gpu.XidUnavailable:
+		return "the GPU has become unavailable"
+	case report.Fatality == gpu.NonFatal:
+		return textIf(listed, code.Meaning+", ") + "not fatal"
+	case report.Fatality == gpu.Fatal:
+		return textIf(listed, code.Meaning+", ") + "fatal"
+	default:
+		return code.Meaning
+	}
+}

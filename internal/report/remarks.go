@@ -1,0 +1,178 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
+	"github.com/gpupulse/gpupulse_exporter/internal/words"
+)
+
+// Remarks help to read the verdict, and never change it.
+func (t *Teller) Remarks() []Finding {
+	if t.gpu.Loop.Samples == 0 && t.result.Has(diagnosis.NoAnswer) {
+		return nil
+	}
+	remarks := []Finding{
+		t.briefBrake(), t.harmlessThermalFlag(), t.otherCapping(), t.syncBoost(), t.factoryClocks(),
+		t.causeNotRecorded(), t.noLoad(), t.unobservedTime(), t.notMeasured(), t.withheld(),
+	}
+	return slices.DeleteFunc(remarks, func(f Finding) bool { return f.Seen == "" })
+}
+
+func (t *Teller) hasAny(names ...diagnosis.Name) bool {
+	return slices.ContainsFunc(names, t.result.Has)
+}
+
+// tookClock tells that a cause took enough of the clock, and for long enough, to be worth a remark.
+func (t *Teller) tookClock(cause aggregate.Cause) bool {
+	limits := criteria.Get()
+	totals := &t.figures.Span.Totals
+	held := totals.ClockKnown[cause]
+	longEnough := held > 0 && held >= min(limits.SustainedSeconds.Duration(), totals.Observed/2)
+	return longEnough && totals.ClockLost[cause] >= limits.NotableLoss*held.Seconds()
+}
+
+// briefBrake has no twin for hw_slowdown, which flashes on healthy GPUs.
+func (t *Teller) briefBrake() Finding {
+	if t.figures.Span.Totals.Episodes[aggregate.PowerBrake] == 0 || t.result.Has(diagnosis.PowerBrake) {
+		return Finding{}
+	}
+	return Finding{Seen: "The power brake was on " + t.extent(aggregate.PowerBrake) + ", too briefly to be judged a fault.", Advice: "Watch for longer."}
+}
+
+func (t *Teller) harmlessThermalFlag() Finding {
+	span := t.figures.Span
+	if span.Totals.Throttled[aggregate.Thermal] == 0 || t.hasAny(diagnosis.ThermalThrottling, diagnosis.MemoryThermal, diagnosis.ThermalFlagWhenCool) {
+		return Finding{}
+	}
+	chip := span.Extremes.Temperature
+	seen := "A thermal flag was set " + t.extent(aggregate.Thermal) + textIf(chip.Valid, fmt.Sprintf(", at up to %.0f °C", chip.Max)) + "."
+	return Finding{Seen: sentences(seen, "That is too little to be a fault.", t.unseenSentence(aggregate.Thermal))}
+}
+
+// otherCapping tells of the capping that no condition does.
+func (t *Teller) otherCapping() Finding {
+	span := t.figures.Span
+	switch {
+	case t.hasAny(diagnosis.PowerCapped, diagnosis.CappedBelowLimit, diagnosis.PowerSensorFault):
+		return Finding{}
+	case !t.figures.Capped() && (!t.tookClock(aggregate.PowerCap) || span.Account.Seconds[diagnosis.StateSlowedByDesign] < diagnosis.NotableCost):
+		return Finding{}
+	case t.figures.ReachesLimit():
+		return Finding{Seen: sentences("At its power limit "+t.extent(aggregate.PowerCap)+", which is normal under heavy load.", t.cappedClock())}
+	}
+
+	but := "the load was light"
+	if peak := span.Extremes.Power; peak.Valid {
+		but = fmt.Sprintf("power read at most %.0f W", peak.Max)
+	}
+	seen := "The power cap's flag was set " + t.extent(aggregate.PowerCap) + ", but " + but + "."
+	if t.figures.WorksAtLeast(criteria.Get().MinLoadUtilization) {
+		seen = sentences(seen, t.cappedClock())
+	}
+	return Finding{Seen: seen}
+}
+
+func (t *Teller) syncBoost() Finding {
+	if !t.tookClock(aggregate.SyncBoost) {
+		return Finding{}
+	}
+	seen := "Held to the clock of its sync boost group " + t.extent(aggregate.SyncBoost) + "."
+	return Finding{
+		Seen:   sentences(seen, fullStop(t.clockUnder("Meanwhile", aggregate.SyncBoost))),
+		Advice: "Look for the cause on the group's other GPUs.",
+	}
+}
+
+func (t *Teller) factoryClocks() Finding {
+	set, _ := t.gpu.Value(gpu.ApplicationsClock)
+	factory, known := t.gpu.Value(gpu.DefaultApplicationsClock)
+	if !known || set != factory || !t.tookClock(aggregate.Setting) || t.figures.Span.Shown.Has(diagnosis.ClockSetting) {
+		return Finding{}
+	}
+	return Finding{
+		Seen:   sentences("It runs at the application clocks that it was made with.", fullStop(t.clockUnder("While busy", aggregate.Setting))),
+		Advice: "That is no fault. The host can raise them with nvidia-smi -ac.",
+	}
+}
+
+func (t *Teller) causeNotRecorded() Finding {
+	if !t.figures.HasUnrecordedLoss() {
+		return Finding{}
+	}
+	span := t.figures.Span
+	var beside []string
+	if mean, known := span.Totals.Power.Mean(); known {
+		limit := span.Extremes.PowerLimit
+		beside = append(beside, fmt.Sprintf("power had a mean of %.0f W and a peak of %.0f W", mean, span.Extremes.Power.Max)+
+			textIf(limit.Valid, fmt.Sprintf(" against a limit of %.0f W", limit.Min)))
+	}
+	if temperature := span.Extremes.Temperature; temperature.Valid {
+		beside = append(beside, fmt.Sprintf("the temperature reached %.0f °C", temperature.Max))
+	}
+	return Finding{
+		Seen: sentences(
+			"The cause of the low clock was not recorded.",
+			t.clockSentence("While busy", t.figures.MeanClock(), span.Extremes.BusySMClock.Min)+".",
+			textIf(len(beside) > 0, "Meanwhile "+strings.Join(beside, ", and ")+"."),
+		),
+		Advice: textIf(!t.node.Source.AsksForAll, "Log again with clocks_throttle_reasons.active in --query-gpu."),
+	}
+}
+
+func (t *Teller) noLoad() Finding {
+	if !t.gpu.KnowsBusy || t.figures.Loaded() || t.result.Problem() || t.result.Unreadable() || t.result.Has(diagnosis.Starving) {
+		return Finding{}
+	}
+	return Finding{Seen: "There was no load to judge by.", Advice: "Check again while a job runs."}
+}
+
+func (t *Teller) unobservedTime() Finding {
+	span := t.figures.Span
+	unobserved := span.Length() - span.Totals.Observed
+	if t.result.Has(diagnosis.NoAnswer) || unobserved <= max(span.Length()/20, 2*t.gpu.Loop.Interval, time.Second) {
+		return Finding{}
+	}
+	return Finding{Seen: "There are no readings for " + words.Duration(unobserved) + " of " + words.Duration(span.Length()) + "."}
+}
+
+func (t *Teller) notMeasured() Finding {
+	var missing []string
+	add := func(isMissing bool, what string) {
+		if isMissing {
+			missing = append(missing, what)
+		}
+	}
+	for reading := range gpu.NumReadings {
+		info := reading.Info()
+		toldAsUnreadable := t.figures.Span.Failed[reading] > 0 && t.result.Has(diagnosis.Unreadable)
+		add(info.Kind == gpu.Sampled && info.Title != "" && !t.figures.Has(info.Signal) && !toldAsUnreadable, info.Title)
+	}
+	hasPower := t.figures.Has(aggregate.Power)
+	_, hasDefaultLimit := t.gpu.Value(gpu.PowerDefaultLimit)
+	add(t.figures.Has(aggregate.Reasons) && t.gpu.PartialReasons, "some throttle reasons")
+	add(t.figures.Has(aggregate.SMClock) && t.gpu.ReferenceMHz == 0, "maximum clock (give --reference-clock-mhz)")
+	add(t.gpu.Card.ReferenceSeen, "maximum clock (the highest in the log is used)")
+	add(hasPower && t.gpu.PowerSource == gpu.PowerAverage, "instant power (peaks may be averaged away)")
+	add(hasPower && !hasDefaultLimit && t.gpu.Up && !t.gpu.Failing[gpu.PowerDefaultLimit], "default power limit")
+	add(verdict.HealthIsOff(t.node, t.gpu), "Xids and memory errors (the health collector is off)")
+	return Finding{Seen: textIf(len(missing) > 0, "Not measured: "+strings.Join(missing, ", ")+".")}
+}
+
+func (t *Teller) withheld() Finding {
+	if len(t.gpu.Withheld) == 0 {
+		return Finding{}
+	}
+	mig, _ := t.gpu.Value(gpu.MIGEnabled)
+	return Finding{
+		Seen:   "Not seen: " + strings.Join(t.result.NotSeen, ", ") + ". The driver withholds that from this process" + textIf(mig > 0, ", since MIG is on") + ".",
+		Advice: textIf(slices.Contains(t.gpu.Withheld, gpu.Xids), "Let it read the kernel log, which has the Xids."),
+	}
+}
