@@ -105,17 +105,10 @@ func (a *Aggregator) Configure(config Config) { a.config = config }
 // Add credits the time since the previous sample to the readings that were
 // valid in it. The new readings are valid from here. It allocates nothing.
 func (a *Aggregator) Add(sample *Sample) {
-	// Rounding timestamps, unlike rounding durations, accumulates no error.
-	at := max(sample.At.Round(time.Millisecond), a.now)
-	if a.current == nil {
-		a.begin(at)
-	}
-	if until := a.config.Until; until > 0 && at >= until {
-		a.advance(until)
+	if !a.Advance(sample.At) {
 		return
 	}
-	a.advance(at)
-
+	at := a.now
 	a.acceptAll(sample)
 	if sample.read|sample.unsupported != 0 {
 		a.derive()
@@ -130,6 +123,22 @@ func (a *Aggregator) Add(sample *Sample) {
 	if sample.read|sample.unsupported != 0 {
 		a.noteExtremes()
 	}
+}
+
+// Advance is the first half of [Aggregator.Add]: it only credits the time up to a
+// sample that is about to be added. It reports whether that is before Config.Until.
+func (a *Aggregator) Advance(to time.Duration) bool {
+	// Rounding timestamps, unlike rounding durations, accumulates no error.
+	to = max(to.Round(time.Millisecond), a.now)
+	if a.current == nil {
+		a.begin(to)
+	}
+	if until := a.config.Until; until > 0 && to >= until {
+		a.advance(until)
+		return false
+	}
+	a.advance(to)
+	return true
 }
 
 // SetPowerLimits gives the power limit in force and the card's default one, in

@@ -35,8 +35,9 @@ func (r result) account(t *testing.T) (report accountReport) {
 }
 
 // workLost is the share of the kernels' time that was lost.
+// workLost is for a time without gaps, in which only work lost to an unrecorded cause is unknown.
 func workLost(seconds map[string]float64) float64 {
-	lost := seconds["slowed_by_fault"] + seconds["slowed_by_design"]
+	lost := seconds["slowed_by_fault"] + seconds["slowed_by_design"] + seconds["unknown"]
 	return lost / (lost + seconds["working"])
 }
 

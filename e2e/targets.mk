@@ -20,7 +20,7 @@ BENCH ?= .
 bench: standin
 	$(NVML_CC) -o $(TOOLS)/baseline e2e/bench/baseline/baseline.c -L$(STANDIN)/current -l:libnvidia-ml.so.1
 	go build -o $(TOOLS)/goloop ./e2e/bench/goloop
-	go test -run '^$$' -bench '$(BENCH)' -p 1 ./aggregate ./internal/store ./internal/diagnosis ./internal/server
+	go test -run '^$$' -bench '$(BENCH)' -p 1 ./aggregate ./internal/store ./internal/verdict ./internal/server
 	go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./e2e/bench
 	GPUPULSE_WARM_UP=5m go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 0 ./e2e
 

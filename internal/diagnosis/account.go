@@ -32,6 +32,8 @@ type Account struct {
 	BoundedFault, BoundedDesign float64
 	// UnknownLoss is the part of StateUnknown that is work lost to a cause that was not recorded.
 	UnknownLoss float64
+	// UnknownClockLoss is the clock that kernels lost to such a cause, whether or not their work needed it.
+	UnknownClockLoss float64
 	// TensorCycles is the SM cycles weighted by tensor activity, which was measured for TensorSeconds.
 	TensorCycles, TensorSeconds float64
 }
@@ -47,6 +49,7 @@ func (a *Account) Add(other *Account, share float64) {
 	a.BoundedFault += share * other.BoundedFault
 	a.BoundedDesign += share * other.BoundedDesign
 	a.UnknownLoss += share * other.UnknownLoss
+	a.UnknownClockLoss += share * other.UnknownClockLoss
 	a.TensorCycles += share * other.TensorCycles
 	a.TensorSeconds += share * other.TensorSeconds
 }

@@ -132,31 +132,53 @@ func (j *Judge) blameSetting(p *part, symptom Symptom) {
 
 // blameUnstated is for time without a reason. allRead tells that the driver would have given one.
 func (j *Judge) blameUnstated(p *part, allRead bool) {
-	card := j.second.Card
-	top, knowsTop := j.topClock()
-	sags := p.clock < (1-j.limits.NotableLoss)*top
-	if !knowsTop {
-		sags = 1-p.clock > card.Forgiven(j.limits.MaxBaselineLoss)
-	}
-	farUnder := 1-p.clock >= card.Forgiven(j.limits.SlowClockLoss)
-	if card.Model.ReachesMaximum {
-		farUnder = p.clock < (1-j.limits.MaxBaselineLoss)*top
-	}
-
+	_, knowsTop := j.topClock()
 	switch {
-	case p.seconds == 0 || !sags || !j.mayWorkAtLeast(j.limits.MinLoadUtilization):
-	// The bit of a reason is clear in some of the instants in which the reason holds the clock down.
-	case j.second.Start < j.clock.explainsUntil:
+	case p.seconds == 0 || !j.mayWorkAtLeast(j.limits.MinLoadUtilization):
+		p.blame = onNothing
+	case j.throttlingExplains(p.clock):
 		j.blamePart(p, j.clock.throttledBy)
-	case !j.needsFullSpeed():
+	case !j.isLow(p.clock) || !j.needsFullSpeed():
+		p.blame = onNothing
 	case !allRead:
 		p.blame = onUnknown
 	case j.atLimit():
 		j.blameCap(p)
-	case farUnder:
+	case j.isFarTooLow(p.clock):
 		p.blameFault(ClockUnexplained)
 	case knowsTop:
 		p.blame = onUnknown
 		p.symptom = ClockSags
 	}
+}
+
+// isLow tells that a clock is clearly under the one that the GPU reaches.
+func (j *Judge) isLow(clock float64) bool {
+	if top, known := j.topClock(); known {
+		return clock < (1-j.limits.NotableLoss)*top
+	}
+	return 1-clock > j.second.Card.Forgiven(j.limits.MaxBaselineLoss)
+}
+
+// isFarTooLow tells that no healthy GPU of this kind has that clock without a reason.
+func (j *Judge) isFarTooLow(clock float64) bool {
+	if top, _ := j.topClock(); j.second.Card.Model.ReachesMaximum {
+		return clock < (1-j.limits.MaxBaselineLoss)*top
+	}
+	return 1-clock >= j.second.Card.Forgiven(j.limits.SlowClockLoss)
+}
+
+// throttlingExplains tells that a clock without a reason belongs to a reason that was given just now.
+// The bit of a reason is clear in some of the instants in which the reason holds the clock down.
+func (j *Judge) throttlingExplains(clock float64) bool {
+	if j.second.Start >= j.clock.explainsUntil {
+		return false
+	}
+	if j.clock.throttledBy == aggregate.PowerCap {
+		top, known := j.topClock()
+		return known && clock < top || j.isLow(clock)
+	}
+	// Some healthy cards have stray bits of a fault at their usual clock.
+	underUsual := j.speed.count > 0 && clock < (1-j.limits.NotableLoss)*j.speed.usual().clock
+	return underUsual || j.isFarTooLow(clock)
 }

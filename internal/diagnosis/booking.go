@@ -86,6 +86,7 @@ func (j *Judge) bookPart(p *part, kernels float64, judged *Judged) {
 		j.bookDesign(&judged.Account, lost, knowsTop)
 	case onUnknown:
 		bookUnknown(&judged.Account, lost)
+		judged.Account.UnknownClockLoss += kernels * max(1-p.clock/top, 0)
 	case onFault:
 		j.bookFault(p, kernels, judged)
 	}

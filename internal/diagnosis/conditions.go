@@ -66,8 +66,8 @@ type Row struct {
 	ExplainedBy []Name
 }
 
-// Table returns every condition, in the order in which they are tested. It must not be changed.
-func Table() []Row { return conditions }
+// Table returns every condition, in the order in which they are tested.
+func Table() []Row { return slices.Clone(conditions) }
 
 // Row returns the condition's row of the table.
 func (n Name) Row() Row {

@@ -32,7 +32,7 @@ func (j *Judge) starvationSign() sign {
 	if j.observed > 0 && withJob == 0 {
 		j.pauses.jobWorked = false
 	}
-	found := sign{judged: j.observed, soonest: j.severalRows()}
+	found := sign{judged: withJob, soonest: j.severalRows()}
 	if j.pauses.doubtful > 0 {
 		found.soonest = j.limits.StarvedSeconds.Duration()
 	}

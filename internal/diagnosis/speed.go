@@ -190,7 +190,8 @@ func (j *Judge) depth(p *part, cause aggregate.Cause) float64 {
 	usual := j.usualFor(p)
 	depth := 1 - p.clock/usual.clock
 	// One look does not tell a fault from the gap that a healthy GeForce has to its maximum clock.
-	if !usual.seen && j.glimpse() && p.symptom != LimitHoldsBack && !(card.Model.ReachesMaximum && !isThrottled) {
+	needsNoSecondLook := p.symptom == LimitHoldsBack || card.Model.ReachesMaximum && !isThrottled
+	if !usual.seen && j.glimpse() && !needsNoSecondLook {
 		depth -= card.Forgiven(j.limits.MaxBaselineLoss)
 	}
 	if depth > 0 {

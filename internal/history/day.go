@@ -9,8 +9,8 @@ import (
 const (
 	// Day is how long each minute is kept.
 	Day = 24 * time.Hour
-	// keptSeconds reaches back to a whole minute before the longest window.
-	keptSeconds = aggregate.MaxWindow + time.Minute
+	// recentTime is how long each second is kept. It reaches back to a whole minute before the longest window.
+	recentTime = aggregate.MaxWindow + time.Minute
 )
 
 // day has the sums of the last few minutes' seconds, and of a day's minutes.
@@ -20,7 +20,7 @@ type day struct {
 	minute Sum
 }
 
-func newDay() *day { return &day{seconds: newSeries(keptSeconds), minutes: newSeries(Day)} }
+func newDay() *day { return &day{seconds: newSeries(recentTime), minutes: newSeries(Day)} }
 
 func (d *day) add(second *Sum) {
 	d.seconds.add(second)

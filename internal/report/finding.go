@@ -154,10 +154,10 @@ func (t *Teller) cost(incidents []verdict.Incident) string {
 		text = ""
 	}
 
-	const leastToTell, mostToTell = 0.001, 100 // at more, the clock reads zero
+	const leastToTell = 0.001
 	extra := lost / span.Account.Needed()
 	switch {
-	case !inSpan || extra < leastToTell || extra > mostToTell:
+	case !inSpan || extra < leastToTell || extra > mostExtra:
 		return textIf(text != "", text+".")
 	case text == "":
 		return "So this work takes " + longer(extra, atMost) + "."
@@ -165,6 +165,9 @@ func (t *Teller) cost(incidents []verdict.Incident) string {
 		return text + ", so the work of these " + words.Duration(span.Length()) + " took " + longer(extra, atMost) + "."
 	}
 }
+
+// mostExtra is the largest share of extra time that is told. At more, the clock reads zero.
+const mostExtra = 100
 
 // longer words a share of extra time.
 func longer(extra float64, atMost bool) string {

@@ -98,16 +98,22 @@ func fullStop(text string) string { return textIf(text != "", text+".") }
 func (t *Teller) cappedClock() string {
 	text := t.clockUnder("While capped", aggregate.PowerCap)
 	account := &t.figures.Span.Account
-	extra := account.Seconds[diagnosis.StateSlowedByDesign] / account.Seconds[diagnosis.StateWorking]
-	const leastToTell, mostToTell = 0.01, 100 // at more, the clock reads zero
+	return textIf(text != "", text+t.effect(account.Seconds[diagnosis.StateSlowedByDesign], account.AtMost(diagnosis.StateSlowedByDesign))+".")
+}
+
+// effect continues a sentence about a low clock that cost the span's work so many seconds.
+func (t *Teller) effect(lost float64, atMost bool) string {
+	const leastToTell = 0.01
+	account := &t.figures.Span.Account
+	extra := lost / account.Seconds[diagnosis.StateWorking]
 	switch {
-	case text == "":
-	case extra >= leastToTell && extra < mostToTell:
-		text += ", so the work takes " + longer(extra, account.AtMost(diagnosis.StateSlowedByDesign))
+	case extra >= leastToTell && extra < mostExtra:
+		return ", so the work takes " + longer(extra, atMost)
 	case account.Slowdown() < leastToTell && t.figures.WorkLostShare() >= criteria.Get().NotableLoss:
-		text += ", but this work waits for memory, and is hardly slower"
+		return ", but this work waits for memory, and is hardly slower"
+	default:
+		return ""
 	}
-	return fullStop(text)
 }
 
 func (t *Teller) powerSpike() Finding {

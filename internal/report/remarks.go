@@ -120,7 +120,7 @@ func (t *Teller) causeNotRecorded() Finding {
 	return Finding{
 		Seen: sentences(
 			"The cause of the low clock was not recorded.",
-			t.clockSentence("While busy", t.figures.MeanClock(), span.Extremes.BusySMClock.Min)+".",
+			t.clockSentence("While busy", t.figures.MeanClock(), span.Extremes.BusySMClock.Min)+t.effect(span.Account.UnknownLoss, true)+".",
 			textIf(len(beside) > 0, "Meanwhile "+strings.Join(beside, ", and ")+"."),
 		),
 		Advice: textIf(!t.node.Source.AsksForAll, "Log again with clocks_throttle_reasons.active in --query-gpu."),

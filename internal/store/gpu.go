@@ -155,10 +155,12 @@ func (g *GPU) Add(sample *aggregate.Sample, cost Loop) {
 	g.loop.CallTime += cost.CallTime
 }
 
+// fold judges the seconds before a sample first, so that they know nothing of it.
 func (g *GPU) fold(sample *aggregate.Sample) {
+	g.aggregator.Advance(sample.At)
+	g.judgeEndedSeconds()
 	g.aggregator.Add(sample)
 	g.hasSamples = true
-	g.judgeEndedSeconds()
 }
 
 // AddPower folds in entries of the driver's power ring, on the store's clock.

@@ -38,14 +38,16 @@ type Journal interface {
 	Remove(at time.Duration)
 }
 
-// NoJournal is a Journal that keeps nothing.
-type NoJournal struct{}
+// NoJournal returns a Journal that keeps nothing.
+func NoJournal() Journal { return noJournal{} }
 
-func (NoJournal) Describe(Description)                                 {}
-func (NoJournal) Sample(*aggregate.Sample, Loop)                       {}
-func (NoJournal) Power([]aggregate.PowerEntry)                         {}
-func (NoJournal) Group(time.Duration, gpu.Group, gpu.Telemetry, error) {}
-func (NoJournal) Fault(time.Duration, error)                           {}
-func (NoJournal) Xid(time.Duration, gpu.Xid)                           {}
-func (NoJournal) XidError(time.Duration, error)                        {}
-func (NoJournal) Remove(time.Duration)                                 {}
+type noJournal struct{}
+
+func (noJournal) Describe(Description)                                 {}
+func (noJournal) Sample(*aggregate.Sample, Loop)                       {}
+func (noJournal) Power([]aggregate.PowerEntry)                         {}
+func (noJournal) Group(time.Duration, gpu.Group, gpu.Telemetry, error) {}
+func (noJournal) Fault(time.Duration, error)                           {}
+func (noJournal) Xid(time.Duration, gpu.Xid)                           {}
+func (noJournal) XidError(time.Duration, error)                        {}
+func (noJournal) Remove(time.Duration)                                 {}

@@ -100,7 +100,7 @@ type Store struct {
 // New returns a store with no GPU, whose driver is not up yet.
 func New(options Options) *Store {
 	if options.NewJournal == nil {
-		options.NewJournal = func(*Store) Journal { return NoJournal{} }
+		options.NewJournal = func(*Store) Journal { return NoJournal() }
 	}
 	for reading := range gpu.NumReadings {
 		if reading.Info().Title != "" {

@@ -42,7 +42,7 @@ func TestWhatTheCasesCost(t *testing.T) {
 		"loader_pauses_35_s.csv":            {seconds{working: 250, waiting: 349}, "starved none starved?", "4.2 min of the 10.0 min"},
 		"job_hangs_at_full_utilization.csv": {seconds{working: 120, diagnosis.StateStalled: 530}, "starved none stalled?", "from 2026-02-03 09:01:00"},
 	} {
-		r := answers(replayed(t, "testdata/cases/"+file, ""), verdict.Options{})[0]
+		r := answers(replayed(t, "testdata/cases/"+file), verdict.Options{})[0]
 		expect(t, file, r, want.summary, want.says)
 		wantSeconds(t, file, r.Figures.Span.Account, want.seconds, 0.2)
 	}

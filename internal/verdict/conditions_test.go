@@ -450,6 +450,8 @@ func stories() map[diagnosis.Name][]story {
 		diagnosis.Stalled: {
 			{"after work", spinning(nil).during(10*second, time.Hour).lasting(2 * minute), "starved none stalled?", "flat 130 W.* lasted 110.0 s, from 2026-01-05 10:00:10"},
 			{"with a memory reading", spinning(func(m *moment) { m.set(gpu.MemoryUtilization, 0) }).lasting(70 * second), "starved none stalled?", "hangs"},
+			{"for all of a short run", spinning(nil), "starved none stalled?", "lasted 20.0 s"},
+			{"products that draw as little", spinning(func(m *moment) { m.set(gpu.MemoryUtilization, 0) }).and(func(m *moment) { m.smActivity = 95 }).lasting(90 * second), fine, "^$"},
 			{"for under a minute", spinning(nil).during(30*second, 80*second).lasting(2 * minute), fine, "^$"},
 			{"a small job that uses memory", spinning(func(m *moment) { m.set(gpu.MemoryUtilization, 0.1) }).lasting(2 * minute), fewSMs, ""},
 			{"an upload", spinning(counts(gpu.PCIeBytes, "receive", 0, 50e9).at).lasting(2 * minute), fewSMs, ""},

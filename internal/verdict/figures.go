@@ -146,11 +146,11 @@ func (f Figures) KnowsCauses() bool {
 	return !f.State.PartialReasons || f.LostTo(aggregate.Unexplained) < f.forgiven()
 }
 
-// HasUnrecordedLoss tells that work was lost while the reasons were not recorded, or only some of them.
+// HasUnrecordedLoss tells that clock was lost while the reasons were not recorded, or only some of them.
 func (f Figures) HasUnrecordedLoss() bool {
 	least := min(diagnosis.NotableCost, criteria.Get().NotableLoss*f.Span.Totals.Observed.Seconds())
 	lacksReasons := f.Span.Totals.Known[aggregate.Reasons] == 0 || f.State.PartialReasons
-	return lacksReasons && f.Span.Account.UnknownLoss > least
+	return lacksReasons && f.Span.Account.UnknownClockLoss > least
 }
 
 // UnexplainedLoss tells that much clock was lost, and that the cause was not recorded.

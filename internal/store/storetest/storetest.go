@@ -25,7 +25,7 @@ type Outages struct {
 func (o *Outages) NewJournal(*store.Store) store.Journal {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	j := &journal{mu: &o.mu}
+	j := &journal{Journal: store.NoJournal(), mu: &o.mu}
 	o.journals = append(o.journals, j)
 	return j
 }
@@ -43,7 +43,7 @@ func (o *Outages) Of(state *store.State) (ended []Outage) {
 }
 
 type journal struct {
-	store.NoJournal
+	store.Journal
 	mu    *sync.Mutex
 	index int
 	uuid  string
