@@ -33,8 +33,8 @@ func TestPackedSumsComeBackAsTheyWere(t *testing.T) {
 	for n := range time.Duration(3 * sumsPerBlock) {
 		for _, field := range source.fields {
 			if dice.IntN(3) == 0 {
-				// Without its two top bits, no number is NaN.
-				setBits(field, dice.Uint64()>>(2+dice.IntN(62)))
+				// No float of up to 30 bits is NaN.
+				setBits(field, dice.Uint64()>>(34+dice.IntN(30)))
 			}
 		}
 		source.sum.Start = n
@@ -88,7 +88,7 @@ func TestEverySpanIsTheSumOfItsSeconds(t *testing.T) {
 			}
 		}
 		got := span.Account.Seconds[diagnosis.StateSlowedByFault]
-		if span.Totals.Observed != span.Length() || math.Abs(got-want) > 1e-6 || math.Abs(ofIncidents-want) > diagnosis.NotableCost {
+		if span.Totals.Observed != span.Length() || math.Abs(got-want) > 1e-3 || math.Abs(ofIncidents-want) > diagnosis.NotableCost {
 			t.Fatalf("from %s to %s: %s observed, %f lost, %f in incidents, want %f", from, until, span.Totals.Observed, got, ofIncidents, want)
 		}
 	}

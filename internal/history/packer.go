@@ -8,7 +8,7 @@ import (
 )
 
 // packer writes a sum as the numbers that differ from the previous sum. Most
-// are zero or unchanged from one minute to the next, so this loses nothing and is small.
+// are zero or unchanged from one minute to the next, so this is small. A float keeps seven digits.
 //
 // A packed sum is a list of pairs of variable-length integers, ended by a zero.
 // The first of a pair is a field's number, from 1. The second is the XOR of its old and new bits.
@@ -81,7 +81,7 @@ func (p *packer) unpack(data []byte) iter.Seq[*Sum] {
 func bitsOf(field reflect.Value) uint64 {
 	switch field.Kind() {
 	case reflect.Float64:
-		return math.Float64bits(field.Float())
+		return uint64(math.Float32bits(float32(field.Float())))
 	case reflect.Int64:
 		return uint64(field.Int())
 	case reflect.Bool:
@@ -97,7 +97,7 @@ func bitsOf(field reflect.Value) uint64 {
 func setBits(field reflect.Value, bits uint64) {
 	switch field.Kind() {
 	case reflect.Float64:
-		field.SetFloat(math.Float64frombits(bits))
+		field.SetFloat(float64(math.Float32frombits(uint32(bits))))
 	case reflect.Int64:
 		field.SetInt(int64(bits))
 	case reflect.Bool:

@@ -46,6 +46,8 @@ func newMetricsHandler(st *store.Store, config Config) http.Handler {
 			ErrorLog:          slog.NewLogLogger(config.Logger.Handler(), slog.LevelError),
 			ErrorHandling:     promhttp.ContinueOnError,
 			EnableOpenMetrics: true,
+			// promhttp has no setting for the level, and at its default gzip takes a third of a scrape (BenchmarkScrape).
+			DisableCompression: true,
 		},
 	}
 	if config.Lean {

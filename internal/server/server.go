@@ -52,6 +52,10 @@ func CheckMetricsPath(path string) error {
 
 // NewHandler returns all the routes.
 func NewHandler(st *store.Store, config Config) (http.Handler, error) {
+	metrics, err := gzipped(newMetricsHandler(st, config))
+	if err != nil {
+		return nil, err
+	}
 	status, err := gzipped(&statusHandler{store: st, ended: config.ReplayEnded})
 	if err != nil {
 		return nil, err
@@ -65,7 +69,7 @@ func NewHandler(st *store.Store, config Config) (http.Handler, error) {
 		}
 		mux.Handle("GET "+path, handler)
 	}
-	handleExactly(config.MetricsPath, answers.deliver(newMetricsHandler(st, config)))
+	handleExactly(config.MetricsPath, answers.deliver(metrics))
 	mux.Handle("GET /status", answers.deliver(limitRequests(config.MaxRequests, status)))
 	mux.HandleFunc("GET /status/{$}", redirectToStatus)
 	mux.Handle("GET "+check.Path, answers.deliver(limitRequests(config.MaxRequests, check.Handler(st))))
