@@ -33,7 +33,7 @@ PYTHON ?= python3
 qualify: notices
 	rm -rf $(KIT)
 	$(PACKAGER) --binary $(KIT)/gpupulse_exporter
-	cp e2e/qualify/*.py e2e/qualify/README.md LICENSE NOTICE dist/THIRD_PARTY_NOTICES $(KIT)
+	cp e2e/qualify/*.py internal/burn/python/loads.py e2e/qualify/README.md LICENSE NOTICE dist/THIRD_PARTY_NOTICES $(KIT)
 	tar --create --gzip --file $(KIT).tar.gz --owner=0 --group=0 -C dist $(notdir $(KIT))
 
 # The kit against the stand-in, with the loads on the CPU. $(PYTHON) needs PyTorch.

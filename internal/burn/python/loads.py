@@ -1,4 +1,4 @@
-"""The work that the kit gives the GPU."""
+"""The work that `check --burn` and the qualification kit give a GPU."""
 import time
 
 import torch
@@ -7,19 +7,28 @@ import torch
 class Loads:
     def __init__(self, device):
         self.on_gpu = device == "cuda"
-        size, dtype = (8192, torch.float16) if self.on_gpu else (256, torch.float32)
+        size = 8192 if self.on_gpu else 256
+        dtype = torch.float16 if self.on_gpu else torch.float32
         # Random values, because a GPU draws far less power on zeros.
-        self.a, self.b, self.product = (torch.randn(size, size, device=device, dtype=dtype) for _ in range(3))
+        self.a = torch.randn(size, size, device=device, dtype=dtype)
+        self.b = torch.randn(size, size, device=device, dtype=dtype)
+        self.product = torch.empty_like(self.a)
+        self.product_flops = 2 * size**3
         self.small = torch.zeros(16, device=device)
-        # Far larger than any cache.
-        self.source, self.copy = (torch.ones(1 << (29 if self.on_gpu else 22), dtype=torch.uint8, device=device) for _ in range(2))
-        self.upload_bytes = self.source.numel() // 2
-        self.host = torch.ones(self.upload_bytes, dtype=torch.uint8, pin_memory=self.on_gpu)
+
+        # The buffers are far larger than any cache. They hold words, which a kernel moves faster than single bytes.
+        words = 1 << (27 if self.on_gpu else 20)
+        self.source = torch.ones(words, dtype=torch.int32, device=device)
+        self.copy = torch.ones_like(self.source)
+        # A copy reads each byte, and writes it.
+        self.copy_bytes = 2 * size_in_bytes(self.source)
+        self.host = torch.ones(words // 2, dtype=torch.int32, pin_memory=self.on_gpu)
+        self.upload_bytes = size_in_bytes(self.host)
 
     # These four only queue their work.
 
-    def one_product(self):
-        torch.matmul(self.a, self.b, out=self.product)
+    def one_product(self, out=None):
+        torch.matmul(self.a, self.b, out=self.product if out is None else out)
 
     def one_copy(self):
         # A kernel, because copy_() can use a copy engine, which utilisation does not count.
@@ -30,7 +39,7 @@ class Loads:
             self.small.add_(1)
 
     def one_upload(self):
-        self.copy[:self.upload_bytes].copy_(self.host, non_blocking=True)
+        self.copy[:self.host.numel()].copy_(self.host, non_blocking=True)
 
     def _finish(self):
         if self.on_gpu:
@@ -50,6 +59,10 @@ class Loads:
         """Runs one period. Its length is no multiple of a sensor's refresh period."""
         seconds_per_step(self.matrix_product, 0.13)
         time.sleep(0.18)
+
+
+def size_in_bytes(tensor):
+    return tensor.numel() * tensor.element_size()
 
 
 def seconds_per_step(step, seconds):
