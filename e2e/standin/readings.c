@@ -48,6 +48,12 @@ nvmlReturn_t nvmlDeviceGetMemoryInfo(nvmlDevice_t device, nvmlMemory_t *memory) 
   return NVML_SUCCESS;
 }
 
+nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t device, nvmlEnableState_t *current, nvmlEnableState_t *pending) {
+  ENTER(ecc);
+  *current = *pending = g->ecc_enabled ? NVML_FEATURE_ENABLED : NVML_FEATURE_DISABLED;
+  return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t device, nvmlMemoryErrorType_t type, nvmlEccCounterType_t span, unsigned long long *count) {
   ENTER(ecc);
   *count = (type == NVML_MEMORY_ERROR_TYPE_CORRECTED ? g->ecc_correctable : g->ecc_uncorrectable) + (span == NVML_AGGREGATE_ECC ? 100 : 0);

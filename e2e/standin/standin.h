@@ -36,7 +36,7 @@ typedef unsigned long long subjects;
   X(pcie_bytes, 1000) X(pcie_transmit, 0) X(pcie_receive, 0) \
   X(pcie_width, 16) X(pcie_max_width, 16) X(pcie_generation, 5) X(pcie_max_generation, 5) \
   X(nvlinks, 18) X(nvlinks_down, 0) X(nvlink5, 0) \
-  X(ecc_uncorrectable, 0) X(remap_pending, 0) X(remap_failed, 0) X(channel_repair, 0) X(tpc_repair, 0) X(recovery, 0) \
+  X(ecc_enabled, 1) X(ecc_uncorrectable, 0) X(remap_pending, 0) X(remap_failed, 0) X(channel_repair, 0) X(tpc_repair, 0) X(recovery, 0) \
   X(ecc_correctable, 3) X(pcie_replays, 150) X(nvlink_replays, 1) X(sram_exceeded, 0) X(unrepairable, 0) X(retired_pages, -1) \
   X(inforom_corrupt, 0) X(fabric_state, 0) X(fabric_status, 0) X(fabric_health, 0) X(vgpu, 0) X(licensed, 1) \
   X(requested_limit, 0) X(applications_clock, 0) X(default_applications_clock, 0) X(customer_boost_clock, 0) X(channels, 1) X(bare_events, 0) \

@@ -20,6 +20,7 @@ func (d *device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 	case gpu.GroupHealth:
 		const completed = 3
 		t.Add(gpu.FabricState, completed)
+		t.Add(gpu.ECCEnabled, 1)
 	case gpu.GroupLinks:
 		d.links(&t, now)
 	case gpu.GroupMIG:

@@ -51,6 +51,7 @@ const (
 	NVLinkErrors
 	NVLinkBytes
 
+	ECCEnabled
 	ECCErrors
 	RemappedRows
 	RowRemapPending
@@ -195,6 +196,8 @@ var readings = [NumReadings]Info{
 	NVLinkBytes: {Kind: Counter, Group: GroupLinks, Name: "nvlink_bytes", Label: "direction", Values: []string{"transmit", "receive"},
 		Metric: "nvlink_bytes_total", Help: "Bytes that the GPU moved over NVLink, summed over links."},
 
+	ECCEnabled: {Group: GroupHealth, Name: "ecc_enabled",
+		Columns: []Column{{Names: "ecc.mode.current", Paths: "ECC Mode/Current|ecc_mode/current_ecc", Yes: 1}}},
 	ECCErrors: {Kind: Counter, Group: GroupHealth, Name: "ecc_errors", Title: "ECC errors",
 		Label: "type", Values: []string{Correctable, Uncorrectable}, Deciding: Uncorrectable,
 		Metric: "ecc_errors_total", Help: "ECC errors since the driver was loaded.",

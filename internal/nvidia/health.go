@@ -34,6 +34,10 @@ func (c *collection) health(state *healthState) {
 	flag(c, gpu.MemoryUnrepairable, "nvmlDeviceGetUnrepairableMemoryFlag_v1", c.handle.GetUnrepairableMemoryFlag_v1, func(s nvml.UnrepairableMemoryStatus_v1) uint32 {
 		return s.BUnrepairableMemory
 	})
+	measure(c, gpu.ECCEnabled, 1, "nvmlDeviceGetEccMode", func() (nvml.EnableState, nvml.Return) {
+		current, _, ret := c.handle.GetEccMode()
+		return current, ret
+	})
 	c.inforom(state)
 }
 
