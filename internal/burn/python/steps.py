@@ -20,10 +20,12 @@ class Steps:
         self.device = device
         self.loads = Loads(device)
 
-        # The first call of each unit loads its kernel, which must not be timed.
-        self.loads.one_copy()
-        self.loads.one_upload()
-        self.loads.one_product()
+        # Each kind of call is made once now. That loads its kernel, which must not be timed.
+        # It also lets a PyTorch that cannot make the call fail before the GPU would get the blame.
+        for unit in self.loads.one_copy, self.loads.one_upload, self.loads.one_product:
+            self._time(unit)
+        count_true([differs(self.loads.a, self.loads.b), differs(self.loads.source, self.loads.copy)])
+
         # On one stream, cuBLAS gives the same bits for the same product on the same GPU.
         self.first_product = torch.empty_like(self.loads.product)
         self.loads.one_product(self.first_product)
