@@ -13,6 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/allocation"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
@@ -21,6 +22,8 @@ import (
 type Collector struct {
 	store  *store.Store
 	window time.Duration
+	// allocations is nil if no source of holders is switched on.
+	allocations func() []allocation.Answer
 
 	ofNode []family
 	ofGPU  []family
@@ -39,11 +42,12 @@ func New(st *store.Store, window time.Duration) *Collector {
 		xidFamilies(),
 		migFamilies(),
 		workloadFamilies(),
+		allocationFamilies(),
 	)
 	return &Collector{
 		store:  st,
 		window: window,
-		ofNode: withDescriptors(nodeFamilies()),
+		ofNode: withDescriptors(slices.Concat(nodeFamilies(), allocationSourceFamilies())),
 		ofGPU:  withDescriptors(ofGPU, "gpu", "uuid"),
 	}
 }
@@ -69,6 +73,9 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	node := c.store.Snapshot(c.window, store.NoTimeline)
 	s := &scrape{metrics: metrics, node: &node, window: c.window}
+	if c.allocations != nil {
+		s.allocations = c.allocations()
+	}
 	s.collect(c.ofNode)
 	for i, result := range verdict.Of(&node, verdict.Options{}) {
 		s.gpu = &node.GPUs[i]

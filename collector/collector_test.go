@@ -56,7 +56,7 @@ func registryOf(gpus *collector.Collector) *prometheus.Registry {
 
 func gather(t *testing.T, st *store.Store) []*dto.MetricFamily {
 	t.Helper()
-	families, err := registryOf(collector.New(st, time.Minute)).Gather()
+	families, err := registryOf(collector.New(st, time.Minute).WithAllocations(demoHolders(t))).Gather()
 	if err != nil {
 		t.Fatal(err)
 	}

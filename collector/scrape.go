@@ -6,6 +6,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/allocation"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
@@ -15,6 +16,8 @@ type scrape struct {
 	metrics chan<- prometheus.Metric
 	node    *store.Node
 	window  time.Duration
+	// allocations has an answer from each source of holders.
+	allocations []allocation.Answer
 
 	// family is the one that is being collected.
 	family *family

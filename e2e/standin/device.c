@@ -67,6 +67,13 @@ nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial, unsigned len
   return NVML_SUCCESS;
 }
 
+// The numbers run backwards, because on real nodes they need not follow the indexes.
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor) {
+  ENTER(identity);
+  *minor = 254 - (unsigned)g->id;
+  return NVML_SUCCESS;
+}
+
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
   ENTER(identity);
   snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0", BUS(g));

@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/exporter-toolkit/web/kingpinflag"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/allocation"
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo"
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
@@ -24,6 +25,7 @@ import (
 
 type serveCommand struct {
 	source                 sourceFlags
+	allocations            allocationFlags
 	web                    *web.FlagConfig
 	server                 server.Config
 	disableExporterMetrics bool
@@ -55,6 +57,7 @@ func addServe(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		PlaceHolder("N").SetValue(intIn(&c.expectGPUs, 0, check.MaxGPUs))
 	cmd.Flag("state.dir", "Directory for what outlives a restart: incidents, Xid counts, and the node's GPUs and links. The demo and replays do not use it.").
 		Envar(stateVariable).PlaceHolder("DIR").StringVar(&c.source.stateDir)
+	c.allocations.add(cmd)
 	c.source.addDevices(cmd)
 	c.source.addReplay(cmd)
 	c.source.add(cmd)
@@ -80,6 +83,7 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	c.server.ExporterMetrics, c.server.Lean, c.server.Logger = !c.disableExporterMetrics, c.profile == "lean", logger
 	replayEnded := make(chan struct{})
 	c.server.ReplayEnded = replayEnded
+	c.server.Allocations = allocation.Watch(ctx, logger, c.allocations.sources()...).Answers
 	handler, err := server.NewHandler(source.store, c.server)
 	if err != nil {
 		return exitError, err

@@ -110,6 +110,8 @@ type Identity struct {
 	// PartialReasons is set for a log that has columns for only some reasons,
 	// so that a low clock without one may still have had one.
 	PartialReasons bool
+	// DeviceFile is the GPU's name in /dev, such as nvidia0. Its number need not be the index.
+	DeviceFile string
 }
 
 // SaveReference keeps the reference clock that a trace states, if the user chose it.

@@ -3,6 +3,7 @@ package nvidia
 import (
 	"cmp"
 	"errors"
+	"strconv"
 	"sync/atomic"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
@@ -57,6 +58,9 @@ func (d *Device) Identify() (gpu.Identity, error) {
 			text[i] = byte(c)
 		}
 		id.PCIBusID = unix.ByteSliceToString(text[:])
+	}
+	if minor, ok := get(a, "nvmlDeviceGetMinorNumber", handle.GetMinorNumber); ok {
+		id.DeviceFile = "nvidia" + strconv.Itoa(minor)
 	}
 	maxClock := func() (uint32, nvml.Return) { return handle.GetMaxClockInfo(nvml.CLOCK_SM) }
 	if mhz, ok := get(a, "nvmlDeviceGetMaxClockInfo", maxClock); ok {

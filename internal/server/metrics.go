@@ -40,7 +40,7 @@ type metricsHandler struct {
 
 func newMetricsHandler(st *store.Store, config Config) http.Handler {
 	handler := &metricsHandler{
-		gpus:    collector.New(st, config.Window),
+		gpus:    collector.New(st, config.Window).WithAllocations(config.Allocations),
 		process: prometheus.NewRegistry(),
 		options: promhttp.HandlerOpts{
 			ErrorLog:          slog.NewLogLogger(config.Logger.Handler(), slog.LevelError),

@@ -20,6 +20,7 @@ import (
 	"github.com/prometheus/common/version"
 	"github.com/prometheus/exporter-toolkit/web"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/allocation"
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -30,6 +31,8 @@ type Config struct {
 	Window      time.Duration
 	// Lean serves fewer series.
 	Lean bool
+	// Allocations tells who holds the GPUs. It may be nil.
+	Allocations func() []allocation.Answer
 	// MaxRequests limits the scrapes in flight. Zero means no limit.
 	MaxRequests     int
 	ExporterMetrics bool

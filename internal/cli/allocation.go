@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"github.com/gpupulse/gpupulse_exporter/internal/allocation"
+)
+
+// allocationFlags say where the GPUs' holders are found.
+type allocationFlags struct {
+	kubeletSocket string
+	slurmJobDir   string
+}
+
+func (f *allocationFlags) add(cmd flagAdder) {
+	cmd.Flag("kubelet.socket", "Name the pods that hold GPUs. Give the kubelet's pod-resources socket, usually /var/lib/kubelet/pod-resources/kubelet.sock.").
+		PlaceHolder("PATH").StringVar(&f.kubeletSocket)
+	cmd.Flag("slurm.job-dir", "Name the Slurm jobs that hold GPUs. Give the directory that gpupulse-prolog fills, or that of dcgm-exporter's job mapping.").
+		PlaceHolder("DIR").StringVar(&f.slurmJobDir)
+}
+
+func (f *allocationFlags) sources() []allocation.Source {
+	var sources []allocation.Source
+	if f.kubeletSocket != "" {
+		sources = append(sources, allocation.Kubelet{Path: f.kubeletSocket})
+	}
+	if f.slurmJobDir != "" {
+		sources = append(sources, allocation.JobDir{Path: f.slurmJobDir})
+	}
+	return sources
+}
