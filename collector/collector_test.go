@@ -35,17 +35,10 @@ func TestMain(m *testing.M) {
 
 // demoStore has the bursting GPU, the one under MPS, and the one under MIG.
 func demoStore(t *testing.T) *store.Store {
-	st := demotest.Run(t, 20500*time.Millisecond, 1, store.Options{Devices: gpu.Selection{"2", "5", "7"}, Keeper: keeper{}})
+	st := demotest.Run(t, 20500*time.Millisecond, 1, store.Options{Devices: gpu.Selection{"2", "5", "7"}, HasState: true})
 	st.SetKernelLog(errors.New("denied"))
 	return st
 }
-
-// keeper gives the demo the metrics of a state.
-type keeper struct{}
-
-func (keeper) Added(*store.GPU)      {}
-func (keeper) Searched(*store.Store) {}
-func (keeper) Remembers() store.Kept { return store.Kept{Since: time.Unix(1, 0), GPUs: 3} }
 
 // registryOf also checks that each series agrees with what Describe has sent.
 func registryOf(gpus *collector.Collector) *prometheus.Registry {
@@ -118,7 +111,7 @@ func TestGoldenMetricsAreCleanUnderPromtool(t *testing.T) {
 
 // longDemo has all GPUs, for long enough to show their step time.
 func longDemo(t *testing.T) *store.Store {
-	st := demotest.Run(t, 65*time.Second, 1, store.Options{Keeper: keeper{}})
+	st := demotest.Run(t, 65*time.Second, 1, store.Options{HasState: true})
 	st.SetKernelLog(errors.New("denied"))
 	return st
 }

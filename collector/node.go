@@ -14,15 +14,15 @@ func nodeFamilies() []family {
 		gauge("gpus", "Number of GPUs served, those that are down included.",
 			func(s *scrape) { s.emit(float64(len(s.node.GPUs))) }),
 		gauge("gpus_expected", "Number of GPUs that the node should have: from --expect-gpus, or else from the state.", func(s *scrape) {
-			expected := cmp.Or(s.node.ExpectGPUs, s.node.Kept.GPUs)
+			expected := cmp.Or(s.node.ExpectGPUs, s.node.KnownGPUs)
 			s.emitIf(expected > 0, float64(expected))
 		}),
 		gauge("kernel_log_up", "Whether the kernel log is being read. Some Xids and all SXids come only there.",
 			func(s *scrape) {
 				s.emitIf(s.node.KernelLogErr != nil || s.node.KernelLogRead, oneIf(s.node.KernelLogRead))
 			}),
-		gauge("state_saved", "Whether the state that outlives a restart could be saved when that was last tried. Absent without a state.",
-			func(s *scrape) { s.emitIf(!s.node.Kept.Since.IsZero(), oneIf(s.node.Kept.SaveErr == nil)) }),
+		gauge("state_saved", "Whether the state that outlives a restart could be opened and saved when that was last tried. Absent without a state.",
+			func(s *scrape) { s.emitIf(s.node.Kept.Wanted, oneIf(s.node.Kept.SaveErr == nil)) }),
 		gauge("window_seconds", "Length of the window of extremes and quantiles, besides the second in progress.",
 			func(s *scrape) { s.emit(s.window.Seconds()) }),
 

@@ -69,7 +69,7 @@ func TestEveryProblemConditionHasAnAlert(t *testing.T) {
 		}
 	}
 	for _, row := range diagnosis.Table() {
-		if row.Severity != diagnosis.Notice && !slices.Contains(covered, row.Name) {
+		if row.Action != diagnosis.None && !slices.Contains(covered, row.Name) {
 			t.Errorf("no alert covers the condition %s", row.Name)
 		}
 	}

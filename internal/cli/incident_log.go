@@ -29,6 +29,9 @@ type incidentID struct {
 	began   time.Duration
 }
 
+// recountPeriod finds the incidents that have become problems only because another GPU has changed.
+const recountPeriod = 30 * time.Second
+
 // logIncidents runs until ctx ends. It has a goroutine of its own, so a log that blocks holds up no sample.
 func logIncidents(ctx context.Context, source *source, logger *slog.Logger, options verdict.Options) {
 	options.Recall = math.MaxInt64
@@ -36,15 +39,17 @@ func logIncidents(ctx context.Context, source *source, logger *slog.Logger, opti
 	for {
 		select {
 		case <-source.incidentsChanged:
-			l.update(ctx)
-			sampler.Sleep(ctx, time.Second)
+		case <-time.After(recountPeriod):
 		case <-ctx.Done():
 			return
 		}
+		l.update(ctx)
+		sampler.Sleep(ctx, time.Second)
 	}
 }
 
 func (l *incidentLog) update(ctx context.Context) {
+	verdict.CountProblems(l.store)
 	node := l.store.Snapshot(0, store.NoTimeline)
 	ended := map[incidentID]bool{}
 	for n, result := range verdict.Of(&node, l.options) {
@@ -53,7 +58,7 @@ func (l *incidentLog) update(ctx context.Context) {
 		for _, i := range result.Incidents {
 			id := incidentID{state.Index, state.UUID, i.Symptom, i.Began}
 			wasEnded, started := l.ended[id]
-			if i.Told != nil || i.Forming() && !started {
+			if i.Earlier || i.Forming() && !started {
 				continue
 			}
 			ended[id] = !i.Open

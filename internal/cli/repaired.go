@@ -32,7 +32,7 @@ func addRepaired(app *kingpin.Application) (*kingpin.CmdClause, command) {
 func (c *repairedCommand) run(*invocation) (int, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
 	defer cancel()
-	repaired, noted, err := state.Repair(ctx, c.dir, c.devices)
+	repaired, noted, err := state.Repair(ctx, c.dir, state.ThisHost("/proc"), c.devices)
 	if err != nil {
 		return exitError, err
 	}

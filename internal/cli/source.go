@@ -19,7 +19,6 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
-	"github.com/gpupulse/gpupulse_exporter/internal/state"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/workload"
 )
@@ -56,11 +55,11 @@ func (f *driverFlags) driver(clock gpu.Clock, options nvidia.Options) gpu.Driver
 // sourceFlags are those of the commands that fill a store.
 type sourceFlags struct {
 	driverFlags
-	references             gpu.References
-	replayPath             string
-	replaySpeed            float64
-	replay                 smilog.Options
-	procfs, kmsg, stateDir string
+	references                    gpu.References
+	replayPath                    string
+	replaySpeed                   float64
+	replay                        smilog.Options
+	procfs, sysfs, kmsg, stateDir string
 	// replayFile, if set, has the content of replayPath, and is read from its start each time.
 	replayFile *os.File
 	// progress is nil unless a user watches.
@@ -98,6 +97,7 @@ func (f *sourceFlags) add(cmd flagAdder) {
 	}
 	cmd.Flag("collector.disable-defaults", "Enable only the collectors that are named.").BoolVar(&f.disableDefaults)
 	cmd.Flag("path.procfs", "procfs mountpoint, for the workloads collector and the time of the boot.").Default("/proc").StringVar(&f.procfs)
+	cmd.Flag("path.sysfs", "sysfs mountpoint, to see which GPUs were handed to virtual machines.").Default("/sys").StringVar(&f.sysfs)
 	cmd.Flag("path.kmsg", "The kernel log, in which the health collector finds Xids and SXids. Give an empty path to leave it unread.").
 		Envar("GPUPULSE_KMSG").Default("/dev/kmsg").StringVar(&f.kmsg)
 }
@@ -142,17 +142,16 @@ func (f *sourceFlags) open(options store.Options, nvml nvidia.Options, logger *s
 	}
 	options.Clock = gpu.NewLiveClock()
 	f.sampler.Groups, f.sampler.Logger = groups, logger
-	var keeper *state.Keeper
 	if !f.demo {
-		options.Source.Uptime, keeper = uptime(f.procfs), f.openState(options.Clock, logger)
-	}
-	if keeper != nil {
-		options.Keeper = keeper
+		options.Source.Uptime = uptime(f.procfs)
+		options.HasState = f.stateDir != ""
+		options.PCIDrivers = func() map[string]string { return gpu.PCIDrivers(f.sysfs) }
+		options.Logger = logger
 	}
 	s := sampledSource(f.driver(options.Clock, nvml), options, f.sampler)
 	s.incidentsChanged = forLog
 	if !f.demo {
-		f.addHost(s, keeper, forState, logger)
+		f.addHost(s, forState, logger)
 	}
 	return s, nil
 }

@@ -48,6 +48,7 @@ const (
 	FewSMsActive        Name = "few_sms_active"
 	MemoryInUse         Name = "memory_in_use"
 	SamplingSlowed      Name = "sampling_slowed"
+	Starting            Name = "starting"
 	Unreadable          Name = "unreadable"
 )
 
@@ -128,6 +129,7 @@ func conditionTable() []Row {
 		{Name: MemoryInUse, Severity: Notice, Action: None, Needs: needs(gpu.MemoryUsed, gpu.Utilization)},
 		{Name: SamplingSlowed, Severity: Notice, Action: None},
 
+		{Name: Starting, Severity: Undetermined, Verdict: Unknown, Action: None},
 		// This row is last, because it holds when one of the others cannot be told.
 		{Name: Unreadable, Severity: Undetermined, Verdict: Unknown, Action: CheckDriver, ExplainedBy: []Name{NoAnswer}},
 	}

@@ -15,8 +15,6 @@ type Second struct {
 	Extremes   aggregate.Extremes
 
 	Card *Card
-	// Uptime is the time from the host's boot to the clock's zero, or zero if that is not known.
-	Uptime time.Duration
 	// Interval is the time between two samples, and Periods that between two readings of each group.
 	Interval time.Duration
 	Periods  [gpu.NumGroups]time.Duration

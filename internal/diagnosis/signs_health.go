@@ -36,7 +36,7 @@ func (j *Judge) pcieSign() sign {
 
 // nvlinkSign needs no load: unlike PCIe, NVLinks stay up at idle. MIG mode switches them off.
 func (j *Judge) nvlinkSign() sign {
-	if j.second.Gauges[MIGEnabled] > 0 {
+	if j.second.Gauges[MIGEnabled] > 0 || !j.second.Gauges.Known(LinksDown) {
 		return sign{}
 	}
 	return j.steadySign(j.second.Gauges[LinksDown] > 0)
@@ -50,14 +50,20 @@ func (j *Judge) memoryClockSign() sign {
 	return sign{}
 }
 
+// flagSign is the sign of a flag, which can be told if that gauge is known.
+func (j *Judge) flagSign(shown bool, gauge Gauge) sign {
+	if !shown && !j.second.Gauges.Known(gauge) {
+		return sign{}
+	}
+	return sign{shown: shown, judged: j.observed}
+}
+
 func (j *Judge) wornOutSign() sign {
 	gauges := &j.second.Gauges
-	return sign{shown: gauges[SRAMExceededFlag] > 0 || gauges[UnrepairableFlag] > 0 || gauges[RetiredPages] >= j.limits.MaxRetiredPages}
+	return j.flagSign(gauges[SRAMExceededFlag] > 0 || gauges[UnrepairableFlag] > 0 || gauges[RetiredPages] >= j.limits.MaxRetiredPages, RetiredPages)
 }
 
 func (j *Judge) fabricSign() sign {
-	gauges := &j.second.Gauges
-	joining := gauges[FabricState] == FabricNotStarted || gauges[FabricState] == FabricInProgress
-	justBooted := j.second.Uptime > 0 && j.second.Uptime+j.second.End < j.limits.FabricStartSeconds.Duration()
-	return sign{shown: joining && !justBooted || gauges[FabricUnhealthyFlag] > 0}
+	state := j.second.Gauges[FabricState]
+	return j.flagSign(state == FabricNotStarted || state == FabricInProgress, FabricState)
 }

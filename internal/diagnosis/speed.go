@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 const (
@@ -58,7 +59,10 @@ func (j *Judge) topClock() (clock float64, known bool) {
 
 // learnSpeed takes the parts of the second that no fault is blamed for.
 func (j *Judge) learnSpeed() {
-	if !j.mayWorkAtLeast(j.limits.MinLoadUtilization) {
+	// A read that fails can hide a fault.
+	failed := &j.second.Failed
+	isSure := failed[gpu.Reasons]+failed[gpu.PowerLimit]+failed[gpu.Power]+failed[gpu.Utilization] == 0
+	if !isSure || !j.mayWorkAtLeast(j.limits.MinLoadUtilization) {
 		return
 	}
 	var seconds, clockSum, freeSum float64
@@ -110,7 +114,12 @@ func median(values [usualSeconds]float64, filled int) float64 {
 
 // usualFor returns the speed that a part's work would have had without its fault.
 func (j *Judge) usualFor(p *part) usual {
-	if j.speed.count > 0 {
+	// A limit is read only every few seconds, so the last seconds before it was seen lowered may have been under it too.
+	doubtful := 0
+	if p.symptom == LimitHoldsBack {
+		doubtful = int(gpu.PowerLimit.Info().Group.Period() / time.Second)
+	}
+	if j.speed.count > 2*doubtful {
 		seen := j.speed.usual()
 		// A load that runs faster with the fault than the earlier one did without it is a lighter load.
 		isAnotherLoad := p.clock > (1+j.limits.NotableLoss)*seen.clock && j.farUnderLimit()

@@ -52,6 +52,8 @@ type Standing struct {
 	// Urgent gives the symptom its full severity for now, whatever its grade.
 	Urgent bool
 	Grade  Grade
+	// Clean is the seconds in which the test could tell, and the symptom did not show.
+	Clean float64
 
 	// counted is the share of the second in which the streak was long enough for its cost to be booked.
 	counted float64
@@ -87,11 +89,14 @@ func (j *Judge) follow(symptom Symptom) Standing {
 	if found.refutes {
 		streak.alive = false
 	}
+	standing := Standing{Shown: found.shown}
+	if !found.shown {
+		standing.Clean = found.judged
+	}
 	if !found.shown && !streak.alive {
-		return Standing{}
+		return standing
 	}
 
-	standing := Standing{Shown: found.shown}
 	if found.shown {
 		standing.Begins = j.extend(streak, rule, found)
 	}

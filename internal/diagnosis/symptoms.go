@@ -8,7 +8,7 @@ import (
 )
 
 // Symptom is something that one second can show. Each belongs to a condition,
-// and some conditions have several. Its number is never stored.
+// and some conditions have several. It is stored by its name, and never by its number.
 type Symptom uint8
 
 // The symptoms that take time from the account.
@@ -45,6 +45,7 @@ const (
 	MemoryWornOut
 	RepairWaits
 	FabricMissing
+	FabricFailed
 	NoLicence
 	BadInfoROM
 	XidSerious
@@ -84,6 +85,8 @@ type Rule struct {
 	Mild bool
 	// Lingers marks an event that leaves the GPU broken, although no reading shows that.
 	Lingers bool
+	// ComesUp marks what is normal for a while after a boot, a load of the driver or a return of the GPU.
+	ComesUp bool
 	// Keeps are the gauges that an incident keeps as its evidence.
 	Keeps []Gauge
 
@@ -133,7 +136,7 @@ func symptomTable() (table [NumSymptoms]Rule) {
 		return func(j *Judge) sign { return j.hardwareSign(symptom, table[symptom].tolerated) }
 	}
 	flag := func(condition Name, gauge Gauge) Rule {
-		test := func(j *Judge) sign { return sign{shown: j.second.Gauges[gauge] > 0} }
+		test := func(j *Judge) sign { return j.flagSign(j.second.Gauges[gauge] > 0, gauge) }
 		return Rule{Condition: condition, Kind: Flag, Keeps: []Gauge{gauge}, test: test}
 	}
 
@@ -194,7 +197,7 @@ func symptomTable() (table [NumSymptoms]Rule) {
 			test: (*Judge).pcieSign, tolerated: mostSeconds, settle: sustained, settledBy: gpu.PCIeWidth,
 		},
 		ShortNVLinks: {
-			Condition: NVLinkDown, Kind: Steady, Keeps: []Gauge{LinksUp, LinksDown, FabricState},
+			Condition: NVLinkDown, Kind: Steady, ComesUp: true, Keeps: []Gauge{LinksUp, LinksDown, FabricState},
 			test: (*Judge).nvlinkSign, tolerated: mostSeconds,
 		},
 		SlowMemory: {
@@ -218,7 +221,8 @@ func symptomTable() (table [NumSymptoms]Rule) {
 			Condition: MemoryUnrepairable, Kind: Flag, Keeps: []Gauge{SRAMExceededFlag, UnrepairableFlag, RetiredPages},
 			test: (*Judge).wornOutSign,
 		},
-		FabricMissing: {Condition: FabricNotReady, Kind: Flag, Keeps: []Gauge{FabricState}, test: (*Judge).fabricSign},
+		FabricMissing: {Condition: FabricNotReady, Kind: Flag, ComesUp: true, Keeps: []Gauge{FabricState}, test: (*Judge).fabricSign},
+		FabricFailed:  flag(FabricNotReady, FabricUnhealthyFlag),
 
 		// The old ones had been in the kernel log for long when it was first read.
 		XidSerious:     {Condition: SeriousXid, Kind: Event, Lingers: true},
@@ -234,6 +238,7 @@ func symptomTable() (table [NumSymptoms]Rule) {
 			test: (*Judge).idleMemorySign, settle: limits.MemoryInUseSeconds.Duration(),
 		},
 	}
+	table[NoLicence].ComesUp = true
 	for symptom := range table {
 		rule := &table[symptom]
 		rule.Mild = rule.Mild || rule.Condition.Row().Severity != Problem

@@ -1,6 +1,9 @@
 package gpu
 
-import "time"
+import (
+	"sync/atomic"
+	"time"
+)
 
 // Source is where readings come from, with what it can promise about them.
 type Source struct {
@@ -37,10 +40,32 @@ type Clock interface {
 	Now() time.Duration
 }
 
-type liveClock struct{ origin time.Time }
+type liveClock struct {
+	started time.Time
+	origin  atomic.Pointer[time.Time]
+}
 
-func (c liveClock) Origin() time.Time  { return c.origin.UTC() }
-func (c liveClock) Now() time.Duration { return time.Since(c.origin) }
+// NewLiveClock returns the monotonic clock, starting at zero. Its origin follows the system's clock when that is set.
+func NewLiveClock() Clock {
+	c := &liveClock{started: time.Now()}
+	c.origin.Store(new(c.started.UTC()))
+	return c
+}
 
-// NewLiveClock returns the monotonic clock, starting at zero.
-func NewLiveClock() Clock { return liveClock{time.Now()} }
+func (c *liveClock) Now() time.Duration { return time.Since(c.started) }
+
+func (c *liveClock) Origin() time.Time {
+	now := time.Now()
+	origin := followWall(*c.origin.Load(), now.UTC(), now.Sub(c.started))
+	c.origin.Store(&origin)
+	return origin
+}
+
+// followWall moves an origin only after a step of the wall clock, so that times which were told stay the same.
+func followWall(origin, wall time.Time, elapsed time.Duration) time.Time {
+	const leastStep = 500 * time.Millisecond
+	if present := wall.Add(-elapsed); present.Sub(origin).Abs() >= leastStep {
+		return present
+	}
+	return origin
+}

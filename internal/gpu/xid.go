@@ -17,6 +17,8 @@ type Xid struct {
 	// long ago it was raised, unless it is Undated.
 	Found, Undated bool
 	Age            time.Duration
+	// Line is the sequence number of its record in this boot's kernel log, plus one. It is zero if it came otherwise.
+	Line uint64
 }
 
 // The codes that the program itself must know.

@@ -33,7 +33,7 @@ func (r *Record) CutTo(span *Sum) (incidents []*Incident) {
 	copy(unclaimed[:], span.Account.Cost[:])
 
 	for _, incident := range r.Incidents() {
-		isMeasured := incident.Told == nil && incident.Rule().Kind != diagnosis.Event
+		isMeasured := !incident.Earlier && incident.Rule().Kind != diagnosis.Event
 		switch {
 		case !isMeasured || incident.SeverityAt(span.End) == "":
 		case incident.Start >= span.Start && incident.End <= span.End:

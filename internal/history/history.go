@@ -46,7 +46,11 @@ func New(options Options) *History {
 
 // Add takes the second that follows the previous one. It reports whether an incident has begun or ended.
 func (h *History) Add(second *diagnosis.Second, judged *diagnosis.Judged) (changed bool) {
+	wasFailing := h.latest.Failed != diagnosis.Failures{}
 	h.latest.set(second, judged)
+	if !wasFailing && second.Failed != (diagnosis.Failures{}) {
+		h.latest.FailureBouts = 1
+	}
 	h.beforeLatest = h.run.Account.Seconds
 	h.run.addBetween(&h.latest, h.options.From, math.MaxInt64)
 	if h.day != nil {

@@ -29,6 +29,12 @@ type Incident struct {
 	Cleared bool
 	// Regressed tells that the GPU's link had been better before.
 	Regressed bool
+	// DuringStart tells that it has shown only while the GPU was starting, when that is normal.
+	DuringStart bool
+	// Problem is set once the incident has been counted as one.
+	Problem *Problem
+	// CleanMark is the symptom's clean time when it last showed. See Record.CleanSince.
+	CleanMark float64
 
 	// Lost is the seconds that it took from the account. Bounded is the part of that which is only an upper limit.
 	Lost, Bounded float64
@@ -40,13 +46,20 @@ type Incident struct {
 	// gauges has a range for each that the symptom's rule keeps. Like Xids, it is shared by copies.
 	gauges []aggregate.Range
 
-	// These are of an outage, which may have come several times.
-	Outages int
-	Cause   error
-	Xids    []Raised
+	// Times counts how often the symptom came, with pauses that were too short to end the incident.
+	Times int
+	// Cause is that of an outage.
+	Cause error
+	Xids  []Raised
+	// lastLine is the newest of the kernel's lines that it has, or notOnlyLines.
+	lastLine uint64
 
-	// Told is set for an incident of an earlier process.
+	// Earlier tells that the incident was remembered, so its seconds are in no sum.
+	Earlier bool
+	// Told is set if only its sentences were remembered, and not its facts.
 	Told *Told
+	// Foreign is what a newer version stored with it.
+	Foreign []byte
 	// Unlisted is set for an entry that stands for what is not listed one by one.
 	Unlisted *Unlisted
 }
@@ -69,6 +82,15 @@ func (i *Incident) Gauge(gauge diagnosis.Gauge) aggregate.Range {
 		return i.gauges[n]
 	}
 	return aggregate.Range{}
+}
+
+// SetGauge is the reverse of Gauge, for an incident that is being remembered.
+func (i *Incident) SetGauge(gauge diagnosis.Gauge, values aggregate.Range) {
+	keeps := i.Rule().Keeps
+	if i.gauges == nil {
+		i.gauges = make([]aggregate.Range, len(keeps))
+	}
+	i.gauges[slices.Index(keeps, gauge)] = values
 }
 
 // AtMost tells that the incident may well have cost less than Lost.
@@ -107,6 +129,9 @@ func (i *Incident) include(second *diagnosis.Second) {
 		i.includeDowntime(&second.Downtime)
 		return
 	}
+	if i.Observed == 0 || second.Start > i.End {
+		i.Times++
+	}
 	i.End = second.End
 	i.Observed += second.Totals.Observed
 	i.Clock.Merge(second.Totals.BusySMClock)
@@ -131,7 +156,7 @@ func rangeOf(gauges *diagnosis.Gauges, gauge diagnosis.Gauge) aggregate.Range {
 
 func (i *Incident) includeDowntime(down *diagnosis.Downtime) {
 	i.End = down.End
-	i.Outages += down.Begun
+	i.Times += down.Begun
 	// Any other cause says more than a delay.
 	if i.Cause == nil || errors.Is(i.Cause, gpu.ErrSilent) {
 		i.Cause = down.Cause
@@ -163,7 +188,7 @@ func Total(incidents []*Incident) *Incident {
 		total.Clock.Merge(other.Clock)
 		total.Power.Merge(other.Power)
 		total.Extremes.Merge(&other.Extremes)
-		total.Outages += other.Outages
+		total.Times += other.Times
 		total.addXids(other.Xids...)
 		for n := range min(len(total.gauges), len(other.gauges)) {
 			total.gauges[n].Merge(other.gauges[n])

@@ -23,6 +23,11 @@ type incidents struct {
 	ended   []*Incident
 	dropped [diagnosis.NumSymptoms]Unlisted
 	links   Links
+	start   start
+	// clean has each symptom's seconds in which it could have shown, and did not.
+	clean [diagnosis.NumSymptoms]float64
+	// problems is replaced and never changed, so readers share it.
+	problems map[diagnosis.Name]Tally
 
 	// nonFatal has the latest error of each code that a link has survived.
 	nonFatal   []Raised
@@ -50,7 +55,10 @@ func (all *incidents) add(second *diagnosis.Second, judged *diagnosis.Judged) (c
 			changed = all.end(symptom) || changed
 		}
 		if standing.Shown {
-			all.show(symptom, second)
+			changed = all.show(symptom, second) || changed
+		} else if standing.Clean > 0 {
+			all.clean[symptom] += standing.Clean
+			all.start.cameUp.Add(symptom)
 		}
 		if open := all.open[symptom]; open != nil && symptom.Rule().Kind != diagnosis.Event {
 			open.charge(&judged.Account)
@@ -58,6 +66,7 @@ func (all *incidents) add(second *diagnosis.Second, judged *diagnosis.Judged) (c
 		}
 	}
 	all.links.learn(second)
+	all.start.noteReturn(&second.Downtime)
 	return changed
 }
 
@@ -68,18 +77,24 @@ func (i *Incident) isOver(standing *diagnosis.Standing, now time.Duration) bool 
 	return standing.Begins || !standing.Open
 }
 
-// show adds a second to the symptom's open incident, or opens one.
-func (all *incidents) show(symptom diagnosis.Symptom, second *diagnosis.Second) {
+// show adds a second to the symptom's open incident, or opens one. It reports whether the time to start has run out.
+func (all *incidents) show(symptom diagnosis.Symptom, second *diagnosis.Second) (changed bool) {
 	if all.open[symptom] == nil {
 		start := second.Start
 		if symptom == diagnosis.Outage {
 			start = second.Downtime.Start
 		}
 		all.begin(symptom, start)
+		all.open[symptom].Problem = all.unendedProblem(symptom)
+		all.open[symptom].DuringStart = symptom.Rule().ComesUp && !all.wasProblem(symptom)
 	}
 	open := all.open[symptom]
 	open.include(second)
+	open.CleanMark = all.clean[symptom]
 	open.Regressed = open.Regressed || all.links.hasRegressed(symptom, &second.Gauges)
+	changed = open.DuringStart && !all.start.excuses(symptom, second.End)
+	open.DuringStart = open.DuringStart && !changed
+	return changed
 }
 
 func (all *incidents) begin(symptom diagnosis.Symptom, at time.Duration) {
@@ -131,7 +146,7 @@ func (all *incidents) makeRoom(now time.Duration) {
 		if !tooOld && len(all.ended) <= MaxIncidents {
 			return
 		}
-		if oldest.Told == nil {
+		if !oldest.Earlier {
 			all.dropped[oldest.Symptom].count(oldest)
 		}
 		all.ended = slices.Concat(all.ended[:n], all.ended[n+1:])
@@ -143,12 +158,15 @@ type Record struct {
 	// Ended and Open must not be changed. Open has faint incidents too.
 	Ended, Open []*Incident
 	Links       Links
+	// Problems must not be changed either.
+	Problems map[diagnosis.Name]Tally
 
+	clean   [diagnosis.NumSymptoms]float64
 	dropped [diagnosis.NumSymptoms]Unlisted
 }
 
 func (all *incidents) record() Record {
-	record := Record{Ended: all.ended, Links: all.links, dropped: all.dropped}
+	record := Record{Ended: all.ended, Links: all.links, Problems: all.problems, clean: all.clean, dropped: all.dropped}
 	for _, open := range all.open {
 		if open != nil {
 			record.Open = append(record.Open, open)
@@ -159,3 +177,8 @@ func (all *incidents) record() Record {
 
 // Incidents returns those that have ended, and then those that are open.
 func (r *Record) Incidents() []*Incident { return slices.Concat(r.Ended, r.Open) }
+
+// CleanSince returns for how many seconds the incident's symptom has been tested since it last showed, and was not found.
+func (r *Record) CleanSince(incident *Incident) float64 {
+	return r.clean[incident.Symptom] - incident.CleanMark
+}

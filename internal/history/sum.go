@@ -16,6 +16,8 @@ type Sum struct {
 	Extremes aggregate.Extremes
 	Account  diagnosis.Account
 	Failed   diagnosis.Failures
+	// FailureBouts counts the times at which reads began to fail.
+	FailureBouts uint64
 	// Shown has each symptom that any second showed, however faintly.
 	Shown diagnosis.SymptomSet
 	// These are the power of the idle seconds, and of the loaded ones.
@@ -56,6 +58,7 @@ func (s *Sum) add(next *Sum) {
 	for reading := range s.Failed {
 		s.Failed[reading] += next.Failed[reading]
 	}
+	s.FailureBouts += next.FailureBouts
 	s.Shown |= next.Shown
 	s.IdlePower.Merge(next.IdlePower)
 	s.LoadPower.Merge(next.LoadPower)
@@ -79,6 +82,9 @@ func (s *Sum) part(from, until time.Duration) Sum {
 	part.End = min(s.End, until)
 	share := float64(part.Length()) / float64(s.Length())
 
+	if part.Start > s.Start {
+		part.FailureBouts = 0
+	}
 	part.Totals.Scale(share)
 	part.Account = diagnosis.Account{}
 	part.Account.Add(&s.Account, share)

@@ -1,6 +1,8 @@
 package history
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -10,6 +12,9 @@ import (
 
 // OneFault is how far apart two routes can report the same fault. Events are fetched once a second.
 const OneFault = 3 * time.Second
+
+// notOnlyLines marks an incident that the kernel log could not bring again.
+const notOnlyLines = math.MaxUint64
 
 // Raised is one code of an incident, with the time of its first report.
 type Raised struct {
@@ -21,7 +26,7 @@ type Raised struct {
 func (h *History) AddXid(at time.Duration, report gpu.Xid) {
 	all := &h.incidents
 	raised := Raised{Xid: report, At: at}
-	wasRepaired := report.Found && all.links.Repaired && at < all.repairedAt
+	wasRepaired := report.Found && all.links.Repaired && at <= all.repairedAt
 	if wasRepaired || all.isKnownHarmless(raised) {
 		return
 	}
@@ -44,6 +49,7 @@ func (h *History) AddXid(at time.Duration, report gpu.Xid) {
 	incident.Grade = diagnosis.Lasting
 	incident.Confirmed = true
 	incident.Holding = rule.Lingers && (rule.Mild || h.options.HoldXids)
+	incident.lastLine = max(incident.lastLine, cmp.Or(report.Line, notOnlyLines))
 	incident.addXids(raised)
 }
 

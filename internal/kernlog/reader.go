@@ -143,6 +143,7 @@ func (r *Reader) take(record string) {
 	if !r.caughtUp {
 		report.Found, report.Age = true, max(r.uptime-sinceBoot, 0)
 	}
+	report.Line = sequence + 1
 	r.deliver(report)
 	r.next.Store(sequence + 1)
 }

@@ -120,7 +120,7 @@ func (t *Teller) when(incidents []verdict.Incident) string {
 	lasted += " from " + t.time(first.Start)
 
 	switch {
-	case last.Told != nil:
+	case last.Earlier && last.End <= 0:
 		return "That was before the exporter restarted: " + lasted + " to " + t.time(last.End) + "."
 	case goesOn:
 		return "It is still going on: " + lasted + "."
@@ -142,7 +142,7 @@ func (t *Teller) cost(incidents []verdict.Incident) string {
 		if incident.Symptom.SlowsWork() && incident.CountsLoss {
 			lost += incident.Lost
 			bounded += incident.Bounded
-			inSpan = inSpan && incident.Told == nil && incident.Start >= span.Start && incident.End <= span.End
+			inSpan = inSpan && !incident.Earlier && incident.Start >= span.Start && incident.End <= span.End
 		}
 	}
 	if lost == 0 {

@@ -25,6 +25,8 @@ func (t *Teller) describe(i *verdict.Incident, ofSpan bool) Finding {
 		return Finding{Seen: i.Told.Text, Advice: i.Told.Advice}
 	case i.Unlisted != nil:
 		return unlisted(i)
+	case i.Condition == diagnosis.Starting:
+		return starting(i)
 	case len(i.Xids) > 0:
 		return t.xids(i)
 	case i.Rule().Kind == diagnosis.Flag:
@@ -112,7 +114,7 @@ func driverFlag(i *verdict.Incident) Finding {
 		}
 	case diagnosis.RecoveryAsked:
 		return recovery(uint64(value(diagnosis.RecoveryAction)))
-	case diagnosis.FabricMissing:
+	case diagnosis.FabricMissing, diagnosis.FabricFailed:
 		return fabric(value(diagnosis.FabricState))
 	default:
 		return wornOut(i)
@@ -160,8 +162,8 @@ func (t *Teller) outage(i *verdict.Incident) Finding {
 		text = "It was found missing " + t.at(i.Start)
 	}
 	switch {
-	case i.Outages > 1:
-		text += fmt.Sprintf(", and was silent %d times, for %s of %s", i.Outages, words.Seconds(i.Lost), words.Duration(i.End-i.Start))
+	case i.Times > 1:
+		text += fmt.Sprintf(", and was silent %d times, for %s of %s", i.Times, words.Seconds(i.Lost), words.Duration(i.End-i.Start))
 	case !i.Holding:
 		text += ", and came back after " + words.Seconds(i.Lost)
 	}

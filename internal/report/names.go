@@ -42,6 +42,7 @@ func title(name diagnosis.Name) string {
 		diagnosis.FewSMsActive:        "few SMs active",
 		diagnosis.MemoryInUse:         "memory in use",
 		diagnosis.SamplingSlowed:      "sampling slowed",
+		diagnosis.Starting:            "starting",
 		diagnosis.Unreadable:          "unreadable",
 	}[name]
 }

@@ -26,8 +26,10 @@ func (t *Teller) Remarks() []Finding {
 	return slices.DeleteFunc(remarks, func(f Finding) bool { return f.Seen == "" })
 }
 
+// hasAny tells that one of the conditions holds, or has an incident in the list.
 func (t *Teller) hasAny(names ...diagnosis.Name) bool {
-	return slices.ContainsFunc(names, t.result.Has)
+	isOfThese := func(i verdict.Incident) bool { return i.Unlisted == nil && slices.Contains(names, i.Condition) }
+	return slices.ContainsFunc(names, t.result.Has) || slices.ContainsFunc(t.result.Incidents, isOfThese)
 }
 
 // tookClock tells that a cause took enough of the clock, and for long enough, to be worth a remark.
@@ -41,7 +43,7 @@ func (t *Teller) tookClock(cause aggregate.Cause) bool {
 
 // briefBrake has no twin for hw_slowdown, which flashes on healthy GPUs.
 func (t *Teller) briefBrake() Finding {
-	if t.figures.Span.Totals.Episodes[aggregate.PowerBrake] == 0 || t.result.Has(diagnosis.PowerBrake) {
+	if t.figures.Span.Totals.Episodes[aggregate.PowerBrake] == 0 || t.hasAny(diagnosis.PowerBrake) {
 		return Finding{}
 	}
 	return Finding{Seen: "The power brake was on " + t.extent(aggregate.PowerBrake) + ", too briefly to be judged a fault.", Advice: "Watch for longer."}

@@ -50,10 +50,10 @@ func New(node store.Node, options Options) *Report {
 		options.Notes = append(slices.Clone(options.Notes), "This process has no permission to use "+indexNames(node.Forbidden)+", which the report leaves out.")
 	}
 	if len(options.Devices) == 0 {
-		options.ExpectGPUs = cmp.Or(options.ExpectGPUs, node.ExpectGPUs)
+		options.ExpectGPUs = cmp.Or(max(options.ExpectGPUs-node.HandedOver, 0), node.ExpectGPUs)
 	}
 	r := &Report{options: options, node: node, start: node.Now, end: node.Now}
-	r.options.Notes = slices.Concat(options.Notes, r.blindSpots())
+	r.options.Notes = slices.Concat(options.Notes, node.Notes, r.blindSpots())
 	if node.Scope == store.Chosen && len(node.GPUs) > 0 {
 		r.end = node.GPUs[0].Span.End
 		r.start = r.end

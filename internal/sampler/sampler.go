@@ -48,6 +48,7 @@ type Sampler struct {
 
 	loops      sync.WaitGroup
 	driverCall stopwatch
+	count      atomic.Int64
 	counted    atomic.Bool // the first Count has returned, and its workers exist
 
 	mu          sync.Mutex
@@ -96,6 +97,7 @@ func (s *Sampler) superviseDriver(ctx context.Context) error {
 		if err == nil {
 			s.seek(ctx, count, count != known)
 			known = count
+			s.count.Store(int64(count))
 		}
 		s.counted.Store(true)
 		s.checkReady()
@@ -155,7 +157,7 @@ func (s *Sampler) roster() []*worker {
 
 func (s *Sampler) checkReady() {
 	if s.counted.Load() && !slices.ContainsFunc(s.roster(), func(w *worker) bool { return w.status.is(seeking) }) {
-		s.store.Searched()
+		s.store.Searched(int(s.count.Load()))
 	}
 	if s.counted.Load() && !slices.ContainsFunc(s.roster(), func(w *worker) bool { return !w.status.settled() }) {
 		s.store.SetReady()

@@ -1,8 +1,11 @@
-// Package state keeps what must outlive a restart of the exporter, in one small file.
+// Package state keeps what must outlive a restart of the exporter, in one small
+// file. It gives the file's content to a store once, and from then on saves what
+// the store knows. Nothing calls back into it, so a slow disk holds up nothing else.
 package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,14 +14,10 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
 	"golang.org/x/time/rate"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
-	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
@@ -28,185 +27,196 @@ const (
 	Patience = 2 * time.Second
 	// savePeriod is how often the file follows an incident that goes on.
 	savePeriod = 30 * time.Second
-	// requestPeriod is how often the directory is searched for repairs.
-	requestPeriod = time.Second
+	// lookPeriod is how often the directory is searched for repairs, and how often what has failed is tried again.
+	lookPeriod = 250 * time.Millisecond
 )
 
-// Keeper is a store.Keeper. Nothing that a store calls touches the disk.
+// Keeper keeps the state of one store. Only Run's goroutine uses its fields.
 type Keeper struct {
 	dir    string
-	lock   *os.File
-	clock  gpu.Clock
+	host   Host
+	store  *store.Store
 	logger *slog.Logger
-	// searching is held during Searched, which calls the store, which calls Added.
-	searching sync.Mutex
+	opened chan struct{}
 
-	mu   sync.Mutex
-	file *file
-	// searched tells that the file has been compared with the node's GPUs.
-	searched bool
-	saveErr  error
-
-	written []byte // only Run uses it
+	lock *os.File
+	// file is nil until the state has been read.
+	file       *object[file]
+	foreigners map[string]foreign
+	// applied has the names of the requests for repairs that the store has had.
+	applied map[string]bool
+	// written is the file's content without its times of saving, or nil if it must be written again.
+	written []byte
 }
 
-// Open reads the state in dir, and holds that directory until the process ends. bootID is empty if it is not known.
-func Open(dir, bootID string, clock gpu.Clock, logger *slog.Logger) (*Keeper, error) {
-	k := &Keeper{dir: dir, clock: clock, logger: logger}
-	opened, abandoned := make(chan error), make(chan struct{})
-	defer close(abandoned)
-	go func() {
-		select {
-		case opened <- k.open(bootID):
-		case <-abandoned:
-			_ = k.lock.Close()
-		}
-	}()
-	select {
-	case err := <-opened:
-		return k, err
-	case <-time.After(Patience):
-		return nil, fmt.Errorf("%s is in use by another exporter, or its disk does not answer", dir)
-	}
+// New returns a Keeper that has not touched the disk yet.
+func New(dir string, host Host, st *store.Store, logger *slog.Logger) *Keeper {
+	st.SetSaved(fmt.Errorf("the disk of %s does not answer", dir))
+	return &Keeper{dir: dir, host: host, store: st, logger: logger, opened: make(chan struct{}), applied: map[string]bool{}}
 }
 
-func (k *Keeper) open(bootID string) (err error) {
-	if err := os.MkdirAll(k.dir, 0o750); err != nil {
-		return err
-	}
-	if k.lock, err = os.Open(k.dir); err != nil {
-		return err
-	}
-	if err := unix.Flock(int(k.lock.Fd()), unix.LOCK_EX); err != nil {
-		return &os.PathError{Op: "lock", Path: k.dir, Err: err}
-	}
-	if k.file, err = readFile(k.dir); err != nil {
-		k.file = &file{Format: format, Since: k.timeline().wall(0)}
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		path := filepath.Join(k.dir, fileName)
-		aside := fmt.Sprintf("%s.unreadable-%d", path, time.Now().UnixNano())
-		if renameErr := os.Rename(path, aside); renameErr != nil {
-			return errors.Join(err, renameErr)
-		}
-		k.logger.Warn("The state file cannot be read, so it was set aside; earlier faults are not known", "err", err, "file", aside)
-	}
-	if bootID != "" && k.file.BootID != "" && bootID != k.file.BootID {
-		k.file.KernelLogNext = 0
-		for n := range k.file.GPUs {
-			k.file.GPUs[n].clear(time.Time{})
-		}
-	}
-	if bootID != "" {
-		k.file.BootID = bootID
-	}
-	// Their files go once Run has saved the result.
-	k.applyRequests(nil)
-	return nil
-}
+// Opened is closed once the store has been given what is remembered.
+func (k *Keeper) Opened() <-chan struct{} { return k.opened }
 
-func (k *Keeper) timeline() timeline { return timeline{k.clock.Origin()} }
-
-// KernelLogNext returns the sequence number from which the kernel log has news.
-func (k *Keeper) KernelLogNext() uint64 {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return k.file.KernelLogNext
-}
-
-// Remembers implements store.Keeper.
-func (k *Keeper) Remembers() store.Kept {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	return store.Kept{Since: k.file.Since, GPUs: len(k.file.GPUs), SaveErr: k.saveErr}
-}
-
-// Added implements store.Keeper.
-func (k *Keeper) Added(g *store.GPU) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if r := k.file.find(g.Description().UUID); r != nil {
-		r.restore(g, k.timeline(), k.clock.Now())
-	}
-}
-
-// Run saves the store whenever changed gets a value, and a last time when ctx ends.
-// kernelLogNext is asked for the line of the kernel log that the store has not had yet.
-func (k *Keeper) Run(ctx context.Context, st *store.Store, changed <-chan struct{}, kernelLogNext func() uint64) {
+// Run opens the state, saves it whenever changed gets a value, and a last time when ctx ends. It never gives up.
+func (k *Keeper) Run(ctx context.Context, changed <-chan struct{}) {
+	defer k.close()
 	// The first few changes are saved at once. A flood of them is not.
 	const burst = 20
-	limiter, logFailure := rate.NewLimiter(1, burst), rate.Sometimes{Interval: time.Hour}
-	ticker := time.NewTicker(requestPeriod)
+	limiter := rate.NewLimiter(1, burst)
+	logFailure := rate.Sometimes{Interval: time.Hour}
+	ticker := time.NewTicker(lookPeriod)
 	defer ticker.Stop()
-	ready := st.Ready()
-	for savedAt, running := time.Now(), true; running; {
-		due := true
-		select {
-		case <-ctx.Done():
-			running = false
-		case <-ready:
-			ready = nil
-		case <-changed:
-			_ = limiter.Wait(ctx) // it fails only at the end, which is saved too
-		case <-ticker.C:
-			due = time.Since(savedAt) >= savePeriod
+
+	ready := k.store.Ready()
+	var dueAt time.Time
+	for {
+		isLast := ctx.Err() != nil
+		saved, err := k.step(isLast || !time.Now().Before(dueAt))
+		if saved {
+			dueAt = time.Now().Add(savePeriod)
 		}
-		requests := k.applyRequests(st)
-		if !due && len(requests) == 0 {
-			continue
+		if saved || err != nil {
+			k.store.SetSaved(err)
 		}
-		savedAt = time.Now()
-		saved, err := k.save(st, kernelLogNext())
 		if err != nil {
 			logFailure.Do(func() {
 				k.logger.Error("The state cannot be saved, so a restart would forget faults; will keep trying", "err", err)
 			})
 		}
-		for n := 0; saved && n < len(requests); n++ {
-			_ = os.Remove(requests[n]) // one that stays is not applied again
+		if isLast {
+			return
+		}
+
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		case <-ready:
+			ready = nil
+			dueAt = time.Time{}
+		case <-changed:
+			_ = limiter.Wait(ctx) // it fails only at the end, which is saved too
+			dueAt = time.Time{}
 		}
 	}
 }
 
-// save reports whether the file now has all that the keeper knows.
-func (k *Keeper) save(st *store.Store, kernelLogNext uint64) (bool, error) {
-	content, err := k.update(st, kernelLogNext)
-	if content == nil || bytes.Equal(content, k.written) {
-		return content != nil, err
+func (k *Keeper) close() {
+	if k.lock != nil {
+		_ = k.lock.Close()
+		k.lock = nil
 	}
-	if err = replaceFile(filepath.Join(k.dir, fileName), content); err == nil {
-		k.written = content
-		_ = k.lock.Sync() // not every file system can sync a directory
-	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.saveErr = err
-	return err == nil, err
 }
 
-// update returns the file's next content, or nil while the GPUs may still turn out to be another machine's.
-func (k *Keeper) update(st *store.Store, kernelLogNext uint64) ([]byte, error) {
-	k.searching.Lock()
-	defer k.searching.Unlock()
-	node := st.Snapshot(0, store.NoTimeline)
-	results := verdict.Of(&node, verdict.Options{Recall: history.Day})
+func (k *Keeper) path() string { return filepath.Join(k.dir, fileName) }
 
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if !k.searched && len(node.GPUs) > 0 {
-		return nil, nil
-	}
-	if k.searched {
-		k.file.KernelLogNext = kernelLogNext
-	}
-	for n := range node.GPUs {
-		s := &node.GPUs[n]
-		if s.UUID != "" && k.file.find(s.UUID) == nil && len(k.file.GPUs) < maxGPUs {
-			k.file.GPUs = append(k.file.GPUs, record{UUID: s.UUID})
-		}
-		if r := k.file.find(s.UUID); r != nil {
-			r.update(&node, &results[n], k.timeline())
+// step does whatever is left to do, and reports whether the file now has all that the store knows.
+func (k *Keeper) step(isDue bool) (saved bool, err error) {
+	if k.lock == nil || !holds(k.lock, k.dir) {
+		k.close()
+		if k.lock, err = lockDirectory(k.dir); err != nil {
+			return false, err
 		}
 	}
-	return json.MarshalIndent(k.file, "", " ")
+	if k.file == nil {
+		if err := k.open(); err != nil {
+			return false, err
+		}
+	}
+	if _, err := os.Stat(k.path()); err != nil {
+		k.written = nil
+	}
+
+	requests := k.requests()
+	k.apply(requests, k.store.Repair)
+	if !isDue && len(requests) == 0 && k.written != nil {
+		return false, nil
+	}
+	if err := k.save(requests); err != nil {
+		k.written = nil
+		return false, err
+	}
+	for _, name := range requests {
+		_ = os.Remove(filepath.Join(k.dir, name)) // one that stays is not applied again
+	}
+	return true, nil
+}
+
+func (k *Keeper) open() error {
+	stored, err := k.read()
+	if err != nil {
+		return err
+	}
+	clock := k.store.Clock()
+	gpus, foreigners := readRecords(&stored.known, timesOf(&stored.known, k.host, clock))
+	for _, name := range stored.known.Repairs {
+		k.applied[name] = true
+	}
+	// The repairs come before the store compares the GPUs with those that are there.
+	k.apply(k.requests(), func(repair store.Repair) {
+		for n := range gpus {
+			repair.ApplyTo(&gpus[n])
+		}
+	})
+	k.store.Remember(cmp.Or(stored.known.Since, clock.Origin()), gpus)
+	k.store.SetSaved(nil)
+	k.file = stored
+	k.foreigners = foreigners
+	close(k.opened)
+	return nil
+}
+
+// read sets a file aside only if it cannot be parsed. One that cannot be read just now is tried again.
+func (k *Keeper) read() (*object[file], error) {
+	data, err := readFile(k.path())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return &object[file]{}, nil
+	case err != nil && !errors.Is(err, errTooLarge):
+		return nil, err
+	}
+	stored, parseErr := parseFile(data)
+	if parseErr == nil {
+		return stored, nil
+	}
+	aside := fmt.Sprintf("%s.unreadable-%d", k.path(), time.Now().UnixNano())
+	if err := os.Rename(k.path(), aside); err != nil {
+		return nil, errors.Join(parseErr, err)
+	}
+	k.logger.Warn("The state file cannot be read, so it was set aside; earlier faults are not known", "err", cmp.Or(err, parseErr), "file", aside)
+	return &object[file]{}, nil
+}
+
+func (k *Keeper) save(repairs []string) error {
+	verdict.CountProblems(k.store)
+	clock := k.store.Clock()
+	t := times{origin: clock.Origin()}
+	since, gpus := k.store.Known()
+	previous := k.file.known
+	next := file{Format: max(format, previous.Format), Since: since.Round(time.Millisecond), BootID: cmp.Or(k.host.BootID, previous.BootID), Repairs: repairs}
+	for n := range gpus {
+		written, err := writeRecord(&gpus[n], k.foreigners[gpus[n].Key()], t)
+		if err != nil {
+			return err
+		}
+		next.GPUs = append(next.GPUs, written)
+	}
+	content, err := json.Marshal(&next)
+	if err != nil || bytes.Equal(content, k.written) {
+		return err
+	}
+
+	next.SavedAt = t.write(clock.Now())
+	next.SavedRunning = k.host.Running().Seconds()
+	k.file.known = next
+	data, err := json.MarshalIndent(k.file, "", " ")
+	if err != nil {
+		return err
+	}
+	if err := replaceFile(k.path(), data); err != nil {
+		return err
+	}
+	_ = k.lock.Sync() // not every file system can sync a directory
+	k.written = content
+	return nil
 }

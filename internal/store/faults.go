@@ -17,7 +17,10 @@ func (g *GPU) SetFault(now time.Duration, err error) {
 	if g.options.Span.endedBy(now) || err == nil && g.fault == nil {
 		return
 	}
-	g.judging.noteFault(now.Round(time.Millisecond), err)
+	if !g.hidden {
+		g.judging.noteFault(now.Round(time.Millisecond), err)
+	}
+	g.excused = g.excused && err != nil
 	g.options.tellChanged()
 	if err != nil && g.fault == nil {
 		g.aggregator.SetPowerLimits(0, 0)
@@ -49,8 +52,10 @@ func (j *judging) noteFault(at time.Duration, err error) {
 	// A second that has been judged stays as it is.
 	at = max(at, j.until)
 	last := len(j.outages) - 1
+	isDown := last >= 0 && j.outages[last].end == notOver
 	switch {
-	case last < 0 || j.outages[last].end != notOver:
+	case !isDown && err == nil:
+	case !isDown:
 		j.outages = append(j.outages, outage{start: at, end: notOver, cause: err})
 	case err == nil:
 		j.outages[last].end = max(at, j.outages[last].start)

@@ -31,7 +31,6 @@ func (l *Loop) Period(group gpu.Group) time.Duration {
 type GPU struct {
 	store   *Store
 	options *Options
-	uptime  time.Duration
 	slot    string
 	journal Journal
 
@@ -50,6 +49,11 @@ type GPU struct {
 	counters    map[counterID]counterValue
 	xids        map[uint64]Xid
 	xidErr      error
+	// lastLine is the newest of this boot's kernel lines that the GPU has had. found has the lines that were counted at the start.
+	lastLine uint64
+	found    []gpu.Xid
+	// excused is as in Known. hidden keeps a GPU that is away for a good reason out of snapshots.
+	excused, hidden bool
 	// counts has the driver's latest value of each counter that a condition can need.
 	counts map[gpu.Key]float64
 	// used has the kernels' time of each present workload.
@@ -68,7 +72,6 @@ func newGPU(s *Store, identity gpu.Identity) *GPU {
 	g := &GPU{
 		store:       s,
 		options:     options,
-		uptime:      s.Source().Uptime,
 		journal:     options.NewJournal(s),
 		description: Description{Identity: identity},
 		aggregator:  aggregate.New(options.kept()),
@@ -106,6 +109,8 @@ func (g *GPU) describe(change func(*Description)) {
 
 // SetIdentity replaces the identity, except that a GPU keeps its first index.
 func (g *GPU) SetIdentity(identity gpu.Identity) {
+	g.store.roster.Lock()
+	defer g.store.roster.Unlock()
 	g.setIdentity(identity)
 	g.store.placeInSlot(g, identity.PCIBusID)
 }
@@ -149,6 +154,7 @@ func (g *GPU) Add(sample *aggregate.Sample, cost Loop) {
 	if g.fastest == 0 || cost.Interval < g.fastest {
 		g.fastest = cost.Interval
 	}
+	g.excused = g.excused && cost.Samples == 0
 	g.loop.Samples += cost.Samples
 	g.loop.MissedTicks += cost.MissedTicks
 	g.loop.Calls += cost.Calls

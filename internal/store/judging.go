@@ -80,7 +80,7 @@ func (g *GPU) judgeOne(j *judging, sums *aggregate.Second) {
 	second := &j.second
 	*second = diagnosis.Second{
 		Start: j.until, End: max(sums.End, j.until), Totals: sums.Totals, Extremes: sums.Extremes,
-		Card: &g.card, Uptime: g.uptime, Interval: g.loop.Interval, Gains: j.gains, Activity: j.activity,
+		Card: &g.card, Interval: g.loop.Interval, Gains: j.gains, Activity: j.activity,
 	}
 	second.Downtime = j.takeDowntime(second.Start, second.End)
 	g.readGauges(second, j.observed)

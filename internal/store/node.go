@@ -52,10 +52,15 @@ type Node struct {
 	// KernelLogErr says why the kernel log is not being read, if it should be.
 	KernelLogErr  error
 	KernelLogRead bool
-	// Kept is zero without a Keeper.
-	Kept Kept
-	// ExpectGPUs is as in Options.
+	// Notes are about lines of the kernel log that made no condition.
+	Notes []string
+	Kept  Kept
+	// ExpectGPUs is as in Options, less HandedOver.
 	ExpectGPUs int
+	// KnownGPUs is how many GPUs the node should have by its state, or zero.
+	KnownGPUs int
+	// HandedOver counts the GPUs that virtual machines have. They are not among GPUs.
+	HandedOver int
 }
 
 // NodePower describes the sum of power over the node's GPUs at each instant.
@@ -120,11 +125,14 @@ func (n *Node) ReachesPresent() bool { return n.End() >= n.Now }
 
 func (s *Store) snapshot(node Node, window time.Duration, timeline Timeline) Node {
 	node.Source, node.Origin = s.Source(), s.options.Clock.Origin()
-	if s.options.Keeper != nil {
-		node.Kept = s.options.Keeper.Remembers()
-	}
 	s.mu.Lock()
-	node.KernelLogErr, node.KernelLogRead, node.ExpectGPUs = s.kernelLogErr, s.kernelLogRead, s.options.ExpectGPUs
+	node.KernelLogErr = s.kernelLogErr
+	node.KernelLogRead = s.kernelLogRead
+	node.Notes = slices.Clone(s.kernelNotes)
+	node.Kept = s.kept
+	node.KnownGPUs = s.expected
+	node.HandedOver = s.handedOver
+	node.ExpectGPUs = max(s.options.ExpectGPUs-s.handedOver, 0)
 	node.DriverErr, node.Forbidden = s.driverErr, slices.Sorted(maps.Keys(s.forbidden))
 	if node.DriverErr == nil && len(s.gpus) == 0 && len(node.Forbidden) > 0 {
 		node.DriverErr = s.forbidden[node.Forbidden[0]]

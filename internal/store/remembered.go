@@ -9,79 +9,165 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
 
-// Keeper gives a store what earlier processes knew. It is called without any of the store's locks.
-type Keeper interface {
-	// Added is called for each GPU before anything is written to it.
-	Added(*GPU)
-	// Searched is called whenever every GPU that the driver lists has been tried, and so before the store is ready.
-	Searched(*Store)
-	Remembers() Kept
+// Known is what outlives a restart of one GPU. A GPU is its UUID, or its slot if it never told a UUID.
+type Known struct {
+	gpu.Identity
+	Memory history.Memory
+	Xids   map[uint64]Xid
+	// Down tells that it did not answer when it was last seen.
+	Down bool
+	// Excused tells that an operator has accepted that it is gone. That ends when it answers again.
+	Excused bool
 }
 
-// Kept is what a Keeper says of itself.
+// Key is the same for a GPU in every process.
+func (k *Known) Key() string {
+	if k.UUID != "" {
+		return k.UUID
+	}
+	return gpu.Slot(k.PCIBusID)
+}
+
+// Kept tells how the state is doing.
 type Kept struct {
-	// Since is when it began to remember the node.
+	// Wanted tells that there should be a state.
+	Wanted bool
+	// Since is when it began to remember the node. It is zero until the state has been opened.
 	Since time.Time
-	// GPUs is how many the node should have.
-	GPUs int
-	// SaveErr says why the latest state could not be saved.
+	// SaveErr says why the latest state could not be opened or saved.
 	SaveErr error
 }
 
-// Searched tells the Keeper, if there is one.
-func (s *Store) Searched() {
+// SetSaved records why the state could not be opened or saved, or nil if it was saved.
+func (s *Store) SetSaved(err error) {
 	s.mu.Lock()
-	driverUp := s.driverErr == nil
-	s.mu.Unlock()
-	if s.options.Keeper != nil && driverUp {
-		s.options.Keeper.Searched(s)
+	defer s.mu.Unlock()
+	s.kept.SaveErr = err
+}
+
+func (s *Store) setKnownSince(since time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.kept.Since = since
+}
+
+// Remember gives the store what earlier processes have known since that time. It is called once, as early as it can be.
+func (s *Store) Remember(since time.Time, gpus []Known) {
+	s.roster.Lock()
+	defer s.roster.Unlock()
+	s.setKnownSince(since)
+	s.absent = append(s.absent, gpus...)
+	for _, g := range s.GPUs() {
+		s.recognise(g)
+	}
+	s.reconcile()
+}
+
+// recognise moves what is remembered of a GPU into it.
+func (s *Store) recognise(g *GPU) {
+	present := Known{Identity: g.Description().Identity}
+	if n := slices.IndexFunc(s.absent, func(k Known) bool { return k.Key() == present.Key() }); n >= 0 {
+		s.recognisedAny = s.recognisedAny || !g.Description().Remembered
+		g.remember(&s.absent[n])
+		s.absent = slices.Delete(s.absent, n, n+1)
 	}
 }
 
-// GPUs returns the GPUs in the order in which they were added.
-func (s *Store) GPUs() []*GPU {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.gpus)
-}
-
-// Forbidden tells whether this process may not use the GPU at that index.
-func (s *Store) Forbidden(index int) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.forbidden[index] != nil
-}
-
-// StandInFor makes a GPU that has never answered, and has no name, the one that is remembered.
-// Store.Add removes it when the real one comes.
-func (g *GPU) StandInFor(identity gpu.Identity) {
-	g.mu.Lock()
-	g.description.Remembered = true
-	g.description.UUID = identity.UUID
-	g.mu.Unlock()
-	g.options.Keeper.Added(g)
-	g.SetIdentity(identity)
-}
-
-// Remember gives a new GPU what an earlier process knew of it, with its counts of Xid errors.
-func (g *GPU) Remember(memory history.Memory, xids map[uint64]Xid) {
+func (g *GPU) remember(known *Known) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.history.Remember(memory)
-	maps.Copy(g.xids, xids)
+	g.history.Remember(known.Memory)
+	g.lastLine = max(g.lastLine, known.Memory.LastLine)
+	g.excused = known.Excused && g.loop.Samples == 0
+	for code, earlier := range known.Xids {
+		xid, counted := g.xids[code]
+		if !counted {
+			xid.Last = earlier.Last
+		}
+		xid.Count += earlier.Count
+		g.xids[code] = xid
+	}
+	// A state that was opened late shows which of the kernel's lines have now been counted twice.
+	for _, report := range g.found {
+		if xid := g.xids[report.Code]; report.Line > 0 && report.Line <= known.Memory.LastLine && xid.Count > 1 {
+			xid.Count--
+			g.xids[report.Code] = xid
+		}
+	}
+	g.found = nil
 }
 
-// Repair declares the GPU sound as it was at that time.
-func (g *GPU) Repair(at time.Duration) {
+// Known returns what a later process should remember, and since when that is known.
+func (s *Store) Known() (since time.Time, gpus []Known) {
+	s.roster.Lock()
+	defer s.roster.Unlock()
+	for _, g := range s.GPUs() {
+		if known := g.known(); known.Key() != "" {
+			gpus = append(gpus, known)
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.kept.Since, append(gpus, s.absent...)
+}
+
+func (g *GPU) known() Known {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	memory := g.draft(g.options.Clock.Now()).Memory()
+	memory.LastLine = g.lastLine
+	return Known{
+		Identity: g.description.Identity, Memory: memory, Xids: maps.Clone(g.xids),
+		Down: g.fault != nil, Excused: g.excused,
+	}
+}
+
+// Repair is an operator's word that some GPUs are sound as they are.
+type Repair struct {
+	// Keys are those of Known.
+	Keys []string
+	At   time.Duration
+}
+
+// ApplyTo changes what is remembered of a GPU that is not being watched, if the repair is for it.
+func (r *Repair) ApplyTo(known *Known) {
+	if slices.Contains(r.Keys, known.Key()) {
+		known.Memory.Repair(r.At)
+		// A GPU that went missing only after the repair is not accepted by it.
+		known.Excused = known.Down
+	}
+}
+
+// Repair applies one to the GPUs as they are now.
+func (s *Store) Repair(repair Repair) {
+	s.roster.Lock()
+	defer s.roster.Unlock()
+	for n := range s.absent {
+		repair.ApplyTo(&s.absent[n])
+	}
+	for _, g := range s.GPUs() {
+		if known := (Known{Identity: g.Description().Identity}); slices.Contains(repair.Keys, known.Key()) {
+			g.repair(repair.At)
+		}
+	}
+	s.reconcile()
+	s.options.tellChanged()
+}
+
+func (g *GPU) repair(at time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.history.Repair(at)
-	g.options.tellChanged()
+	g.excused = g.fault != nil
 }
 
-// Down tells whether the GPU has a fault now.
-func (g *GPU) Down() bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.fault != nil
+// CountProblem counts one of the incidents of a GPU's snapshot as a problem, once.
+func (s *Store) CountProblem(of gpu.Identity, incident *history.Incident, problem history.Problem) {
+	for _, g := range s.GPUs() {
+		g.mu.Lock()
+		if g.description.Index == of.Index && g.description.UUID == of.UUID {
+			g.history.CountProblem(incident, problem)
+		}
+		g.mu.Unlock()
+	}
 }

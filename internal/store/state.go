@@ -12,9 +12,6 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
 
-// LatestTime is the time by which it is judged whether reads fail now.
-const LatestTime = 30 * time.Second
-
 // State is a snapshot of one GPU. Its times are on the store's clock.
 type State struct {
 	gpu.Identity
@@ -30,8 +27,8 @@ type State struct {
 	Span   history.Sum
 	Detail aggregate.Detail
 	Record history.Record
-	// LatestFailed has the failed reads of the last LatestTime, in a snapshot of the Recent scope.
-	LatestFailed diagnosis.Failures
+	// Lately has the failed reads that still count, in a snapshot of the Recent scope.
+	Lately history.Failures
 	// TimeByState has the seconds of each state, up to a second ago. They never fall, and neither does TensorCycles.
 	TimeByState  [diagnosis.NumStates]float64
 	TensorCycles float64
@@ -81,7 +78,7 @@ func (s *State) LastReading() (at time.Duration, ok bool) {
 func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.shown {
+	if !g.shown || g.hidden {
 		return State{}, false
 	}
 	now := node.Now
@@ -133,9 +130,7 @@ func (g *GPU) describeScope(s *State, node *Node, window time.Duration, timeline
 	case Recent:
 		s.Span = draft.Between(node.Span.From, notOver)
 		s.Detail = s.Window.Detail
-		if s.Span.Failed != (diagnosis.Failures{}) {
-			s.LatestFailed = draft.Between(node.Now-LatestTime, notOver).Failed
-		}
+		s.Lately = draft.FailuresLately(node.Now)
 	case Chosen:
 		s.Span = draft.Between(node.Span.From, cmp.Or(node.Span.Until, notOver))
 		s.Detail = g.aggregator.DetailBetween(s.Span.Start, s.Span.End, node.Now)

@@ -3,7 +3,8 @@
 package store
 
 import (
-	"slices"
+	"errors"
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -48,8 +49,12 @@ type Options struct {
 	KeepIncidents time.Duration
 	// Changed each get a value when an incident may have begun or ended. No send waits.
 	Changed []chan<- struct{}
-	// Keeper may be nil. With one, a serious Xid holds until a repair.
-	Keeper Keeper
+	// HasState tells that what the store knows is saved. A serious Xid then holds until a repair.
+	HasState bool
+	// PCIDrivers, if set, returns the kernel's driver for each of NVIDIA's GPUs on the bus, by gpu.Slot.
+	PCIDrivers func() map[string]string
+	// Logger, if set, is told of GPUs that have come or gone.
+	Logger *slog.Logger
 	// ExpectGPUs is how many GPUs the user says that the node has, or zero.
 	ExpectGPUs int
 
@@ -64,7 +69,7 @@ func (o *Options) kept() aggregate.Config {
 
 // remembered says what the histories keep.
 func (o *Options) remembered() history.Options {
-	return history.Options{From: o.Span.From, OnlyRun: o.NoWindow, KeepIncidents: o.KeepIncidents, HoldXids: o.Keeper != nil}
+	return history.Options{From: o.Span.From, OnlyRun: o.NoWindow, KeepIncidents: o.KeepIncidents, HoldXids: o.HasState}
 }
 
 func (o *Options) tellChanged() {
@@ -92,15 +97,33 @@ type Store struct {
 	kernelLogErr  error
 	kernelLogRead bool
 
-	// kernelMu guards waiting and each GPU's slot. It comes before every other lock.
-	kernelMu sync.Mutex
-	waiting  []waitingXid
+	kept        Kept
+	kernelNotes []string
+	// These two are as in Node.
+	expected, handedOver int
+
+	// roster guards which GPUs there are, their slots, and the fields below. It comes before every other lock.
+	roster  sync.Mutex
+	waiting []kernelLine
+	// driverLoadedAt is nil if no load of the driver has been seen.
+	driverLoadedAt *time.Duration
+	// absent has the remembered GPUs that are not among gpus.
+	absent []Known
+	// searched tells that every GPU which the driver lists has been tried, and compared that it has been compared with the state.
+	searched, compared bool
+	// count is how many GPUs the driver lists.
+	count, highestCount int
+	// recognisedAny tells that a remembered GPU has answered.
+	recognisedAny bool
 }
 
 // New returns a store with no GPU, whose driver is not up yet.
 func New(options Options) *Store {
 	if options.NewJournal == nil {
 		options.NewJournal = func(*Store) Journal { return NoJournal() }
+	}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
 	}
 	for reading := range gpu.NumReadings {
 		if reading.Info().Title != "" {
@@ -109,6 +132,7 @@ func New(options Options) *Store {
 	}
 	return &Store{
 		options: options, source: options.Source, ready: make(chan struct{}), power: aggregate.NewNodePower(options.kept()), forbidden: map[int]error{},
+		kept:      Kept{Wanted: options.HasState},
 		driverErr: &gpu.Fault{What: "the driver has not answered yet", Class: gpu.ErrSilent},
 	}
 }
@@ -139,8 +163,26 @@ func (s *Store) SetReady() {
 // SetDriver records why the source does not work, or nil if it does.
 func (s *Store) SetDriver(err error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
+	// A driver that was only slow to answer has been there all along.
+	wasLoaded := err == nil && s.driverErr != nil && !errors.Is(s.driverErr, gpu.ErrSilent)
 	s.driverErr = err
+	s.mu.Unlock()
+	if wasLoaded {
+		s.AddDriverLoad(0)
+	}
+}
+
+// AddDriverLoad notes that the driver was loaded so long ago.
+func (s *Store) AddDriverLoad(age time.Duration) {
+	s.roster.Lock()
+	defer s.roster.Unlock()
+	at := s.options.Clock.Now() - age
+	if s.driverLoadedAt == nil || at > *s.driverLoadedAt {
+		s.driverLoadedAt = &at
+	}
+	for _, g := range s.GPUs() {
+		g.noteStart(at)
+	}
 }
 
 // SetForbidden records why this process may not use the GPU at that index, or
@@ -152,33 +194,4 @@ func (s *Store) SetForbidden(index int, err error) {
 	if err != nil {
 		s.forbidden[index] = err
 	}
-}
-
-// Add returns a new GPU, which snapshots show from its first sample or fault
-// on. The caller ensures that no two share both index and UUID.
-func (s *Store) Add(identity gpu.Identity) *GPU {
-	g := newGPU(s, identity)
-	if s.options.Keeper != nil {
-		for _, other := range s.GPUs() {
-			if d := other.Description(); d.Remembered && d.UUID == identity.UUID {
-				s.Remove(other)
-			}
-		}
-		s.options.Keeper.Added(g)
-	}
-	s.power.Join(g.aggregator)
-	defer g.SetIdentity(identity) // once it is listed, so that no line of the kernel log falls between
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.gpus = append(s.gpus, g)
-	return g
-}
-
-// Remove forgets a GPU.
-func (s *Store) Remove(g *GPU) {
-	s.power.Leave(g.aggregator)
-	g.journal.Remove(s.options.Clock.Now())
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.gpus = slices.DeleteFunc(s.gpus, func(other *GPU) bool { return other == g })
 }

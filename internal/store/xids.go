@@ -27,10 +27,12 @@ const maxXidCodes = 64
 func (g *GPU) CountXid(now time.Duration, report gpu.Xid) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.countXid(now, report)
-}
-
-func (g *GPU) countXid(now time.Duration, report gpu.Xid) {
+	if report.Line > 0 {
+		if report.Line <= g.lastLine {
+			return // an earlier process has had it
+		}
+		g.lastLine = report.Line
+	}
 	g.journal.Xid(now, report)
 	at := now - report.Age
 	if !report.Undated && !g.options.Span.has(at) {
@@ -52,6 +54,9 @@ func (g *GPU) countXid(now time.Duration, report gpu.Xid) {
 	// A GPU falls off the bus once, although each of its channels reports that.
 	if slices.Max(xid.byRoute[:]) > before && (before == 0 || report.Code != gpu.XidFellOffBus) {
 		xid.Count++
+		if report.Found && len(g.found) < maxWaitingLines {
+			g.found = append(g.found, report)
+		}
 	}
 	if !counted || at > xid.Last {
 		xid.Last = at
@@ -75,67 +80,4 @@ func (g *GPU) xidsFailing() bool {
 		return !g.underMIG()
 	}
 	return g.xidErr != nil && !errors.Is(g.xidErr, gpu.ErrUnsupported)
-}
-
-// waitingXid is a line of the kernel log that is kept for a GPU that may yet be found.
-type waitingXid struct {
-	slot string // empty for a switch's, which is for every GPU
-	at   time.Duration
-	gpu.Xid
-}
-
-// maxWaitingXids is how many are kept before only new kinds are. Twice as many is the limit.
-const maxWaitingXids = 256
-
-// AddKernelXid gives a line of the kernel log to the GPU at that address, now or once it is
-// found. A switch's is given to every GPU.
-func (s *Store) AddKernelXid(busID string, report gpu.Xid) {
-	line := waitingXid{gpu.Slot(busID), s.options.Clock.Now(), report}
-	if report.Switch {
-		line.slot = ""
-	}
-	s.kernelMu.Lock()
-	defer s.kernelMu.Unlock()
-	taken := false
-	for _, g := range s.GPUs() {
-		if g.slot != "" && (report.Switch || g.slot == line.slot) {
-			g.CountXid(line.at, report)
-			taken = !report.Switch
-		}
-	}
-	if taken {
-		return
-	}
-	if len(s.waiting) < maxWaitingXids {
-		s.waiting = append(s.waiting, line)
-	} else if same := slices.IndexFunc(s.waiting, func(w waitingXid) bool {
-		return w.slot == line.slot && w.Code == line.Code && w.Fatality == line.Fatality
-	}); same >= 0 {
-		s.waiting[same] = line
-	} else if len(s.waiting) < 2*maxWaitingXids {
-		s.waiting = append(s.waiting, line)
-	}
-}
-
-// placeInSlot gives a GPU, once its address is known, the lines that have waited for it.
-func (s *Store) placeInSlot(g *GPU, busID string) {
-	s.kernelMu.Lock()
-	defer s.kernelMu.Unlock()
-	if g.slot != "" || busID == "" {
-		return
-	}
-	g.slot = gpu.Slot(busID)
-	s.waiting = slices.DeleteFunc(s.waiting, func(line waitingXid) bool {
-		if line.Switch || line.slot == g.slot {
-			g.CountXid(line.at, line.Xid)
-		}
-		return line.slot == g.slot
-	})
-}
-
-// SetKernelLog records why the kernel log is not being read, or nil if it is.
-func (s *Store) SetKernelLog(err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.kernelLogErr, s.kernelLogRead = err, err == nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -22,6 +23,20 @@ type Comparison struct {
 
 // compare settles an incident that is a fault only by comparison. It reports false if the incident is nothing.
 func (h *hearing) compare(incident *Incident) bool {
+	severity := incident.ownSeverity
+	isOne := h.compareNow(incident)
+	// What was counted as a problem stays one, although the other GPUs may have changed.
+	if problem := incident.Problem; problem != nil {
+		incident.ownSeverity = severity
+		if problem.PeerMHz > 0 {
+			incident.Comparison = Comparison{Peer: &store.State{Identity: gpu.Identity{Index: problem.PeerIndex}}, PeerMHz: problem.PeerMHz}
+		}
+		return true
+	}
+	return isOne
+}
+
+func (h *hearing) compareNow(incident *Incident) bool {
 	switch incident.Symptom {
 	case diagnosis.DeepCap:
 		incident.Comparison = h.fasterPeer(incident.Incident)

@@ -189,6 +189,7 @@ func links(up, down float64) func(*moment) { return func(m *moment) { m.links(up
 
 const (
 	fine, resting, capped = "healthy none", "idle none", "power_limited none power_capped?"
+	starting              = "unknown none starting"
 	geForce, laptop       = "NVIDIA GeForce RTX 4090", "NVIDIA GeForce RTX 4060 Laptop GPU"
 )
 
@@ -247,8 +248,16 @@ func stories() map[diagnosis.Name][]story {
 			{"still joining, an hour after the boot", with(gpu.FabricState, 2).bootedSince(time.Hour), "hardware check_link fabric_not_ready", "not finished joining"},
 			{"not begun, with no time of boot", with(gpu.FabricState, 1), "hardware check_link fabric_not_ready", "not begun"},
 			{"failed, just after the boot", with(gpu.FabricState, 3).and(with(gpu.FabricUnhealthy, 1).at).bootedSince(minute), "hardware check_link fabric_not_ready", "has failed"},
-			{"joining, just after the boot", with(gpu.FabricState, 2).bootedSince(minute), fine, "^$"},
 			{"completed", with(gpu.FabricState, 3), fine, "^$"},
+		},
+		diagnosis.Starting: {
+			{"joining the fabric, just after the boot", with(gpu.FabricState, 2).bootedSince(minute), starting, "not joined"},
+			{"links that are down, just after the boot", always(links(0, 18)).besidePeer().bootedSince(minute), starting, "NVLinks"},
+			{"no licence, just after the boot", with(gpu.VGPUUnlicensed, 1).bootedSince(minute), starting, "no licence"},
+			{"links that came up", always(links(0, 18)).during(0, 12*second).besidePeer().bootedSince(minute), fine, "^$"},
+			{"links that never come up", always(links(0, 18)).besidePeer().bootedSince(290 * second), "hardware check_link nvlink_down", ""},
+			{"a link that was up already", always(links(17, 1)).during(8*second, time.Hour).bootedSince(minute), "hardware check_link nvlink_down", ""},
+			{"a card without a bridge", always(links(0, 18)).of("NVIDIA H100 PCIe").bootedSince(minute), "healthy none nvlink_down?", ""},
 		},
 		diagnosis.MemoryUnrepairable: {
 			{"the SRAM threshold", with(gpu.SRAMThresholdExceeded, 1), "hardware replace memory_unrepairable", "SRAM"},

@@ -36,7 +36,7 @@ func (i *Incident) Held() bool { return i.Holding && i.Rule().Lingers }
 func (i *Incident) IsFault() bool { return i.ownSeverity == diagnosis.Problem }
 
 // Forming tells that it is not yet clear what the incident will be.
-func (i *Incident) Forming() bool { return i.Open && !i.Confirmed }
+func (i *Incident) Forming() bool { return i.Open && !i.Confirmed || i.DuringStart }
 
 // since is the true start, also of an incident that was cut to a span.
 func (i *Incident) since() time.Duration { return min(i.Began, i.Start) }
@@ -65,7 +65,7 @@ func (h *hearing) incidents() (listed []Incident) {
 		inSpan := h.isInSpan(kept)
 		// The figures of a span that was chosen can cover a little more than it.
 		inFigures := h.node.Scope == store.Chosen && (kept.Unlisted != nil || kept.End > span.Start && kept.Start < span.End)
-		isRecalled := h.options.Recall > 0 && h.node.Now-kept.End <= h.options.Recall
+		isRecalled := h.node.Scope == store.Recent && h.node.Now-kept.End <= max(h.options.Recall, store.LongWindow)
 		if !inSpan && !inFigures && !isRecalled {
 			continue
 		}
@@ -84,6 +84,8 @@ func (h *hearing) isInSpan(incident *history.Incident) bool {
 	// A serious Xid counts for a while without a state, and so does one that was found in the kernel log.
 	alert := criteria.Get().EventAlertSeconds.Duration()
 	switch {
+	case rule.Kind != diagnosis.Event && h.node.Scope == store.Recent:
+		return h.gpu.Record.HoldsAt(incident, h.node.Now)
 	case rule.Lingers && h.node.Scope == store.Recent:
 		from = h.node.Now - alert
 	case rule.Lingers && h.node.Scope == store.WholeRun && from <= 0:
@@ -136,6 +138,15 @@ func (h *hearing) judgeIncident(kept *history.Incident) (Incident, bool) {
 		incident.ownSeverity = diagnosis.Notice
 	}
 	if incident.ownSeverity == "" || kept.Told == nil && !h.compare(&incident) {
+		return Incident{}, false
+	}
+	if kept.DuringStart && incident.IsFault() {
+		incident.Condition = diagnosis.Starting
+		incident.ownSeverity = diagnosis.Undetermined
+		incident.Action = diagnosis.None
+	}
+	// What came up in time was no incident.
+	if kept.DuringStart && !h.gpu.Record.HoldsAt(kept, h.node.Now) {
 		return Incident{}, false
 	}
 	incident.Severity = h.options.severity(incident.Condition, incident.ownSeverity)

@@ -7,8 +7,12 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
+
+// longGap is a time without a reading that is long enough to hide a fault.
+const longGap = 30 * time.Second
 
 // Unread tells why a problem cannot be ruled out.
 type Unread struct {
@@ -24,7 +28,7 @@ func (h *hearing) isUnreadable(unread *Unread) (since *time.Duration, holds bool
 		return nil, false // no_answer tells about this GPU
 	}
 	last, _ := h.gpu.LastReading()
-	unread.Stale = present && !h.gpu.GoesOn && h.node.Now-last >= max(store.LatestTime, 3*h.gpu.Loop.Interval)
+	unread.Stale = present && !h.gpu.GoesOn && h.node.Now-last >= max(longGap, 3*h.gpu.Loop.Interval)
 	if unread.Stale {
 		return &last, true
 	}
@@ -58,8 +62,11 @@ func (h *hearing) everSampled(reading gpu.Reading) bool {
 // failedTooOften forgives a single failed read and a very small share of the span,
 // unless the values around it were suspect or it was long enough to hide a fault.
 func (h *hearing) failedTooOften(condition diagnosis.Name, reading gpu.Reading) bool {
-	span := &h.gpu.Span
-	failed := span.Failed[reading]
+	failures := history.Failures{Failed: h.gpu.Span.Failed, Observed: h.gpu.Span.Totals.Observed}
+	if h.node.Scope == store.Recent {
+		failures = h.gpu.Lately
+	}
+	failed := failures.Failed[reading]
 	if failed == 0 {
 		return false
 	}
@@ -69,13 +76,13 @@ func (h *hearing) failedTooOften(condition diagnosis.Name, reading gpu.Reading) 
 		return false
 	}
 
-	failedShare := max(share(failed, span.Totals.Observed), share(h.gpu.LatestFailed[reading], store.LatestTime))
+	failedShare := share(failed, failures.Observed)
 	isSuspect := info.Measured() && wasShown
 	several := failed > h.gpu.Interval(reading)*3/2
 	switch {
 	case info.Kind == gpu.Sampled && failedShare >= throughout:
 		return true
-	case several && failed >= store.LatestTime:
+	case several && failed >= longGap:
 		return true
 	default:
 		return failedShare >= criteria.Get().FailedReadShare && (isSuspect || several)

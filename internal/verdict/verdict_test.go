@@ -81,7 +81,7 @@ func TestAFailingReadNeverHidesAProblem(t *testing.T) {
 				case 2:
 					from, to, chance = 0, time.Hour, dice.Float64()
 				}
-				recent := dice.IntN(2) == 0
+				served := dice.IntN(2) == 0
 				failing := s.and(func(m *moment) {
 					if m.between(from, to) && dice.Float64() < chance {
 						fail(m)
@@ -89,8 +89,8 @@ func TestAFailingReadNeverHidesAProblem(t *testing.T) {
 					}
 				})
 				var r answer
-				if recent {
-					r = failing.judgeRecent()
+				if served {
+					r = judgeSpan(failing.store(), -time.Hour, 0)
 				} else {
 					r = failing.judge(verdict.Options{})
 				}
@@ -102,21 +102,38 @@ func TestAFailingReadNeverHidesAProblem(t *testing.T) {
 	}
 }
 
-func TestALiveGPUIsJudgedByItsLastFiveMinutes(t *testing.T) {
+// thrice has a story for 20 s in each of the three minutes before the given one.
+func thrice(s scene, before time.Duration) scene {
+	return always(func(m *moment) {
+		if m.between(before-3*minute, before) && m.at%minute < 20*second {
+			s.at(m)
+		}
+	})
+}
+
+func TestARunningExporterTellsWhatHoldsNow(t *testing.T) {
 	t.Parallel()
-	const thermal, end = "thermal check_cooling thermal", 10 * minute
+	const thermal, linkDown, end = "thermal check_cooling thermal", "hardware check_link nvlink_down", 15 * minute
 	hot := throttled(thermalBit, 500).lasting(end)
+	idleFrom := func(at time.Duration) func(*moment) { return always((*moment).rest).during(at, time.Hour).at }
+	narrow := with(gpu.PCIeWidth, 8).lasting(end)
 	for _, s := range []story{
-		{"just begun", hot.during(end-2*second, time.Hour), thermal, "still going on: it has lasted 2.0 s"},
-		{"going on", hot.during(end-2*minute, time.Hour), thermal, "still going on: it has lasted 2.0 min"},
-		{"over", hot.during(end-3*minute, end-minute), thermal, "It is over"},
-		{"forgotten", hot.during(minute, end-301*second), fine, "^$"},
-		{"a limit that is forgotten", throttled(capBit, 900).and(limit(200)).and(draws(200)).lasting(end).during(0, 4*minute), fine, "^$"},
-		{"a link that recovered", with(gpu.PCIeWidth, 8).lasting(end).during(6*minute, 7*minute), "hardware check_link pcie_degraded", "for 60.0 s.*It is over"},
-		{"a link that was wider long ago", with(gpu.PCIeWidth, 8).lasting(end).during(minute, time.Hour), "hardware check_link pcie_degraded", "at other times.*still going on"},
-		{"an old outage", down(minute, 2*minute, gpu.ErrLost).lasting(end), fine, "^$"},
-		{"old failures", always(fails(gpu.SMClock)).lasting(end).during(0, 4*minute), fine, "^$"},
-		{"new failures", always(fails(gpu.SMClock)).lasting(end).during(end-9*second, end-8*second), "unknown check_driver unreadable", "1.0 s"},
+		{"heat that has just begun", hot.during(end-2*second, time.Hour), thermal, "still going on: it has lasted 2.0 s"},
+		{"heat that goes on", hot.during(end-2*minute, time.Hour), thermal, "still going on: it has lasted 2.0 min"},
+		{"heat, and then half a minute of work", hot.during(end-3*minute, end-30*second), thermal, "It is over"},
+		{"heat, and then a minute of work", hot.during(end-3*minute, end-61*second), fine, "^$"},
+		{"heat, and then no load", hot.during(minute, end-4*minute).and(idleFrom(end - 4*minute)), thermal, ""},
+		{"heat, and then no load for long", hot.during(minute, end-6*minute).and(idleFrom(end - 6*minute)), resting, ""},
+		{"a link that has recovered", narrow.during(end-minute, end-10*second), fine, "^$"},
+		{"a link that was wider long ago", narrow.during(minute, time.Hour), "hardware check_link pcie_degraded", "at other times.*still going on"},
+		{"the same, and no load to tell by", narrow.during(minute, time.Hour).and(idleFrom(2 * minute)), "hardware check_link pcie_degraded", ""},
+		{"a link that flaps", thrice(always(links(17, 1)), end-5*minute).lasting(end), linkDown, ""},
+		{"a link that flapped long ago", thrice(always(links(17, 1)), 4*minute).lasting(end), fine, "^$"},
+		{"an outage that is over", down(end-minute, end-10*second, gpu.ErrLost).lasting(end), fine, ""},
+		{"outages that keep coming", thrice(down(0, end, gpu.ErrLost), end-minute).lasting(end), "lost reset no_answer", ""},
+		{"reads that fail", always(fails(gpu.SMClock)).lasting(end).during(end-9*second, time.Hour), "unknown check_driver unreadable", ""},
+		{"reads that work again", always(fails(gpu.SMClock)).lasting(end).during(end-minute, end-8*second), fine, "^$"},
+		{"reads that keep failing", thrice(always(fails(gpu.SMClock)), end-minute).lasting(end), "unknown check_driver unreadable", ""},
 		{"an Xid within the hour", xids(79, 13).lasting(time.Hour), "hardware reboot serious_xid", "Xid 79"},
 		{"an older Xid", xids(79).lasting(61 * minute), fine, "^$"},
 	} {

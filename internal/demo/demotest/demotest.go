@@ -14,12 +14,17 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 type stoppableClock struct {
 	gpu.Clock
+	origin    time.Time
 	stoppedAt time.Duration
 }
+
+// Origin stays as it is outside the fake time too.
+func (c *stoppableClock) Origin() time.Time { return c.origin }
 
 func (c *stoppableClock) Now() time.Duration {
 	if c.stoppedAt > 0 {
@@ -50,12 +55,12 @@ func (d orderlyDevice) PowerRing() ([]aggregate.PowerEntry, error) {
 }
 
 // Run samples the demo with every collector for that long, and returns a store
-// in which time then stands still. It sets the options' source, clock and watchers.
+// in which time then stands still. It sets the options' source and clock.
 func Run(t *testing.T, duration time.Duration, seed uint64, options store.Options) *store.Store {
 	t.Helper()
 	var st *store.Store
 	synctest.Test(t, func(t *testing.T) {
-		clock := &stoppableClock{Clock: gpu.NewLiveClock()}
+		clock := &stoppableClock{Clock: gpu.NewLiveClock(), origin: time.Now().UTC()}
 		driver := demo.New(clock, seed)
 		options.Source, options.Clock = driver.Source(), clock
 		options.Source.Host = "node1"
@@ -68,6 +73,7 @@ func Run(t *testing.T, duration time.Duration, seed uint64, options store.Option
 			t.Fatal(err)
 		}
 		clock.stoppedAt = duration
+		verdict.CountProblems(st)
 	})
 	return st
 }

@@ -38,9 +38,9 @@ type Thresholds struct {
 	RunningHotCelsius, RunningHotMarginCelsius                          float64
 	MaxRetiredPages, CorrectedErrorsPerMinute, NVLinkCRCErrorsPerMinute float64
 
-	HardwareHoldSeconds, SustainedSeconds, EventAlertSeconds   Seconds
-	BriefCostSeconds, IncidentPauseSeconds, FabricStartSeconds Seconds
-	StalledSeconds, StarvedSeconds, MemoryInUseSeconds         Seconds
+	HardwareHoldSeconds, SustainedSeconds, EventAlertSeconds Seconds
+	BriefCostSeconds, IncidentPauseSeconds, StartingSeconds  Seconds
+	StalledSeconds, StarvedSeconds, MemoryInUseSeconds       Seconds
 }
 
 // Seconds is a length of time as the data file gives it.
