@@ -202,7 +202,11 @@ func TestNoProblemIsLostToAKill(t *testing.T) {
 		n.flags = []string{"--path.kmsg="} // so only the state can know
 		n.start()
 		for earlier, fault := range faults[:gpu+1] {
-			n.ask(fmt.Sprint("--devices=", earlier)).wantLine(t, 3, fault.condition)
+			n.ask(fmt.Sprint("--devices=", earlier), "--since=1h").wantLine(t, 3, fault.condition)
+		}
+		// Only an outage ends as soon as its cause has gone.
+		if fault.condition != "no_answer" {
+			n.ask(fmt.Sprint("--devices=", gpu)).wantLine(t, 3, fault.condition)
 		}
 		wantLogged(t, n.Server, 0, "set aside")
 	}
@@ -233,7 +237,6 @@ func TestABadDiskStopsNothing(t *testing.T) {
 		logged, says string
 	}{
 		"damaged":   {func(file string) error { return os.WriteFile(file, []byte(`{"format": 1, "gpus": [`), 0o600) }, "set aside", "No problem"},
-		"too new":   {func(file string) error { return os.WriteFile(file, []byte(`{"format": 99}`), 0o600) }, "format 99", "No problem"},
 		"hung":      {func(file string) error { return syscall.Mkfifo(file, 0o600) }, "does not answer", "keeps no state"},
 		"read-only": {func(file string) error { return os.MkdirAll(file+".new/in-the-way", 0o700) }, "cannot be saved", "cannot save its state"},
 	} {
@@ -270,6 +273,52 @@ func TestTheStateOfFormat1Opens(t *testing.T) {
 	n.Scrape().Want(3, 0, "xid_errors_total", gpu1, `xid="119"`)
 	n.awaitSaved(`"no_answer"`)
 	n.awaitSaved(`"held": true`)
+}
+
+func TestTheStateOfFormat2Opens(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "node gpus 2")
+	if err := os.Mkdir(n.state, 0o700); err != nil {
+		t.Fatal(err)
+	}
+	writeFile(t, n.state+"/state.json", readFile(t, "released/testdata/state_format2.json"))
+	n.start().ask().wantLine(t, 3, "GPU 1 serious_xid", "Xid 119")
+	ask(t, n.URL, "--json", "--since=3650d").want(t, 3, `"condition": "thermal"`, `"min_mhz": 495`, `"condition": "no_answer"`)
+	n.Scrape().Want(1, 0, "incidents_total", gpu0, `condition="thermal"`)
+}
+
+func TestAHealthyRebootIsNoProblem(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "node gpus 2").start()
+	n.awaitSaved(`"nvlinks": 18`)
+	n.boot("second")
+	writeFile(t, n.procfs+"/uptime", "40.00 1.00\n")
+	n.restart("* nvlinks_down 18", "* fabric_state 2").ask().wantLine(t, 1, "starting")
+	n.Scrape().Want(1, 0, "condition_info", gpu0, `condition="starting"`, `severity="unknown"`)
+	n.driver.Set("* nvlinks_down 0", "* fabric_state 3")
+	awaitStatus(t, n.Server, 0)
+	n.ask("--since=1h").wantLine(t, 0, "No problem found")
+	if counted := n.Scrape().All("incidents_total"); len(counted) > 0 {
+		t.Error(counted)
+	}
+}
+
+func TestAGPUThatOnlyTheKernelNamesIsLostUnlessAVirtualMachineHasIt(t *testing.T) {
+	t.Parallel()
+	n := newNode(t, "node gpus 2")
+	writeFile(t, n.driver.KernelLog(), "4,7,1,-;NVRM: Xid (PCI:0000:de:00): 143, failed to start\n")
+	n.start().ask().wantLine(t, 3, "GPU 2 no_answer")
+
+	sysfs := t.TempDir()
+	device := sysfs + "/bus/pci/devices/0000:de:00.0"
+	if err := cmp.Or(os.MkdirAll(device, 0o700), os.Symlink("../../drivers/vfio-pci", device+"/driver")); err != nil {
+		t.Fatal(err)
+	}
+	writeFile(t, device+"/vendor", "0x10de\n")
+	writeFile(t, device+"/class", "0x030200\n")
+	n.flags = []string{"--path.sysfs=" + sysfs}
+	n.restart().ask("--expect-gpus=3").wantLine(t, 0, "(2 GPUs)")
+	n.Scrape().Want(2, 0, "gpus_expected")
 }
 
 func TestWithoutAStateEveryAnswerSaysSinceWhen(t *testing.T) {

@@ -24,4 +24,5 @@
   'memory_clock_low',
   'vgpu_unlicensed',
   'unreadable',
+  'starting',
 ]
