@@ -17,8 +17,10 @@ import (
 )
 
 type accountReport struct {
-	Power map[string]float64 `json:"node_power_watts"`
-	GPUs  []struct {
+	Power struct {
+		Period float64 `json:"period_seconds"`
+	} `json:"node_power_watts"`
+	GPUs []struct {
 		Time   map[string]float64 `json:"time_seconds"`
 		Cost   map[string]float64
 		Energy float64 `json:"energy_joules"`
@@ -95,7 +97,7 @@ func TestStepTimesOfRealTraining(t *testing.T) {
 	for file, want := range map[string]float64{"steps_of_5.8s.csv.gz": 5.8, "steps_of_38ms.csv.gz": 0, "model_loaded_idle.csv.gz": 0} {
 		path := rig.Data(t, "training/"+file)
 		report := run(t, nil, "check", "--json", "--replay="+path).account(t)
-		wantMeasured(t, "period of "+file, report.Power["period_seconds"], want, 0.05*want)
+		wantMeasured(t, "period of "+file, report.Power.Period, want, 0.05*want)
 		if served := build.Serve(t, nil, "--replay="+path, "--replay.speed=0").Scrape().All("node_power_period_seconds"); (len(served) > 0) != (want > 0) {
 			t.Errorf("%s: the metric is %v", file, served)
 		}
@@ -119,7 +121,7 @@ func TestAReportSaysWhenTheStepTimeChanged(t *testing.T) {
 		}
 		fmt.Fprintf(&log, "%s, %d, 90\n", time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC).Add(at).Format("2006/01/02 15:04:05.000"), watts)
 	}
-	run(t, nil, "check", "--replay="+writeFile(t, filepath.Join(t.TempDir(), "gpu.csv"), log.String())).want(t, 0, "went from 0.70 to 1.31 s by 10:02:")
+	run(t, nil, "check", "--replay="+writeFile(t, filepath.Join(t.TempDir(), "gpu.csv"), log.String())).want(t, 0, "No verdict on throttling, but the step time rose", "went from 0.70 to 1.31 s When at about 10:02:")
 }
 
 func TestAPriceGivesMoney(t *testing.T) {
@@ -128,14 +130,14 @@ func TestAPriceGivesMoney(t *testing.T) {
 	g := run(t, nil, append(replay, "--json", "--price=3.6")...).account(t).GPUs[0]
 	rig.Near(t, "the cost of waiting", g.Cost["waiting"], 0.349, 1e-6)
 	rig.Near(t, "energy", g.Energy, 250*340+349*80, 0.01)
-	run(t, nil, append(replay, "--price=3.6")...).want(t, 0, "[########------------]", "58% waiting", "31 Wh at a mean of 189 W", "cost 0.60, of which 0.25 bought work")
+	run(t, nil, append(replay, "--price=3.6", "--verbose")...).want(t, 0, "████████░░░░░░░░░░░░", "42% of its capacity was used", "used 31 Wh", "Paid 0.60.")
 	if cost := run(t, nil, append(replay, "--json")...).account(t).GPUs[0].Cost; cost != nil {
 		t.Errorf("without a price: %v", cost)
 	}
 	for _, price := range []string{"$2", "-1", "NaN", "2,50"} {
 		run(t, nil, append(replay, "--price="+price)...).want(t, 1, "is not a price")
 	}
-	run(t, nil, "check", "--url="+build.Serve(t, build.Driver(t)).URL, "--price=2").want(t, 0, "bought work")
+	run(t, nil, "check", "--url="+build.Serve(t, build.Driver(t)).URL, "--price=2", "--verbose").want(t, 0, "Paid ", "Lowest MHz")
 }
 
 func TestTheReportShowsActivityAndUsers(t *testing.T) {
@@ -148,8 +150,8 @@ func TestTheReportShowsActivityAndUsers(t *testing.T) {
 	driver, page, trace := build.Driver(t, "node gpus 2", "0 sm_active 40", "0 utilization 80", "0 process m 10446 4000", "1 fail.gpm 3"), filepath.Join(procfs, "page"), filepath.Join(procfs, "trace")
 	flags := []string{"--collector.workloads", "--path.procfs=" + procfs}
 	shown := []string{"0 40% 20% of peak 1.0 of", "<b>train for 80% of the time", "GPU 1 cannot measure SM or tensor activity"}
-	run(t, driver, append([]string{"check", "--duration=3s", "--html=" + page, "--save=" + trace}, flags...)...).want(t, 0, shown...)
-	run(t, nil, "check", "--replay="+trace, "--collector.workloads").want(t, 0, shown...)
+	run(t, driver, append([]string{"check", "--duration=3s", "--verbose", "--html=" + page, "--save=" + trace}, flags...)...).want(t, 0, shown...)
+	run(t, nil, "check", "--replay="+trace, "--collector.workloads", "--verbose").want(t, 0, shown...)
 	if html := readFile(t, page); !strings.Contains(html, "40% of the SMs active") || !strings.Contains(html, "used by &lt;b&gt;train for 80%") {
 		t.Error("the page lacks the activity or the user")
 	}

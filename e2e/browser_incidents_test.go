@@ -35,18 +35,18 @@ func testReaderStaysOnAGPUThatGoesBad(b *tab) {
 	b.await(`document.querySelector("section").id`, "gpu2")
 	b.want(inTheMiddle, "gpu2")
 	b.want(`Math.round(document.querySelector("#gpu2").getBoundingClientRect().top / 10)`, "15")
-	b.wantText(barText, "Problem: thermal throttling on GPU 2")
+	b.wantText(barText, "Problem: GPU 2 is slowed by heat")
 	b.wantText(`document.querySelector("#incidents").innerText`, "last day", "thermal throttling", "so far")
 }
 
 func testLookingCloser(b *tab) {
 	b.open(savedPage(b.T, nil, "--replay=../internal/verdict/testdata/cases/night_with_13_bad_minutes.csv"))
-	b.wantText(`document.querySelector("#incidents").innerText`, "thermal throttling", "Feb 4 02:00:00", "13.0 min", "9.3 min")
+	b.wantText(`document.querySelector("#incidents").innerText`, "thermal throttling", "Feb 4 02:00:00", "13 min", "9.3 min")
 	b.want(`document.querySelectorAll(".clock path.incident.bad").length`, "1")
 	b.want(shownWidth, "1920")
 
 	b.click("#incidents a")
-	b.wantText(selectionText, "GPU 0", "2026-02-04 01:59", "Throttled: thermal", "13 min", "88 °C")
+	b.wantText(selectionText, "GPU 0", "Feb 4 02:00:00", "Length 13 min", "Cost up to 9.3 min")
 	b.want(shownWidth+` < 100`, "true")
 	b.wantText(`[...document.querySelectorAll(".x.zoomed")].map(e => e.textContent)`, "2026-02-04 02:06:30")
 	x, y := b.pointIn(".clock .plot", 0.5)

@@ -86,6 +86,8 @@ func testStoppedExporter(b *tab) {
 	server := build.Serve(b, hotDriver(b.T))
 	b.open(server.URL + "/status")
 	b.await(headline, hotGPU1)
+	b.eval(`document.querySelector("#incidents a").click(); scrollTo(0, 0)`)
+	b.wantText(selectionText, "thermal throttling")
 	server.Terminate(time.Minute)
 	b.await(barText+`.includes("cannot be reached")`, "true")
 	b.wantDimmed()
@@ -98,6 +100,8 @@ func testStoppedExporter(b *tab) {
 	b.await(headline, "No problem found")
 	b.await(pageState, "live")
 	b.want(opacity, "1")
+	// The new exporter's clock begins anew, so the times of a zoom mean nothing to it.
+	b.want(selectionText, "")
 	second.Terminate(time.Minute)
 	restart()
 	b.await(`document.querySelectorAll(".earlier").length`, "2")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -32,6 +33,8 @@ func TestPagesInABrowser(t *testing.T) {
 		{"anchor", testAnchor},
 		{"a GPU that goes bad", testReaderStaysOnAGPUThatGoesBad},
 		{"looking closer", testLookingCloser},
+		{"the links of an old exporter", testLinksOfAnOldExporter},
+		{"links after a restart", testLinksAfterARestart},
 		{"a tapped moment", testATappedMomentStays},
 		{"every row in print", testPrintShowsEveryRow},
 		{"selection", testSelection},
@@ -46,13 +49,13 @@ func TestPagesInABrowser(t *testing.T) {
 }
 
 const (
-	headline  = `document.querySelector("h1").innerText`
+	headline  = `document.querySelector("h1").innerText.split(". ")[0]`
 	pageState = `document.body.dataset.state`
 	pageUntil = `document.querySelector("main").dataset.until`
 	barText   = `document.getElementById("bar").innerText`
 	bodyText  = `document.body.innerText`
 	opacity   = `getComputedStyle(document.querySelector("main")).opacity`
-	hotGPU1   = "Problem: thermal throttling on GPU 1"
+	hotGPU1   = "Problem: GPU 1 is slowed by heat"
 )
 
 func hotDriver(t *testing.T, lines ...string) *rig.Driver {
@@ -75,7 +78,7 @@ func testLayout(b *tab) {
 			b.do(chromedp.EmulateViewport(width, 800))
 			b.want(`document.documentElement.scrollWidth <= innerWidth`, "true")
 			b.want(`[...document.querySelectorAll(".scrolls")].some(e => e.scrollWidth > e.clientWidth)`, "false")
-			b.want(`document.querySelector("#account").getBoundingClientRect().top < 400 && document.querySelector("#node").getBoundingClientRect().bottom < innerHeight`, "true")
+			b.want(`document.querySelector("#node").getBoundingClientRect().top < 400 && document.querySelector("#node").getBoundingClientRect().bottom < innerHeight`, "true")
 			b.want(`[...document.querySelectorAll("#gpu1 figure:not(.times)")].filter(f => f.querySelector(".plot").clientWidth > 250).length`, "5")
 		}
 		b.want(`document.querySelector("h2").innerText`, "GPU 1: "+b.eval(`document.querySelector("#row-gpu1 .chip").innerText`))
@@ -174,6 +177,8 @@ func testTwoDipsOnThePage(b *tab) {
 	})
 }
 
+var endsWithAHeading = regexp.MustCompile(`(GPU \d: |Busy time at each SM clock|Worst episodes|Power of all GPUs).*\s*$`)
+
 func testPrint(b *tab) {
 	if _, err := exec.LookPath("pdftotext"); err != nil {
 		rig.Skip(b.T, "it needs pdftotext on the PATH")
@@ -185,11 +190,15 @@ func testPrint(b *tab) {
 	cmd.Stdin = bytes.NewReader(pdf)
 	pages := strings.Split(strings.TrimSuffix(finish(b.T, cmd).stdout, "\f"), "\f")
 
-	result{stdout: pages[0]}.want(b.T, 0, "Problem: ", "GPU 7", "GPU 5: ", "Worst episodes", "STANDIN0005")
+	result{stdout: pages[0]}.want(b.T, 0, "Problem: ", "GPU 7", "GPU 5: ", "SM clock, MHz", "STANDIN0005")
+	result{stdout: pages[0] + pages[1]}.want(b.T, 0, "Worst episodes")
 	host, _ := os.Hostname()
 	date := b.eval(`new Date(Number(` + pageUntil + `)).toISOString().slice(0, 10)`)
 	for _, page := range pages {
 		result{stdout: page}.want(b.T, 0, host+" · "+date)
+		if heading := endsWithAHeading.FindString(page); heading != "" {
+			b.Errorf("a page ends with %q, and not with its chart", heading)
+		}
 	}
 	if len(pages) < 3 {
 		b.Errorf("eight GPUs were printed on %d pages", len(pages))

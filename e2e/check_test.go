@@ -121,12 +121,29 @@ func TestASavedTraceGivesTheSameReport(t *testing.T) {
 	}
 }
 
+func TestAProblemIsTheStatusOfACommandOnlyOnRequest(t *testing.T) {
+	t.Parallel()
+	const faulty, healthy = "0 ecc_uncorrectable 1", "0 ecc_uncorrectable 0"
+	for _, c := range []struct {
+		script, flag, exit string
+		want               int
+	}{
+		{faulty, "--brief", "0", 0},
+		{faulty, "--fail-on=stalled", "0", 3},
+		{faulty, "--exit-codes=nagios", "0", 2},
+		{faulty, "--exit-codes=default", "7", 7},
+		{healthy, "--exit-codes=default", "0", 0},
+	} {
+		run(t, build.Driver(t, c.script), "check", c.flag, "--", "sh", "-c", "sleep 0.5; exit "+c.exit).want(t, c.want)
+	}
+}
+
 func TestACommandPassesThrough(t *testing.T) {
 	t.Parallel()
 	cmd := build.Command(build.Driver(t, "0 reasons 32", "0 clock 500"), "check", "--", "sh", "-c", `cat; echo "$0" >&2; sleep 1; exit 7`, "--json")
 	cmd.Stdin = strings.NewReader("input")
 	r := finish(t, cmd)
-	r.want(t, 7, "thermal throttling on GPU 0")
+	r.want(t, 7, "GPU 0 is slowed by heat")
 	if r.stdout != "input" || !strings.HasPrefix(r.stderr, "--json\n") {
 		t.Errorf("standard output %q, and error %q", r.stdout, r.stderr)
 	}

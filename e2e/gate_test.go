@@ -182,7 +182,7 @@ func TestABadFlagCouldNotBeChecked(t *testing.T) {
 		}
 	}
 	run(t, nil, "check", "--exit-codes=slurm").want(t, 1, "--exit-codes", "npd")
-	run(t, nil, "check", "--demo", "--exit-codes=npd", "--", "true").want(t, 2, "--exit-codes cannot be used with a command")
+	run(t, nil, "check", "--demo", "--exit-codes=npd", "--since=1m", "--", "true").want(t, 2, "--since cannot be used with a command")
 }
 
 func TestTheGateLogsIn(t *testing.T) {

@@ -88,7 +88,7 @@ func TestALogIsReadInTheLocalZoneAndATraceKeepsItsOwn(t *testing.T) {
 			t.Errorf("%+v", got)
 		}
 	}
-	runWithEnv(t, nil, "TZ=America/Lima", "check", "--replay="+trace).want(t, 3, "from 2026-02-04 02:00:00 to")
+	runWithEnv(t, nil, "TZ=America/Lima", "check", "--replay="+trace).want(t, 3, "from Feb 4 02:00:00 to")
 
 	live := runWithEnv(t, build.Driver(t), "TZ=Asia/Tokyo", "check", "--json", "--duration=200ms", "--save="+trace).incidents(t)
 	replayed := runWithEnv(t, nil, "TZ=America/Lima", "check", "--json", "--replay="+trace).incidents(t)
@@ -158,7 +158,7 @@ func TestTheFaultThatEndsAJobIsSeen(t *testing.T) {
 	const job = `sleep 1.1; cp "$STANDIN_SCRIPT" next; printf '0 xid 48\n0 ecc_uncorrectable 1\n' >>next; mv next "$STANDIN_SCRIPT"; sleep 0.3`
 	cmd := build.Command(build.Driver(t), "check", "--", "sh", "-c", job)
 	cmd.Dir = t.TempDir()
-	finish(t, cmd).want(t, 0, "[serious_xid: reset]", "[uncorrectable_ecc: reset]")
+	finish(t, cmd).want(t, 0, ": serious_xid", ": uncorrectable_ecc", "reset the GPU")
 }
 
 func TestATraceReplaysToItsLiveVerdictHoweverTheRunEnded(t *testing.T) {

@@ -174,7 +174,7 @@ func TestReplayFromStandardInput(t *testing.T) {
 	for _, args := range [][]string{{"--replay=-"}, {"--replay", "-"}} {
 		cmd := build.Command(nil, append([]string{"check"}, args...)...)
 		cmd.Stdin = strings.NewReader(readFile(t, madeUpLog))
-		finish(t, cmd).want(t, 3, "thermal throttling on GPU 1")
+		finish(t, cmd).want(t, 3, "GPU 1 is slowed by heat")
 	}
 }
 

@@ -62,13 +62,16 @@ func answerLive(st *store.Store, request *Request) (answer, error) {
 		return answer{}, errors.New("the exporter has only just started, and is still looking for GPUs")
 	}
 
-	node, notes, err := request.Snapshot(st, store.NoTimeline)
+	node, notes, err := request.Snapshot(st, store.WindowTimeline)
 	if err != nil {
 		return answer{}, err
 	}
 	result, err := request.Judge(node, report.Options{Notes: notes})
 	if err != nil {
 		return answer{}, err
+	}
+	if node.Span.Until < 0 && result.Outcome == OK {
+		return answer{}, fmt.Errorf("--until=%s is before the exporter started, and it remembers no problem of that time", &request.Until)
 	}
 	node.GPUs = slices.DeleteFunc(slices.Clone(node.GPUs), func(s store.State) bool { return !request.Devices.Includes(s.Identity) })
 	// Old readings are no reason to hide a problem that another GPU has now.

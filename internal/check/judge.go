@@ -50,7 +50,7 @@ func (r *Result) Write(w io.Writer) error {
 		_, err := fmt.Fprintln(w, r.Report.Brief())
 		return err
 	default:
-		return r.Report.WriteText(w, r.request.Width)
+		return r.Report.WriteText(w, report.TextOptions{Width: r.request.Width, Verbose: r.request.Verbose})
 	}
 }
 

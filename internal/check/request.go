@@ -40,6 +40,7 @@ type Request struct {
 	Price          Price
 	Format         Format
 	Width          int
+	Verbose        bool
 }
 
 // Conditions is the value of --ignore and of --fail-on.
@@ -93,6 +94,9 @@ func (r *Request) query() url.Values {
 			query.Set(key, value)
 		}
 	}
+	if r.Verbose {
+		query.Set("verbose", "true")
+	}
 	return query
 }
 
@@ -110,7 +114,7 @@ func parseRequest(rawQuery string) (*Request, error) {
 	r := &Request{Format: Text, Width: DefaultWidth}
 	setters := map[string]func(string) error{
 		"devices": r.Devices.Set, "since": r.Since.Set, "until": r.Until.Set, "ignore": r.Ignore.Set, "fail-on": r.FailOn.Set, "price": r.Price.Set,
-		"expect-gpus": setInt(&r.ExpectGPUs, 0, MaxGPUs), "width": setInt(&r.Width, MinWidth, MaxWidth), "format": r.setFormat,
+		"expect-gpus": setInt(&r.ExpectGPUs, 0, MaxGPUs), "width": setInt(&r.Width, MinWidth, MaxWidth), "format": r.setFormat, "verbose": r.setVerbose,
 	}
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {
@@ -134,6 +138,13 @@ func (r *Request) setFormat(text string) error {
 	r.Format = Format(text)
 	if !slices.Contains([]Format{Text, JSON, Brief}, r.Format) {
 		return fmt.Errorf("%.40q is not one of text, json and brief", text)
+	}
+	return nil
+}
+
+func (r *Request) setVerbose(text string) (err error) {
+	if r.Verbose, err = strconv.ParseBool(text); err != nil {
+		return fmt.Errorf("%.40q is neither true nor false", text)
 	}
 	return nil
 }

@@ -95,14 +95,16 @@ func (r *Request) Span(st *store.Store) (span store.Span, err error) {
 	case r.Until.text == "":
 	case r.Since.text != "" && span.Until <= span.From:
 		return span, errors.New("--until is not after --since")
-	case span.Until <= 0 && st.Source().Present:
-		return span, fmt.Errorf("--until=%s is before the exporter started; leave it out to see the incidents that it remembers", r.Until.text)
-	case span.Until <= 0:
+	case span.Until <= 0 && !st.Source().Present:
 		return span, fmt.Errorf("--until=%s is before the first reading", r.Until.text)
+	case span.Until <= 0 && r.Since.text == "":
+		return span, fmt.Errorf("--until=%s is before the exporter started; give --since too, to see the incidents that it remembers", r.Until.text)
 	case st.Source().Present && end-span.Until >= history.Day:
 		return span, fmt.Errorf("--until=%s is more than the 24 hours ago that an exporter remembers", r.Until.text)
 	case span.Until >= end:
 		span.Until = 0
+	case span.Until == 0:
+		span.Until = -1 // zero would mean the present
 	}
 	span.From = min(span.From, end)
 	return span, nil
@@ -118,11 +120,11 @@ func (r *Request) Snapshot(st *store.Store, timeline store.Timeline) (node store
 		return node, nil, err
 	}
 	node = st.SnapshotOf(span, timeline)
-	switch {
-	case span.From < node.KnownFrom():
-		notes = append(notes, "The exporter's knowledge begins at "+node.TimeText(node.KnownFrom())+", after --since. It does not know of earlier faults.")
-	case span.From < 0:
-		notes = append(notes, "The exporter restarted at "+node.TimeText(0)+". Of the time before, it has the incidents but no figures.")
+	if span.From < node.KnownFrom() {
+		notes = append(notes, "The exporter's knowledge begins at "+node.TimeText(node.KnownFrom())+". It does not know of earlier faults.")
+	}
+	if span.From < 0 && node.KnownFrom() < 0 {
+		notes = append(notes, "The exporter restarted at "+node.TimeText(0)+". Of the time before, it has the incidents but no readings.")
 	}
 	if node.Now-max(span.From, 0) > history.Day+time.Minute {
 		notes = append(notes, "The exporter may have forgotten what is more than 24 hours ago.")

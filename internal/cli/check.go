@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 
 	"github.com/alecthomas/kingpin/v2"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
+	"github.com/gpupulse/gpupulse_exporter/internal/report"
 )
 
 // checkMode is one way for check to learn about the GPUs.
@@ -32,8 +34,10 @@ type checkCommand struct {
 	exitCodes   check.ExitCodes
 	json, brief bool
 	wraps       bool
-	output      outputFile
-	local       localCheck
+	// outcome is empty until there is a report.
+	outcome check.Outcome
+	output  outputFile
+	local   localCheck
 
 	sinceFlag, exitCodesFlag flagSet
 	// onSignal tells the outputs that the user has asked to stop.
@@ -43,7 +47,7 @@ type checkCommand struct {
 func addCheck(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c := &checkCommand{}
 	cmd := app.Command("check", "Give a verdict on each GPU. It watches the GPUs for --duration or while `-- COMMAND` runs, reads a log, or asks a running exporter. "+
-		"It exits 0 if nothing is wrong, 3 if something is, and 1 if it could not check. With a command, it exits with the command's status.")
+		"It exits 0 if nothing is wrong, 3 if something is, and 1 if it could not check. With a command, it exits with the command's status, unless that is 0 and --fail-on or --exit-codes is given.")
 	c.watch.add(cmd)
 	c.ask.add(cmd)
 	c.replay.add(cmd, &c.local.source)
@@ -52,7 +56,7 @@ func addCheck(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c.sinceFlag.Flag("since", "With --url or --replay: judge only from this time on. Give a duration such as 10m, a time in RFC 3339, or Unix seconds.").
 		PlaceHolder("TIME").SetValue(&c.request.Since)
 	c.sinceFlag.Flag("until", "With --url or --replay: judge only up to this time. Give it as for --since.").PlaceHolder("TIME").SetValue(&c.request.Until)
-	c.exitCodesFlag = flagSet{cmd: cmd, why: "check exits with the command's status"}
+	c.exitCodesFlag = flagSet{cmd: cmd}
 	c.exitCodesFlag.Flag("exit-codes", "The exit statuses for a problem and for a check that could not be done: default (3 and 1), npd (1 and 2) or nagios (2 and 3).").
 		Default("default").SetValue(parsed(&c.exitCodes, check.ParseExitCodes))
 
@@ -64,6 +68,7 @@ func addCheck(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	cmd.Flag("price", "The price of a GPU-hour, in any currency. The report then says what each part of the time cost.").PlaceHolder("AMOUNT").SetValue(&c.request.Price)
 	cmd.Flag("json", "Give the report as JSON.").BoolVar(&c.json)
 	cmd.Flag("brief", "Give the report as one line, with the worst problem first.").BoolVar(&c.brief)
+	cmd.Flag("verbose", "Give each GPU its own row, and add incidents, episodes, power swings and sensor rates.").BoolVar(&c.request.Verbose)
 	c.output.add(cmd, "output", "Write the report here. The default is standard output, or standard error when there is a command.")
 	c.local.source.addDevices(cmd)
 	c.local.add(cmd)
@@ -93,6 +98,9 @@ func (c *checkCommand) chooseMode(in *invocation) (checkMode, error) {
 	if c.json && c.brief {
 		return nil, errors.New("--json and --brief cannot be used together")
 	}
+	if c.request.Verbose && (c.json || c.brief) {
+		return nil, errors.New("--verbose is for the text, so it cannot be used with --json or --brief")
+	}
 	return mode, c.request.Validate()
 }
 
@@ -121,6 +129,15 @@ func (c *checkCommand) run(in *invocation) (int, error) {
 
 	c.request.Devices, c.request.Format, c.request.Width = c.local.source.devices, c.format(), c.output.width()
 	return mode.run(c, in)
+}
+
+// show writes the report, in colour if it is text for a terminal.
+func (c *checkCommand) show(text string) error {
+	if c.request.Format == check.Text && c.output.takesColour() {
+		text = report.Colour(text)
+	}
+	_, err := io.WriteString(&c.output, text)
+	return c.output.close(err)
 }
 
 // exit returns the status of an outcome. An output that could not be written must not hide a problem.

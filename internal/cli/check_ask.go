@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"io"
 	"net/url"
 	"time"
 
@@ -47,6 +46,5 @@ func (m *askMode) run(c *checkCommand, _ *invocation) (int, error) {
 	if err != nil {
 		return exitError, cannotCheck{err}
 	}
-	_, err = io.WriteString(&c.output, report)
-	return c.exit(outcome, c.output.close(err))
+	return c.exit(outcome, c.show(report))
 }

@@ -31,7 +31,7 @@ func (l *localCheck) add(cmd *kingpin.CmdClause) {
 }
 
 func (l *localCheck) open(in *invocation, span store.Span) (*source, error) {
-	options := store.Options{KeepRunTimeline: l.html.path != "", NoWindow: true, Span: span}
+	options := store.Options{KeepRunTimeline: true, NoWindow: true, Span: span}
 	var out io.Writer = &l.save
 	if strings.HasSuffix(l.save.path, ".gz") {
 		l.gzipped.out, out = out, &l.gzipped
@@ -57,7 +57,12 @@ func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) 
 	if err := l.source.unmatched(node); err != nil {
 		return exitError, err
 	}
-	outputErr := c.output.close(result.Write(&c.output))
+	c.outcome = result.Outcome
+	var text strings.Builder
+	if err := result.Write(&text); err != nil {
+		return exitError, err
+	}
+	outputErr := c.show(text.String())
 	var htmlErr error
 	writePage := func(w io.Writer) error { return result.Report.WriteHTML(w, 0) }
 	if l.html.replaced {

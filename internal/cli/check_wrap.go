@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
@@ -26,7 +27,9 @@ type wrapMode struct{}
 
 func (*wrapMode) String() string { return "with a command" }
 
-func (*wrapMode) takes(c *checkCommand) []*flagSet { return []*flagSet{&c.local.flags} }
+func (*wrapMode) takes(c *checkCommand) []*flagSet {
+	return []*flagSet{&c.local.flags, &c.exitCodesFlag}
+}
 
 // run runs the command even if the check fails, because the job matters more.
 func (*wrapMode) run(c *checkCommand, in *invocation) (int, error) {
@@ -49,6 +52,10 @@ func (*wrapMode) run(c *checkCommand, in *invocation) (int, error) {
 	}
 	if err != nil {
 		printError(&pipeWriter{out: os.Stderr, signalled: ctx.Done()}, err)
+	}
+	asksForStatus := len(c.request.FailOn) > 0 || c.exitCodesFlag.given != ""
+	if status == 0 && asksForStatus && c.outcome == check.Problem {
+		return c.exitCodes.Problem, nil
 	}
 	return status, nil
 }

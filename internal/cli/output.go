@@ -134,6 +134,11 @@ func (f *outputFile) width() int {
 	return check.DefaultWidth
 }
 
+// takesColour tells that the file is a terminal, and that its user has not turned colour off.
+func (f *outputFile) takesColour() bool {
+	return f.standard && term.IsTerminal(int(f.file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
 // close returns the error in writing the file, or else in closing it.
 func (f *outputFile) close(err error) error {
 	if f.file != nil && !f.standard {

@@ -39,6 +39,7 @@ const (
 	Stalled             Name = "stalled"
 	Starving            Name = "starved"
 	PowerCapped         Name = "power_capped"
+	SlowerThanPeers     Name = "slower_than_peers"
 	OtherXid            Name = "xid"
 	ErrorsRising        Name = "errors_rising"
 	InfoROMCorrupt      Name = "inforom_corrupt"
@@ -119,6 +120,10 @@ func conditionTable() []Row {
 			ExplainedBy: []Name{PowerSensorFault, CappedBelowLimit},
 		},
 
+		{
+			Name: SlowerThanPeers, Severity: Notice, Action: None, Needs: needs(gpu.SMClock, gpu.Utilization, gpu.Power),
+			ExplainedBy: []Name{PowerSensorFault, ClockHeld, PowerLimitLowered, CappedBelowLimit},
+		},
 		{Name: OtherXid, Severity: Notice, Action: None, Needs: needs(gpu.Xids)},
 		{Name: ErrorsRising, Severity: Notice, Action: None},
 		{Name: InfoROMCorrupt, Severity: Notice, Action: None},

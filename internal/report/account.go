@@ -4,134 +4,111 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/fatih/color"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
-// stateLook is how a state is shown: its character in a bar, and its name.
-type stateLook struct{ mark, name string }
+// stateLook is how a state is shown: its character in a bar, its name, and its colour on a terminal.
+type stateLook struct {
+	mark, name string
+	colour     color.Attribute
+}
 
 func lookOf(state diagnosis.State) stateLook {
 	return [diagnosis.NumStates]stateLook{
-		diagnosis.StateWorking:        {"#", "working"},
-		diagnosis.StateSlowedByFault:  {"!", "slowed by a fault"},
-		diagnosis.StateSlowedByDesign: {"~", "slowed by design"},
-		diagnosis.StateStalled:        {"s", "stalled"},
-		diagnosis.StateWaiting:        {"-", "waiting"},
-		diagnosis.StateIdle:           {".", "idle"},
-		diagnosis.StateDown:           {"x", "down"},
-		diagnosis.StateUnknown:        {"?", "in an unknown state"},
+		diagnosis.StateWorking:        {"█", "working", color.FgGreen},
+		diagnosis.StateSlowedByFault:  {"▓", "slowed by a fault", color.FgRed},
+		diagnosis.StateSlowedByDesign: {"▒", "slowed by design", color.FgYellow},
+		diagnosis.StateStalled:        {"═", "stalled", color.FgMagenta},
+		diagnosis.StateWaiting:        {"░", "waiting", color.FgBlue},
+		diagnosis.StateIdle:           {"·", "idle", color.Reset},
+		diagnosis.StateDown:           {"╳", "down", color.FgRed},
+		diagnosis.StateUnknown:        {"?", "unknown", color.Reset},
 	}[state]
 }
 
+// leastShown is the share of the time from which a state is worth a word. A fault is from a tenth of that.
+const leastShown = 0.005
+
+func isFault(state diagnosis.State) bool {
+	return state == diagnosis.StateSlowedByFault || state == diagnosis.StateDown
+}
+
 // shownStates returns the states that have enough of the time to be worth a word.
-func (a *assessment) shownStates() (states []diagnosis.State) {
+func shownStates(account *diagnosis.Account) (states []diagnosis.State) {
 	for state := range diagnosis.NumStates {
-		least := 0.005
-		if state == diagnosis.StateSlowedByFault || state == diagnosis.StateDown {
-			least /= 10
-		}
-		if a.span.Account.Share(state) >= least && !a.singleReading() {
+		share := account.Share(state)
+		if share >= leastShown || isFault(state) && share >= leastShown/10 {
 			states = append(states, state)
 		}
 	}
 	return states
 }
 
+// showsAccount is false of a snapshot, whose time nobody saw.
+func (a *assessment) showsAccount() bool { return !a.singleReading() && a.account.Total() > 0 }
+
+// workingShare is not known where the load was not.
+func (a *assessment) workingShare() (float64, bool) {
+	return a.account.Share(diagnosis.StateWorking), a.showsAccount() && a.KnowsBusy && a.totals.Observed > 0
+}
+
+// accountOf adds up the accounts of the GPUs.
+func accountOf(gpus []*assessment) *diagnosis.Account {
+	var sum diagnosis.Account
+	for _, a := range gpus {
+		sum.Add(&a.account, 1)
+	}
+	return &sum
+}
+
 // money returns the price of that much of a GPU's time.
-func (r *Report) money(seconds float64) float64 {
-	return r.options.Price * seconds / time.Hour.Seconds()
-}
+func (r *Report) money(seconds float64) float64 { return priceOf(seconds, r.options.Price) }
 
-// accountSentence says where a GPU's time went, and what it used.
-func (r *Report) accountSentence(a *assessment) string {
-	var parts, used []string
-	for _, state := range a.shownStates() {
-		parts = append(parts, textIf(a.span.Account.AtMost(state), "up to ")+words.Percent(a.span.Account.Share(state))+textIf(parts == nil, " of the time")+" "+lookOf(state).name)
-	}
-	if watts, known := a.totals.Power.Mean(); known {
-		used = append(used, fmt.Sprintf("used %s at a mean of %.0f W", words.Energy(a.totals.Power.Sum), watts))
-	}
-	if total := a.span.Account.Total(); r.options.Price > 0 {
-		used = append(used, fmt.Sprintf("cost %s, of which %s bought work", words.Money(r.money(total)), words.Money(r.money(a.span.Account.Seconds[diagnosis.StateWorking]))))
-	}
-	return "It spent " + words.List(parts) + textIf(len(used) > 0, "; it "+words.List(used)) + "."
-}
-
-// barWidth is that of the text's bar, in characters.
-const barWidth = 20
-
-func (a *assessment) textBar() (bar string) {
-	var passed float64
-	for state := range diagnosis.NumStates {
-		passed += a.span.Account.Share(state)
-		bar += strings.Repeat(lookOf(state).mark, max(int(math.Round(passed*barWidth))-len(bar), 0))
-	}
-	return bar
-}
-
-func (r *Report) accounted() []*assessment {
-	return r.where(func(a *assessment) bool { return len(a.shownStates()) > 0 })
+func priceOf(seconds, pricePerHour float64) float64 {
+	return pricePerHour * seconds / time.Hour.Seconds()
 }
 
 // legendStates returns the states that any GPU shows.
 func (r *Report) legendStates() (states []diagnosis.State) {
-	for _, a := range r.gpus {
-		states = append(states, a.shownStates()...)
+	for _, a := range r.where((*assessment).showsAccount) {
+		states = append(states, shownStates(&a.account)...)
 	}
 	slices.Sort(states)
 	return slices.Compact(states)
 }
 
-// accountText has a bar and a sentence for each GPU, and then the key to the bars.
-func (r *Report) accountText(width int) (text string) {
-	for _, a := range r.accounted() {
-		text += wrap(fmt.Sprintf("GPU %d [%s] %s", a.Index, a.textBar(), r.accountSentence(a)), width)
-	}
-	var keys []string
-	for _, state := range r.legendStates() {
-		keys = append(keys, lookOf(state).mark+glue+strings.ReplaceAll(lookOf(state).name, " ", glue))
-	}
-	return text + textIf(text != "", wrap("Key: "+strings.Join(keys, ", "), width)+"\n")
-}
-
-type pageAccount struct {
-	Rows   []pageAccountRow
-	Legend []pageKey
-}
-
-type pageAccountRow struct {
-	ID, Sentence string
-	Index        int
-	Parts        []pagePart
-}
-
 // pagePart is one state in a bar. Left and Width are in percent.
 type pagePart struct{ Class, Title, Left, Width string }
 
-func (r *Report) pageAccount() *pageAccount {
-	var p pageAccount
-	for _, a := range r.accounted() {
-		row := pageAccountRow{ID: r.pageID(a), Index: a.Index, Sentence: r.accountSentence(a)}
-		var left float64
-		for _, state := range a.shownStates() {
-			share := a.span.Account.Share(state)
-			title := lookOf(state).name + ": " + words.Seconds(a.span.Account.Seconds[state])
-			row.Parts = append(row.Parts, pagePart{"time_" + state.String(), title, fmt.Sprintf("%.2f", 100*left), fmt.Sprintf("%.2f", 100*share)})
-			left += share
-		}
-		p.Rows = append(p.Rows, row)
-	}
-	for _, state := range r.legendStates() {
-		p.Legend = append(p.Legend, pageKey{"time_" + state.String(), lookOf(state).name})
-	}
-	if len(p.Rows) == 0 {
+func (a *assessment) pageBar() (parts []pagePart) {
+	if !a.showsAccount() {
 		return nil
 	}
-	return &p
+	var left float64
+	for _, state := range shownStates(&a.account) {
+		share := a.account.Share(state)
+		amount := textIf(a.account.AtMost(state), "up to ") + words.Seconds(a.account.Seconds[state])
+		parts = append(parts, pagePart{
+			Class: "time_" + state.String(),
+			Title: lookOf(state).name + ": " + amount + " (" + words.Percent(share) + ")",
+			Left:  fmt.Sprintf("%.2f", 100*left),
+			Width: fmt.Sprintf("%.2f", 100*share),
+		})
+		left += share
+	}
+	return parts
+}
+
+func (r *Report) pageBarKeys() (keys []pageKey) {
+	for _, state := range r.legendStates() {
+		keys = append(keys, pageKey{"time_" + state.String(), lookOf(state).name})
+	}
+	return keys
 }
 
 // jsonAccount returns the seconds of each state and, with a price, their cost.

@@ -1,6 +1,8 @@
 package report
 
 import (
+	"slices"
+
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
@@ -14,15 +16,21 @@ type assessment struct {
 	verdict.Result
 	span   *history.Sum
 	totals *aggregate.Totals
-	teller *Teller
+	// account and extremes are those of span, with what is known of the report's time before a restart.
+	account  diagnosis.Account
+	extremes aggregate.Extremes
+	teller   *Teller
 	// findings has one for each condition, in their order, and then the remarks.
 	findings []Finding
 }
 
-func newAssessment(node *store.Node, result verdict.Result) *assessment {
+func newAssessment(node *store.Node, result verdict.Result, price float64) *assessment {
 	state := result.Figures.State
 	a := &assessment{State: state, Result: result, span: &state.Span, totals: &state.Span.Totals}
+	a.account = state.Span.Account
+	a.extremes = state.Span.Extremes
 	a.teller = NewTeller(node, &a.Result)
+	a.teller.price = price
 	for n := range result.Conditions {
 		a.findings = append(a.findings, a.teller.Condition(&result.Conditions[n]))
 	}
@@ -30,7 +38,12 @@ func newAssessment(node *store.Node, result verdict.Result) *assessment {
 	return a
 }
 
-// phrase is the one name that the GPU's state has in headlines and on the page.
+// isRepaired tells that every problem of the GPU is of the past, and has been repaired since.
+func (a *assessment) isRepaired() bool {
+	return a.Problem() && !slices.ContainsFunc(a.Conditions, func(c verdict.Condition) bool { return c.Severity == diagnosis.Problem && !isRepaired(&c) })
+}
+
+// phrase is the one name that the GPU's state has on the page.
 func (a *assessment) phrase() string {
 	switch {
 	case a.Problem() || a.Unreadable():
@@ -39,10 +52,14 @@ func (a *assessment) phrase() string {
 		return title(diagnosis.Stalled)
 	case a.Verdict == diagnosis.Starved:
 		return title(diagnosis.Starving)
+	case a.Has(diagnosis.SlowerThanPeers):
+		return title(diagnosis.SlowerThanPeers)
 	case a.Verdict == diagnosis.PowerLimited:
 		return title(diagnosis.PowerCapped)
 	case a.Verdict == diagnosis.Unknown && (!a.Up || a.Has(diagnosis.Unreadable)):
 		return title(diagnosis.Unreadable) // and the user chose to ignore that
+	case a.totals.Observed == 0:
+		return "no readings"
 	case a.Verdict == diagnosis.Unknown:
 		return "causes not recorded"
 	default:

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -14,17 +15,29 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
-// Finding tells of a condition, an incident or a remark. Each part is whole sentences, or empty.
-type Finding struct{ Seen, When, Cost, Advice string }
+// Finding tells of a condition, an incident or a remark. Each part can be empty.
+type Finding struct {
+	// Seen and Advice are whole sentences. So is Detail, which few readers need.
+	Seen, Detail, Advice string
+	// When and Cost are phrases, such as "from 12:00 to 12:30, for 30 min" and "14 min of work".
+	When, Cost string
 
-// Text is all but the advice.
-func (f Finding) Text() string { return sentences(f.Seen, f.When, f.Cost) }
+	// minor tells that a remark cannot change the answer.
+	minor bool
+}
+
+// Text is all but the advice, as sentences.
+func (f Finding) Text() string {
+	return sentences(f.Seen, f.Detail, textIf(f.When != "", "It held "+f.When+"."), textIf(f.Cost != "", "That cost "+f.Cost+"."))
+}
 
 func (f Finding) String() string { return sentences(f.Text(), f.Advice) }
 
 // sentences joins those that are not empty.
-func sentences(parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), " ")
+func sentences(parts ...string) string { return strings.Join(nonEmpty(parts...), " ") }
+
+func nonEmpty(texts ...string) []string {
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
 
 // Teller puts the verdict on one GPU into words.
@@ -33,6 +46,8 @@ type Teller struct {
 	gpu     *store.State
 	result  *verdict.Result
 	figures verdict.Figures
+	// price is that of a GPU-hour, or zero.
+	price float64
 }
 
 // NewTeller takes a result of verdict.Of for that node.
@@ -67,7 +82,15 @@ func (t *Teller) Condition(c *verdict.Condition) Finding {
 	if worst.Held() && c.Severity == diagnosis.Problem {
 		f.Advice += " This holds until the node reboots, or gpupulse_exporter repaired is run."
 	}
+	if isRepaired(c) {
+		f.Advice = "Nothing is left to do: the GPU has been repaired since, or the node has rebooted."
+	}
 	return f
+}
+
+// isRepaired tells that a condition of the past lasted until a repair or a reboot, and that one has come.
+func isRepaired(c *verdict.Condition) bool {
+	return c.FromIncidents && !slices.ContainsFunc(c.Incidents, func(i verdict.Incident) bool { return !i.Cleared || !i.Rule().Lingers })
 }
 
 // Incident tells of one incident.
@@ -87,8 +110,18 @@ func (t *Teller) at(moment time.Duration) string {
 	return words.Duration(moment) + " into the log"
 }
 
-// time is at for use after "from" or "to".
-func (t *Teller) time(moment time.Duration) string { return strings.TrimPrefix(t.at(moment), "at ") }
+// clockTime gives a time of day, with its date unless all that is told happened on one day.
+func (t *Teller) clockTime(moment, earliest time.Duration, layout string) string {
+	origin := t.node.Origin
+	if origin.IsZero() {
+		return words.Duration(moment) + " into the log"
+	}
+	day := func(at time.Duration) string { return origin.Add(at).Format(time.DateOnly) }
+	if day(min(earliest, t.figures.Span.Start)) != day(t.node.Now) {
+		layout = "Jan 2 " + layout
+	}
+	return origin.Add(moment).Format(layout)
+}
 
 // when says when the incidents were, and whether they are over.
 func (t *Teller) when(incidents []verdict.Incident) string {
@@ -109,28 +142,38 @@ func (t *Teller) when(incidents []verdict.Incident) string {
 	for _, incident := range timed {
 		length += incident.End - incident.Start
 	}
-	goesOn := last.Running && t.node.Scope != store.WholeRun && t.node.ReachesPresent()
-	lasted := "it lasted " + words.Duration(length) + ","
-	switch {
-	case len(timed) > 1:
-		lasted = fmt.Sprintf("it came %d times, for %s in all,", len(timed), words.Duration(length))
-	case goesOn:
-		lasted = "it has lasted " + words.Duration(length) + ","
+	layout := time.TimeOnly
+	if last.End-first.Start >= time.Hour {
+		layout = "15:04"
 	}
-	lasted += " from " + t.time(first.Start)
+	from := textIf(len(timed) > 1, fmt.Sprintf("%d times ", len(timed))) + "from " + t.clockTime(first.Start, first.Start, layout)
+	end := t.clockTime(last.End, first.Start, layout)
+	lasted := ", for " + words.Duration(length) + textIf(len(timed) > 1, " in all")
 
 	switch {
 	case last.Earlier && last.End <= 0:
-		return "That was before the exporter restarted: " + lasted + " to " + t.time(last.End) + "."
-	case goesOn:
-		return "It is still going on: " + lasted + "."
-	case last.Running && t.node.End()-last.End <= time.Second:
-		return "I" + lasted[1:] + " to the end."
+		return from + " to " + end + lasted + ", before the exporter restarted"
+	case last.Running && t.node.Scope != store.WholeRun && t.node.ReachesPresent():
+		return from + " until now" + lasted
+	case last.Running && t.node.End()-last.End <= 2*time.Second:
+		return from + " to the end" + lasted
+	case last.Symptom.SlowsWork() && t.workEndedWith(&last):
+		return from + " until the work ended at " + end + lasted
 	case last.Running:
-		return "It may not be over: " + lasted + " to " + t.time(last.End) + "."
+		return from + " to " + end + lasted + ", and it may not be over"
 	default:
-		return "It is over: " + lasted + " to " + t.time(last.End) + "."
+		return from + " to " + end + lasted
 	}
+}
+
+// workEndedWith tells that the GPU has not worked since a slowdown, so nothing shows that its cause has gone.
+func (t *Teller) workEndedWith(slowdown *verdict.Incident) bool {
+	const mostUtilization = 2
+	// The last readings of the work can come a moment after the last that were throttled.
+	after := meansBetween(t.gpu.Timeline, slowdown.End+time.Second, math.MaxInt64)
+	percent, known := after.utilization.Mean()
+	kernels := percent / 100 * after.utilization.Over.Seconds()
+	return known && percent < mostUtilization && kernels < diagnosis.RunningPause.Seconds()
 }
 
 // cost says what the incidents of a slowdown cost together, and sets that against all the work of the span.
@@ -149,34 +192,30 @@ func (t *Teller) cost(incidents []verdict.Incident) string {
 		return ""
 	}
 	atMost := diagnosis.MostlyBounded(bounded, lost)
-	text := "That cost " + textIf(atMost, "up to ") + words.Seconds(lost) + " of work"
-	if t.gpu.Loop.Samples == 1 {
-		text = ""
-	}
-
-	const leastToTell = 0.001
 	extra := lost / span.Account.Needed()
-	switch {
-	case !inSpan || extra < leastToTell || extra > mostExtra:
-		return textIf(text != "", text+".")
-	case text == "":
-		return "So this work takes " + longer(extra, atMost) + "."
-	default:
-		return text + ", so the work of these " + words.Duration(span.Length()) + " took " + longer(extra, atMost) + "."
+	isTold := inSpan && extra >= leastExtra && extra <= mostExtra
+	if t.gpu.Loop.Samples == 1 {
+		return textIf(isTold, "some speed, so this work takes "+longer(extra, atMost))
 	}
+	return t.lostWork(lost, atMost) + textIf(isTold, ", so the work took "+longer(extra, atMost))
 }
 
-// mostExtra is the largest share of extra time that is told. At more, the clock reads zero.
-const mostExtra = 100
+// lostWork words a loss, with its price if there is one.
+func (t *Teller) lostWork(seconds float64, atMost bool) string {
+	return textIf(atMost, "up to ") + words.Seconds(seconds) + " of work" + textIf(t.price > 0, " ("+words.Money(priceOf(seconds, t.price))+")")
+}
+
+// These bound the shares of extra time that are told. At more than mostExtra, the clock reads zero.
+const (
+	leastExtra = 0.001
+	mostExtra  = 100
+)
 
 // longer words a share of extra time.
 func longer(extra float64, atMost bool) string {
-	about := "about "
-	if atMost {
-		about = "up to "
-	}
+	upTo := textIf(atMost, "up to ")
 	if extra >= 1 {
-		return fmt.Sprintf("%s%.1f times as long", about, 1+extra)
+		return fmt.Sprintf("%s%.1f times as long", upTo, 1+extra)
 	}
-	return about + words.Percent(extra) + " longer"
+	return upTo + words.Percent(extra) + " longer"
 }

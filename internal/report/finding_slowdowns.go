@@ -17,10 +17,10 @@ func (t *Teller) slowdown(i *verdict.Incident, ofSpan bool) Finding {
 	var f Finding
 	switch i.Symptom {
 	case diagnosis.BrakeOn:
-		f.Seen = t.throttledBy("The power brake was on", aggregate.PowerBrake, "", ofSpan)
+		f = t.throttledBy("The power brake was on", aggregate.PowerBrake, "", i, ofSpan)
 		f.Advice = "The board was told to cut power. Have the power supplies, the cables and the BMC log checked."
 	case diagnosis.HardwareSlowdown:
-		f.Seen = t.throttledBy("A hardware slowdown was on", aggregate.HWSlowdown, "", ofSpan)
+		f = t.throttledBy("A hardware slowdown was on", aggregate.HWSlowdown, "", i, ofSpan)
 		f.Advice = "Have the power supply and the cooling checked."
 	case diagnosis.Heat:
 		f = t.heat(i, ofSpan)
@@ -40,14 +40,14 @@ func (t *Teller) slowdown(i *verdict.Incident, ofSpan bool) Finding {
 		f = heldClock(i)
 	}
 	if mhz, known := i.Clock.Mean(); known {
-		f.Seen += " " + t.clockSentence("In the affected seconds", mhz, i.Extremes.BusySMClock.Min) + "."
+		f.Seen += " " + t.clockSentence("The clock", mhz, i.Extremes.BusySMClock.Min) + "."
 	}
 	return f
 }
 
 // clockSentence has no full stop.
-func (t *Teller) clockSentence(when string, mean, lowest float64) string {
-	text := when + ", the clock averaged " + ofReference(mean, t.gpu.ReferenceMHz) + " MHz"
+func (t *Teller) clockSentence(subject string, mean, lowest float64) string {
+	text := subject + " averaged " + ofReference(mean, t.gpu.ReferenceMHz) + " MHz"
 	if lowest < 0.9*mean {
 		text += fmt.Sprintf(" and fell to %.0f", lowest)
 	}
@@ -63,15 +63,24 @@ func ofReference(mhz, referenceMHz float64) string {
 }
 
 // throttledBy completes a sentence about a cause that the driver reports.
-func (t *Teller) throttledBy(what string, cause aggregate.Cause, detail string, ofSpan bool) string {
+func (t *Teller) throttledBy(what string, cause aggregate.Cause, circumstance string, i *verdict.Incident, ofSpan bool) Finding {
+	throttled := t.figures.Span.Totals.Throttled[cause]
+	switch {
 	// An incident of the recent past can have ended before the span's figures begin.
-	if !ofSpan || t.figures.Span.Totals.Throttled[cause] == 0 {
-		return what + detail + "."
+	case !ofSpan || throttled == 0:
+		return Finding{Seen: what + circumstance + "."}
+	// Of bursts, the times of the incident do not tell how much throttling there was.
+	case throttled < i.Observed*9/10:
+		return Finding{Seen: what + " " + t.extent(cause) + t.episodes(cause) + circumstance + ".", Detail: t.unseenSentence(cause)}
+	default:
+		return Finding{
+			Seen:   what + circumstance + ".",
+			Detail: sentences("The driver's flag was set "+t.extent(cause)+t.episodes(cause)+".", t.unseenSentence(cause)),
+		}
 	}
-	return sentences(what+" "+t.extent(cause)+detail+".", t.unseenSentence(cause))
 }
 
-// extent says for how much of the span a cause held, and in how many episodes.
+// extent says for how much of the span a cause held.
 func (t *Teller) extent(cause aggregate.Cause) string {
 	if t.gpu.Loop.Samples == 1 {
 		return "in the only reading"
@@ -83,10 +92,17 @@ func (t *Teller) extent(cause aggregate.Cause) string {
 	if !t.figures.Loaded() || span.Totals.BusyByCause[cause] < throttled/2 || !mostlyObserved {
 		text = "for " + words.Duration(throttled) + " of " + words.Duration(span.Length())
 	}
-	if episodes := span.Totals.Episodes[cause]; episodes > 1 {
-		text += fmt.Sprintf(", in %d episodes of %s on average", episodes, words.Duration(throttled/time.Duration(episodes)))
-	}
 	return text
+}
+
+// episodes continues extent, if the cause came more than once.
+func (t *Teller) episodes(cause aggregate.Cause) string {
+	totals := &t.figures.Span.Totals
+	count := totals.Episodes[cause]
+	if count < 2 {
+		return ""
+	}
+	return fmt.Sprintf(", in %d episodes of %s on average", count, words.Duration(totals.Throttled[cause]/time.Duration(count)))
 }
 
 // unseenSentence tells about the episodes that were too short for a clock reading.
@@ -111,13 +127,14 @@ func (t *Teller) heat(i *verdict.Incident, ofSpan bool) Finding {
 		detail = fmt.Sprintf(", although the GPU was at only %.0f °C", chip.Max)
 		advice = "Nothing that is measured is hot. Look at the firmware, a low temperature target, and on a laptop the battery and charger."
 	}
-	seen := t.throttledBy("Thermally throttled", aggregate.Thermal, detail, ofSpan)
+	f := t.throttledBy("Thermally throttled", aggregate.Thermal, detail, i, ofSpan)
+	f.Advice = advice
 
 	longest := t.figures.Span.Totals.LongestHWThermal
 	if ofSpan && longest >= criteria.Get().HardwareHoldSeconds.Duration() && longest > t.gpu.Loop.Interval {
-		seen += " The hardware's own slowdown held for " + words.Duration(longest) + "."
+		f.Detail = sentences(f.Detail, "The hardware's own slowdown held for "+words.Duration(longest)+".")
 	}
-	return Finding{Seen: seen, Advice: advice}
+	return f
 }
 
 func sensorTooHigh(i *verdict.Incident) Finding {

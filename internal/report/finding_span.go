@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -23,6 +24,8 @@ func (t *Teller) withoutIncident(c *verdict.Condition) Finding {
 		return t.silentNow()
 	case diagnosis.PowerCapped:
 		return t.powerCapped()
+	case diagnosis.SlowerThanPeers:
+		return t.slowerThanPeers()
 	case diagnosis.PowerSpike:
 		return t.powerSpike()
 	case diagnosis.FewSMsActive:
@@ -63,19 +66,26 @@ func (t *Teller) silentNow() Finding {
 func (t *Teller) powerCapped() Finding {
 	extent := t.extent(aggregate.PowerCap)
 	if t.figures.Span.Shown.Has(diagnosis.LimitHoldsBack) && t.result.Has(diagnosis.PowerLimitLowered) {
-		return Finding{Seen: "At its power limit " + extent + "."} // that condition tells the rest
+		return Finding{Seen: "At its power limit " + extent + ".", minor: true} // that condition tells the rest
 	}
 	limit := "its power limit"
 	watts := t.figures.Span.Extremes.PowerLimit
 	if watts.Valid {
 		limit = fmt.Sprintf("its %.0f W power limit", watts.Max)
 	}
-	f := Finding{Seen: sentences("At "+limit+" "+extent+".", t.cappedClock(), "That is normal under heavy load.")}
+	f := Finding{Seen: sentences("At "+limit+" "+extent+".", t.cappedClock(), t.normalCapping())}
+	if t.isCappedDeeply() && !t.result.Has(diagnosis.SlowerThanPeers) {
+		f.Advice = "Few loads lose that much. Run the same work on another GPU of this model, and compare the clocks."
+	}
 	if most, _ := t.gpu.Value(gpu.PowerMaxLimit); watts.Valid && watts.Max < criteria.Get().NearLimitRatio*most {
 		f.Seen += fmt.Sprintf(" The limit is %.0f W of a possible %.0f W.", watts.Max, most)
-		f.Advice = textIf(t.gpu.Card.Model.Laptop, "For more, look at the laptop's charger, its power mode and nvidia-powerd.")
+		f.Advice = cmp.Or(textIf(t.gpu.Card.Model.Laptop, "For more, look at the laptop's charger, its power mode and nvidia-powerd."), f.Advice)
 	}
 	return f
+}
+
+func (t *Teller) normalCapping() string {
+	return textIf(t.isCappedNormally(), "That is normal under heavy load.")
 }
 
 // clockUnder says what the clock was while the driver gave that cause. It has no full stop, and can be empty.
@@ -89,7 +99,7 @@ func (t *Teller) clockUnder(when string, causes ...aggregate.Cause) string {
 		return ""
 	}
 	mhz := t.gpu.ReferenceMHz * (1 - lost/seconds)
-	return t.clockSentence(when, mhz, mhz)
+	return t.clockSentence(when+", the clock", mhz, mhz)
 }
 
 func fullStop(text string) string { return textIf(text != "", text+".") }

@@ -177,22 +177,6 @@ func remedy(err error) string {
 	return xidAdvice
 }
 
-// starvation takes the span's figures from its account, so that the sentence and the bar agree.
-func (t *Teller) starvation(i *verdict.Incident, ofSpan bool) Finding {
-	f := Finding{
-		Seen:   "A job held it, and it waited for work for " + words.Seconds(i.Lost) + ".",
-		Advice: "In training, look at data loading, CPUs and storage. In inference this is normal.",
-	}
-	if !ofSpan {
-		return f
-	}
-	account := &t.figures.Span.Account
-	kernels := account.Needed() + account.Seconds[diagnosis.StateSlowedByFault] + account.Seconds[diagnosis.StateStalled] + account.UnknownLoss
-	withJob := kernels + account.Seconds[diagnosis.StateWaiting]
-	f.Seen = "Often waiting for work: kernels ran for " + words.Seconds(kernels) + " of the " + words.Seconds(withJob) + " in which it had a job."
-	return f
-}
-
 func comparison(c verdict.Comparison) string {
 	switch {
 	case c.WithItself:

@@ -9,7 +9,6 @@ import (
 	"html/template"
 	"io"
 	"iter"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,6 +16,7 @@ import (
 	"github.com/prometheus/common/version"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
 var (
@@ -52,16 +52,17 @@ type page struct {
 	Style  template.CSS
 	Script template.JS
 
-	Headline, Scope, Warning, Place, Until, Zone, Version string
-	Tone                                                  pageTone
-	Remarks, Notes                                        []string
-	FromLog, Served, Ended                                bool
+	Headline, Scope, Rhythm, Warning, Place, Until, Zone, Version string
+	Tone                                                          pageTone
+	Remarks, Notes                                                []string
+	FromLog, Ended                                                bool
 
 	// These are for the script. NowMillis is on the store's clock. The wall times are empty if they are not known.
 	OriginMillis, UntilMillis, Zones, Causes string
 	RefreshMillis, NowMillis, LengthMillis   int64
 
-	Account   *pageAccount
+	Times     []pageLink
+	Entries   []entry
 	Table     pageTable
 	Incidents *pageIncidents
 	Power     *pagePower
@@ -82,12 +83,12 @@ func (r *Report) WriteHTML(w io.Writer, refresh time.Duration) error {
 	script := strings.Join([]string{`"use strict";`, pagePatchScript, pagePointsScript, pageValuesScript, pageZoomScript, pageLiveScript}, "\n")
 	p := page{
 		Policy: pagePolicy(script, refresh > 0), Style: template.CSS(pageStyle), Script: template.JS(script),
-		Headline: r.headline(), Scope: r.scope(), Place: r.pagePlace(), Until: r.node.TimeText(r.end), Version: version.Version,
-		Tone: r.pageTone(), Warning: r.warning(), Remarks: r.pageRemarks(), Notes: r.pageNotes(),
-		FromLog: !r.node.Source.Present, Served: refresh > 0, Zone: r.pageZone(), Ended: r.options.Ended,
+		Headline: r.headline(), Scope: r.scope() + r.pagePrice(), Rhythm: r.rhythmSentence(), Place: r.pagePlace(), Until: r.node.TimeText(r.end), Version: version.Version,
+		Tone: r.pageTone(), Warning: r.warning(), Remarks: r.opening(), Notes: r.notes(false),
+		FromLog: !r.node.Source.Present, Times: r.pageTimes(), Zone: r.pageZone(), Ended: r.options.Ended,
 		OriginMillis: r.pageMillis(0), Zones: r.pageZones(), UntilMillis: r.pageMillis(r.end), Causes: pageCauses(),
 		RefreshMillis: refresh.Milliseconds(), NowMillis: r.end.Milliseconds(), LengthMillis: r.end.Milliseconds() - r.start.Milliseconds(),
-		Account: r.pageAccount(), Table: r.pageTable(present), Incidents: r.pageIncidents(refresh > 0), Power: r.pagePower(present),
+		Entries: r.entries(false), Table: r.pageTable(present), Incidents: r.pageIncidents(), Power: r.pagePower(present),
 		Sections: func(yield func(section) bool) {
 			for _, a := range r.worstFirst() {
 				if !yield(r.section(a, present)) {
@@ -117,25 +118,18 @@ func (r *Report) pageTone() pageTone {
 	switch {
 	case r.Problem():
 		return toneBad
-	case r.Unreadable():
+	case r.Unreadable(), r.waste() != "":
 		return toneDoubt
-	case r.conclusive():
+	case r.headline() == allClear:
 		return toneGood
 	default:
 		return toneNeutral
 	}
 }
 
-func (r *Report) pageRemarks() []string {
-	var absence string
-	if f := r.absence(); f != nil {
-		absence = f.String()
-	}
-	return slices.DeleteFunc([]string{absence, r.paceSentence(), r.rhythmSentence()}, func(text string) bool { return text == "" })
-}
-
-func (r *Report) pageNotes() []string {
-	return slices.DeleteFunc(append(slices.Clone(r.options.Notes), r.noActivitySentence()), func(text string) bool { return text == "" })
+// pagePrice continues the scope.
+func (r *Report) pagePrice() string {
+	return textIf(r.options.Price > 0, ", at "+words.Money(r.options.Price)+" per GPU-hour")
 }
 
 // pagePlace says where the readings are from. It is on every printed page.

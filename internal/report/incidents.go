@@ -3,13 +3,11 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"net/url"
 	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/report/chart"
-	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
@@ -49,13 +47,10 @@ func (i *incident) cells(r *Report) []string {
 // shownIncidents is how many incidents the text lists, and the page until the reader asks for all.
 const shownIncidents = 10
 
-// incidentTable is for the text. It is empty where the findings say it all.
+// incidentTable is for the text. It has a header, and the worst incidents.
 func (r *Report) incidentTable() [][]string {
 	all := r.incidents()
 	rows := [][]string{{"GPU", "Incidents", "Start", "Length", "Min MHz", "°C", "Cost"}}
-	if !slices.ContainsFunc(all, func(i incident) bool { return !i.Running && i.End > i.Start }) {
-		return rows
-	}
 	for _, i := range all[:min(len(all), shownIncidents)] {
 		rows = append(rows, append([]string{fmt.Sprint(i.gpu.Index), fmt.Sprintf("%s (%s)", i.Condition, i.Severity)}, i.cells(r)...))
 	}
@@ -109,8 +104,7 @@ type pageIncident struct {
 	Stretch string
 }
 
-// pageIncidents lists the incidents. served tells that the page can ask for another span.
-func (r *Report) pageIncidents(served bool) *pageIncidents {
+func (r *Report) pageIncidents() *pageIncidents {
 	list := &pageIncidents{Title: "Incidents"}
 	if r.options.Recall > 0 {
 		list.Title = "Incidents of the last day"
@@ -121,12 +115,9 @@ func (r *Report) pageIncidents(served bool) *pageIncidents {
 			ID: fmt.Sprintf("%s-incident-%d-%d", section, i.Symptom, i.Began.Milliseconds()), Title: title(i.Condition), Text: i.gpu.teller.Incident(&i.Incident).Text(), Section: section,
 			Index: i.gpu.Index, Severity: i.Severity, Tone: severityTone(i.Severity), Cells: i.cells(r),
 		}
-		if i.Start >= r.start || !served || !r.node.Source.Present || r.node.Scope == store.Chosen {
+		row.Link = r.linkToIncident(&i.Incident)
+		if row.Link == "" && i.End >= r.start && i.Unlisted == nil {
 			row.Stretch = fmt.Sprintf("%d,%d", i.Start.Milliseconds(), i.End.Milliseconds())
-		} else {
-			margin := max((i.End-i.Start)/4, 2*time.Minute)
-			text := func(at time.Duration) []string { return []string{r.instant(at).Format(time.RFC3339)} }
-			row.Link = "?" + url.Values{"since": text(i.Start - margin), "until": text(min(i.End+margin, r.end))}.Encode()
 		}
 		list.Rows = append(list.Rows, row)
 	}

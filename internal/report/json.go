@@ -29,8 +29,20 @@ type jsonReport struct {
 	Notes       []string    `json:"notes,omitempty"`
 	SlowestGPU  string      `json:"slowest_gpu,omitempty"`
 	Summary     jsonSummary `json:"summary"`
-	NodePower   figures     `json:"node_power_watts,omitempty"`
+	NodePower   jsonPower   `json:"node_power_watts,omitzero"`
 	GPUs        []jsonGPU   `json:"gpus"`
+}
+
+type jsonPower struct {
+	Min         *float64     `json:"min,omitempty"`
+	Mean        *float64     `json:"mean,omitempty"`
+	P50         *float64     `json:"p50,omitempty"`
+	P99         *float64     `json:"p99,omitempty"`
+	Max         *float64     `json:"max,omitempty"`
+	MaxSwing    *float64     `json:"max_swing,omitempty"`
+	Period      *float64     `json:"period_seconds,omitempty"`
+	FirstPeriod *float64     `json:"first_period_seconds,omitempty"`
+	Periods     []jsonPeriod `json:"periods,omitempty"`
 }
 
 // jsonGPU leaves out what was not measurable.
@@ -131,7 +143,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	if absence := r.absence(); absence != nil {
 		out.Findings = []string{absence.String()}
 	}
-	if slowest, _ := r.pace(); slowest != nil {
+	if slowest := r.slowest(); slowest != nil {
 		out.SlowestGPU = strconv.Itoa(slowest.Index)
 	}
 	for _, a := range r.gpus {
@@ -142,18 +154,21 @@ func (r *Report) WriteJSON(w io.Writer) error {
 	return encoder.Encode(out)
 }
 
-func (r *Report) jsonPower() figures {
-	sum, out := r.power(), figures{}
-	mean, known := sum.Integral.Mean()
-	out.put("mean", mean, known)
-	for key, watts := range map[string]float64{
-		"min": sum.Range.Min, "p50": sum.Quantiles.P50, "p99": sum.Quantiles.P99, "max": sum.Range.Max, "max_swing": sum.MaxSwing,
-	} {
-		out.put(key, watts, sum.Range.Valid)
+func (r *Report) jsonPower() jsonPower {
+	sum := r.power()
+	known := sum.Range.Valid
+	out := jsonPower{
+		Min:      optional(sum.Range.Min, known),
+		Mean:     optional(sum.Integral.Mean()),
+		P50:      optional(sum.Quantiles.P50, known),
+		P99:      optional(sum.Quantiles.P99, known),
+		Max:      optional(sum.Range.Max, known),
+		MaxSwing: optional(sum.MaxSwing, known),
+		Periods:  r.jsonPeriods(),
 	}
-	if rhythms := r.rhythms(); len(rhythms) > 0 {
-		out.put("period_seconds", rhythms[len(rhythms)-1].Period.Seconds(), true)
-		out.put("first_period_seconds", rhythms[0].Period.Seconds(), len(rhythms) > 1)
+	if count := len(out.Periods); count > 0 {
+		out.Period = &out.Periods[count-1].Period
+		out.FirstPeriod = optional(out.Periods[0].Period, count > 1)
 	}
 	return out
 }
@@ -173,7 +188,7 @@ func (r *Report) jsonEpisodes(a *assessment) []jsonEpisode {
 }
 
 func (r *Report) jsonGPU(a *assessment) jsonGPU {
-	t, extremes := a.totals, a.span.Extremes
+	t, extremes := a.totals, a.extremes
 	out := jsonGPU{
 		GPU: strconv.Itoa(a.Index), UUID: a.UUID, Model: a.Model, Serial: a.Serial, PCIBusID: a.PCIBusID, DriverVersion: a.DriverVersion,
 		Verdict: a.Verdict, Action: a.Action, Conditions: []jsonCondition{}, Incidents: r.jsonIncidents(a), Findings: []string{}, WorstEpisodes: r.jsonEpisodes(a),
@@ -187,7 +202,7 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 		Throttled:   figures{}, Unseen: figures{}, ThrottledBusy: figures{}, Episodes: figures{}, ClockLost: figures{},
 		SMClock: figures{}, Power: figures{}, Temperature: figures{}, Known: figures{}, Resolution: figures{},
 	}
-	out.Time, out.Cost, out.AtMost = r.jsonAccount(&a.span.Account)
+	out.Time, out.Cost, out.AtMost = r.jsonAccount(&a.account)
 	out.Slowdown = optional(a.span.Account.Slowdown(), a.span.Account.Needed() > 0)
 	out.Energy = optional(t.Power.Sum, t.Power.Over > 0)
 	out.Tensor = optional(a.tensorShare())

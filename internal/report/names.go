@@ -1,6 +1,11 @@
 package report
 
 import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 )
 
@@ -33,6 +38,7 @@ func title(name diagnosis.Name) string {
 		diagnosis.Stalled:             "stalled",
 		diagnosis.Starving:            "waiting for work",
 		diagnosis.PowerCapped:         "at its power limit",
+		diagnosis.SlowerThanPeers:     "slower than its peers",
 		diagnosis.OtherXid:            "Xid",
 		diagnosis.ErrorsRising:        "errors rising",
 		diagnosis.InfoROMCorrupt:      "corrupt InfoROM",
@@ -45,6 +51,90 @@ func title(name diagnosis.Name) string {
 		diagnosis.Starting:            "starting",
 		diagnosis.Unreadable:          "unreadable",
 	}[name]
+}
+
+// complaint says of that many GPUs that they have a condition, as in "is slowed by heat".
+func complaint(name diagnosis.Name, gpus int) string {
+	is := byNumber(gpus, "is ", "are ")
+	has := byNumber(gpus, "has ", "have ")
+	return cmp.Or(map[diagnosis.Name]string{
+		diagnosis.NoAnswer:            "stopped answering",
+		diagnosis.SeriousXid:          "raised a serious Xid",
+		diagnosis.UncorrectableECC:    has + "uncorrectable memory errors",
+		diagnosis.RowRemapPending:     has + "a faulty memory row",
+		diagnosis.RowRemapFailed:      has + "a memory row that cannot be remapped",
+		diagnosis.RecoveryPending:     "must be recovered, says the driver",
+		diagnosis.MemoryUnrepairable:  has + "memory that cannot be repaired",
+		diagnosis.RepairPending:       "must be reset to complete a repair",
+		diagnosis.SwitchError:         is + "on an NVSwitch that failed",
+		diagnosis.FabricNotReady:      is + "not in the NVLink fabric",
+		diagnosis.PowerBrake:          is + "slowed by the power brake",
+		diagnosis.HWSlowdown:          is + "slowed by the hardware",
+		diagnosis.PowerSensorFault:    has + "a faulty power sensor",
+		diagnosis.PCIeDegraded:        has + "a degraded PCIe link",
+		diagnosis.NVLinkDown:          has + "NVLinks down",
+		diagnosis.MemoryThermal:       is + "slowed by hot memory",
+		diagnosis.ThermalFlagWhenCool: is + "throttled for heat while cool",
+		diagnosis.ThermalThrottling:   is + "slowed by heat",
+		diagnosis.ClockHeld:           is + "held at a low clock",
+		diagnosis.PowerLimitLowered:   has + "a lowered power limit",
+		diagnosis.CappedBelowLimit:    is + "capped below the power limit",
+		diagnosis.MemoryClockLow:      has + "a low memory clock",
+		diagnosis.VGPUUnlicensed:      has + "no vGPU licence",
+		diagnosis.PowerCapped:         is + "at the power limit",
+		diagnosis.SlowerThanPeers:     is + "slower than the others",
+		diagnosis.OtherXid:            "raised an Xid",
+		diagnosis.ErrorsRising:        has + "rising error counts",
+		diagnosis.InfoROMCorrupt:      has + "a corrupt InfoROM",
+		diagnosis.PowerSpike:          "had a power spike",
+		diagnosis.FewSMsActive:        has + "few SMs active",
+		diagnosis.MemoryInUse:         has + "memory in use",
+		diagnosis.Starting:            is + "still starting",
+		diagnosis.SamplingSlowed:      is + "sampled slowly",
+	}[name], is+title(name))
+}
+
+func byNumber(count int, singular, plural string) string {
+	if count == 1 {
+		return singular
+	}
+	return plural
+}
+
+func indexesOf(gpus []*assessment) (indexes []int) {
+	for _, a := range gpus {
+		indexes = append(indexes, a.Index)
+	}
+	return indexes
+}
+
+func names(gpus []*assessment) string { return indexNames(indexesOf(gpus)) }
+
+// indexNames gives "GPU 1" or "GPUs 1, 2".
+func indexNames(indexes []int) string {
+	return byNumber(len(indexes), "GPU ", "GPUs ") + indexList(indexes)
+}
+
+// indexList writes three or more in a row as a range, as in "0-3, 5".
+func indexList(indexes []int) string {
+	const shortestRange = 3
+	left := slices.Sorted(slices.Values(indexes))
+	var parts []string
+	for len(left) > 0 {
+		run := 1
+		for run < len(left) && left[run] == left[0]+run {
+			run++
+		}
+		part := strconv.Itoa(left[0])
+		if run >= shortestRange {
+			part += "-" + strconv.Itoa(left[run-1])
+		} else {
+			run = 1
+		}
+		parts = append(parts, part)
+		left = left[run:]
+	}
+	return strings.Join(parts, ", ")
 }
 
 // instruction returns an action in a few words.

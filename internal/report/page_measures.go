@@ -1,7 +1,6 @@
 package report
 
 import (
-	"html/template"
 	"slices"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -32,12 +31,13 @@ func (m pageMeasure) NowInWords() string {
 type pageTable struct {
 	Columns []pageMeasure
 	Rows    []pageRow
-	Actions bool
+	Keys    []pageKey
 }
 
 type pageRow struct {
 	pageHeading
-	Strip    template.HTML
+	Bar      []pagePart
+	Working  string
 	Measures []pageMeasure
 }
 
@@ -63,7 +63,7 @@ func (a *assessment) pageMeasures(present bool) []pageMeasure {
 	if aggregate.CauseOf(a.Signals[aggregate.Reasons].Mask) < aggregate.NumThrottleCauses {
 		throttledNow = "yes"
 	}
-	totals, extremes, lost := &a.span.Totals, &a.span.Extremes, a.Figures.WorkLostShare()
+	totals, extremes, lost := &a.span.Totals, &a.extremes, a.Figures.WorkLostShare()
 	utilization, knowsUtilization := totals.Utilization.Mean()
 	return []pageMeasure{
 		{
@@ -71,24 +71,21 @@ func (a *assessment) pageMeasures(present bool) []pageMeasure {
 			Value: textIf(a.Up && !a.Unreadable() && a.Figures.CountsLoss() && totals.BusySMClock.Over > 0, words.Percent(lost)),
 		},
 		{
-			Name: "Throttled", Over: "of time", Now: now(aggregate.Reasons, throttledNow),
+			Name: "Throttled", Over: "of time", Class: "detail", Now: now(aggregate.Reasons, throttledNow),
 			Value: textIf(totals.Known[aggregate.Reasons] > 0, words.Percent(a.Figures.ThrottledShare())),
 		},
 		signal(aggregate.SMClock, "SM clock", "busy mean", "wide", a.Figures.MeanClock(), a.Figures.MeanClock() > 0, " MHz"),
 		signal(aggregate.Utilization, "Utilisation", "mean", "detail", utilization, knowsUtilization, "%"),
-		signal(aggregate.Power, "Power", "peak", "", extremes.Power.Max, extremes.Power.Valid, " W"),
+		signal(aggregate.Power, "Power", "peak", "wide", extremes.Power.Max, extremes.Power.Valid, " W"),
 		signal(aggregate.Temperature, "Temperature", "peak", "wide", extremes.Temperature.Max, extremes.Temperature.Valid, " °C"),
 	}
 }
 
 func (r *Report) pageTable(present bool) pageTable {
-	var t pageTable
+	t := pageTable{Keys: r.pageBarKeys()}
 	for _, a := range r.gpus {
-		row := pageRow{pageHeading: r.pageHeading(a), Measures: a.pageMeasures(present)}
-		if timeline := r.pageChart(a); timeline != nil && a.span.Totals.Known[aggregate.Reasons] > 0 {
-			row.Strip = timeline.Strip()
-		}
-		t.Rows, t.Actions = append(t.Rows, row), t.Actions || row.Action != ""
+		row := pageRow{pageHeading: r.pageHeading(a), Bar: a.pageBar(), Working: workingCell([]*assessment{a}), Measures: a.pageMeasures(present)}
+		t.Rows = append(t.Rows, row)
 	}
 	if len(t.Rows) == 0 {
 		return t

@@ -61,10 +61,14 @@ func (r *Report) pageID(a *assessment) string {
 
 func (r *Report) pageHeading(a *assessment) pageHeading {
 	h := pageHeading{ID: r.pageID(a), Index: a.Index, State: a.phrase(), Tone: severityTone(a.Severity())}
-	if a.Action != diagnosis.None {
+	switch {
+	case a.isRepaired():
+		h.Action = "repaired since"
+	case a.Action != diagnosis.None:
 		h.Action = instruction(a.Action)
 	}
-	if h.Tone == toneNeutral && (a.Verdict == diagnosis.Healthy || a.Verdict == diagnosis.PowerLimited) {
+	isWell := a.Verdict == diagnosis.Healthy || a.Verdict == diagnosis.PowerLimited
+	if h.Tone == toneNeutral && isWell && !a.Has(diagnosis.SlowerThanPeers) {
 		h.Tone = toneGood
 	}
 	return h

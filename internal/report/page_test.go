@@ -172,7 +172,7 @@ func TestPageOfTheDemo(t *testing.T) {
 	}
 	_, fromTable, _ := strings.Cut(page, `id="node"`)
 	for i := range 8 {
-		state := pageTexts(fromTable, fmt.Sprintf(`<a href="#gpu%d">.*?</td>`, i))
+		state := pageTexts(fromTable, fmt.Sprintf(`<th><a href="#gpu%d">.*?</td>`, i))
 		heading := pageTexts(page, fmt.Sprintf(`<section id="gpu%d".*?</h2>`, i))
 		if len(state) != 1 || len(heading) != 1 || state[0] != strings.Replace(heading[0], ":", "", 1) {
 			t.Errorf("the table says %q, and the heading %q", state, heading)

@@ -20,10 +20,16 @@ func (t *Teller) Remarks() []Finding {
 		return nil
 	}
 	remarks := []Finding{
-		t.briefBrake(), t.harmlessThermalFlag(), t.otherCapping(), t.syncBoost(), t.factoryClocks(),
-		t.causeNotRecorded(), t.noLoad(), t.unobservedTime(), t.notMeasured(), t.withheld(),
+		t.briefBrake(), minor(t.harmlessThermalFlag()), minor(t.otherCapping()), t.syncBoost(), minor(t.factoryClocks()),
+		t.causeNotRecorded(), minor(t.noLoad()), t.unobservedTime(), t.notMeasured(), minor(t.averagedPower()), t.withheld(),
 	}
 	return slices.DeleteFunc(remarks, func(f Finding) bool { return f.Seen == "" })
+}
+
+// minor marks a remark that cannot change the answer.
+func minor(remark Finding) Finding {
+	remark.minor = true
+	return remark
 }
 
 // hasAny tells that one of the conditions holds, or has an incident in the list.
@@ -68,7 +74,7 @@ func (t *Teller) otherCapping() Finding {
 	case !t.figures.Capped() && (!t.tookClock(aggregate.PowerCap) || span.Account.Seconds[diagnosis.StateSlowedByDesign] < diagnosis.NotableCost):
 		return Finding{}
 	case t.figures.ReachesLimit():
-		return Finding{Seen: sentences("At its power limit "+t.extent(aggregate.PowerCap)+", which is normal under heavy load.", t.cappedClock())}
+		return Finding{Seen: sentences("At its power limit "+t.extent(aggregate.PowerCap)+".", t.cappedClock(), t.normalCapping())}
 	}
 
 	but := "the load was light"
@@ -122,18 +128,20 @@ func (t *Teller) causeNotRecorded() Finding {
 	return Finding{
 		Seen: sentences(
 			"The cause of the low clock was not recorded.",
-			t.clockSentence("While busy", t.figures.MeanClock(), span.Extremes.BusySMClock.Min)+t.effect(span.Account.UnknownLoss, true)+".",
+			t.clockSentence("While busy, the clock", t.figures.MeanClock(), span.Extremes.BusySMClock.Min)+t.effect(span.Account.UnknownLoss, true)+".",
 			textIf(len(beside) > 0, "Meanwhile "+strings.Join(beside, ", and ")+"."),
 		),
 		Advice: textIf(!t.node.Source.AsksForAll, "Log again with clocks_throttle_reasons.active in --query-gpu."),
 	}
 }
 
+const noLoadAdvice = "Check again while a job runs."
+
 func (t *Teller) noLoad() Finding {
 	if !t.gpu.KnowsBusy || t.figures.Loaded() || t.result.Problem() || t.result.Unreadable() || t.result.Has(diagnosis.Starving) {
 		return Finding{}
 	}
-	return Finding{Seen: "There was no load to judge by.", Advice: "Check again while a job runs."}
+	return Finding{Seen: "There was no load to judge by.", Advice: noLoadAdvice}
 }
 
 func (t *Teller) unobservedTime() Finding {
@@ -162,10 +170,14 @@ func (t *Teller) notMeasured() Finding {
 	add(t.figures.Has(aggregate.Reasons) && t.gpu.PartialReasons, "some throttle reasons")
 	add(t.figures.Has(aggregate.SMClock) && t.gpu.ReferenceMHz == 0, "maximum clock (give --reference-clock-mhz)")
 	add(t.gpu.Card.ReferenceSeen, "maximum clock (the highest in the log is used)")
-	add(hasPower && t.gpu.PowerSource == gpu.PowerAverage, "instant power (peaks may be averaged away)")
 	add(hasPower && !hasDefaultLimit && t.gpu.Up && !t.gpu.Failing[gpu.PowerDefaultLimit], "default power limit")
 	add(verdict.HealthIsOff(t.node, t.gpu), "Xids and memory errors (the health collector is off)")
 	return Finding{Seen: textIf(len(missing) > 0, "Not measured: "+strings.Join(missing, ", ")+".")}
+}
+
+func (t *Teller) averagedPower() Finding {
+	isAveraged := t.figures.Has(aggregate.Power) && t.gpu.PowerSource == gpu.PowerAverage
+	return Finding{Seen: textIf(isAveraged, "Not measured: instant power (peaks may be averaged away).")}
 }
 
 func (t *Teller) withheld() Finding {

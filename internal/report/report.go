@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -63,11 +62,14 @@ func New(node store.Node, options Options) *Report {
 		if !options.Devices.Includes(node.GPUs[i].Identity) {
 			continue
 		}
-		a := newAssessment(&r.node, results[i])
+		a := newAssessment(&r.node, results[i], options.Price)
 		if a.Loop.Samples > 0 {
 			r.start = min(r.start, a.span.Start)
 		}
 		r.gpus = append(r.gpus, a)
+	}
+	if node.Scope == store.Chosen && node.Source.Present && node.Span.From < 0 {
+		r.reachBeforeRestart()
 	}
 	return r
 }
@@ -86,22 +88,18 @@ func (r *Report) Unreadable() bool {
 	return !r.Problem() && slices.ContainsFunc(r.gpus, (*assessment).Unreadable)
 }
 
-// worstFirst orders the GPUs: the lost, other problems by clock lost, the
-// unreadable, and then the rest by index.
+// worstFirst orders the GPUs as their conditions are ordered, then by the clock that they lost, and the rest by index.
 func (r *Report) worstFirst() []*assessment {
-	rank := func(a *assessment) float64 {
-		switch {
-		case a.Verdict == diagnosis.Lost:
-			return 4
-		case a.Problem():
-			return 2 + a.Figures.WorkLostShare()
-		case a.Unreadable():
-			return 1
-		default:
-			return 0
+	return slices.SortedStableFunc(slices.Values(r.gpus), func(a, b *assessment) int {
+		if !a.Problem() || !b.Problem() {
+			return cmp.Or(a.Severity(), diagnosis.Notice).Rank() - cmp.Or(b.Severity(), diagnosis.Notice).Rank()
 		}
-	}
-	return slices.SortedStableFunc(slices.Values(r.gpus), func(a, b *assessment) int { return cmp.Compare(rank(b), rank(a)) })
+		return cmp.Or(
+			a.Verdict.Rank()-b.Verdict.Rank(),
+			a.Action.Rank()-b.Action.Rank(),
+			cmp.Compare(b.Figures.WorkLostShare(), a.Figures.WorkLostShare()),
+		)
+	})
 }
 
 // absence tells about GPUs that are not there to be judged.
@@ -123,14 +121,17 @@ func (r *Report) where(match func(*assessment) bool) []*assessment {
 	return slices.DeleteFunc(slices.Clone(r.gpus), func(a *assessment) bool { return !match(a) })
 }
 
+func (r *Report) all(match func(*assessment) bool) bool { return len(r.where(match)) == len(r.gpus) }
+
 // conclusive tells whether finding nothing means anything.
 func (r *Report) conclusive() bool {
 	working := r.where(func(a *assessment) bool { return a.Figures.Loaded() || a.Verdict == diagnosis.Starved })
 	return len(working) > 0 && !r.Unreadable() && !slices.ContainsFunc(working, func(a *assessment) bool { return !a.Figures.KnowsCauses() })
 }
 
-// pace returns the slowest and the fastest GPU under load, of the model in which they differ most.
-func (r *Report) pace() (slowest, fastest *assessment) {
+// slowest returns the GPU under load that is furthest behind another of its model, or nil.
+func (r *Report) slowest() *assessment {
+	var slowest, fastest *assessment
 	working := r.where(func(a *assessment) bool {
 		return a.Verdict != diagnosis.Lost && a.Figures.Loaded() && a.Figures.MeanClock() > 0 && (r.options.Peers == nil || r.options.Peers(a.State))
 	})
@@ -142,22 +143,7 @@ func (r *Report) pace() (slowest, fastest *assessment) {
 			}
 		}
 	}
-	return slowest, fastest
-}
-
-func (r *Report) paceSentence() string {
-	slowest, fastest := r.pace()
-	ofModel := textIf(slowest != nil && slowest.Model != r.commonModel(), " of its model")
-	switch {
-	case slowest == nil:
-		return ""
-	case slowest.Figures.MeanClock() <= 0.99*fastest.Figures.MeanClock():
-		return fmt.Sprintf("GPU %d is the slowest%s, at %s MHz. A synchronous job runs at its pace.", slowest.Index, ofModel, ofReference(slowest.Figures.MeanClock(), slowest.ReferenceMHz))
-	case r.Problem() || r.Unreadable() || ofModel != "":
-		return "" // it would sound as if all were well, or alike
-	default:
-		return "The GPUs under load kept the same pace, within 1%."
-	}
+	return slowest
 }
 
 // power describes the sum of power over the node's GPUs.
@@ -214,10 +200,7 @@ func (r *Report) scope() string {
 	if driver != "" && !r.node.Source.Simulated {
 		what += ", driver " + driver
 	}
-	what += ", " + words.Duration(r.end-r.start)
-	if !r.node.Source.Present {
-		what += " of a log"
-	}
+	what += ", " + textIf(!r.node.Source.Present, "logged ") + "for " + words.Duration(r.end-r.start)
 	if start := r.node.TimeText(r.start); start != "" {
 		what += " from " + start
 		if zone := r.assumedZone(); zone != "" {
@@ -237,24 +220,4 @@ func (r *Report) warning() string {
 	default:
 		return ""
 	}
-}
-
-func names(gpus []*assessment) string {
-	var indexes []int
-	for _, a := range gpus {
-		indexes = append(indexes, a.Index)
-	}
-	return indexNames(indexes)
-}
-
-// indexNames gives "GPU 1" or "GPUs 1, 2".
-func indexNames(indexes []int) string {
-	var numbers []string
-	for _, index := range indexes {
-		numbers = append(numbers, strconv.Itoa(index))
-	}
-	if len(indexes) == 1 {
-		return "GPU " + numbers[0]
-	}
-	return "GPUs " + strings.Join(numbers, ", ")
 }

@@ -30,7 +30,9 @@ type manualClock struct{ now time.Duration }
 func (*manualClock) Origin() time.Time    { return time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC) }
 func (c *manualClock) Now() time.Duration { return c.now }
 
-// madeUp is a GPU that gives the same readings for ten seconds.
+const madeUpLength = 10 * time.Second
+
+// madeUp is a GPU that gives the same readings for madeUpLength.
 type madeUp struct {
 	gpu.Identity
 	readings map[aggregate.Signal]aggregate.Reading
@@ -63,7 +65,7 @@ func nodeOf(gpus ...madeUp) store.Node {
 	for i, m := range gpus {
 		m.Index = i
 		g := st.Add(m.Identity)
-		for now := time.Duration(0); now <= 10*time.Second; now += 100 * time.Millisecond {
+		for now := time.Duration(0); now <= madeUpLength; now += 100 * time.Millisecond {
 			clock.now = now
 			sample := aggregate.Sample{At: now}
 			for signal, reading := range m.readings {
@@ -92,12 +94,12 @@ func written(t *testing.T, write func(io.Writer) error) string {
 
 func textOf(t *testing.T, r *Report, width int) string {
 	t.Helper()
-	return written(t, func(w io.Writer) error { return r.WriteText(w, width) })
+	return written(t, func(w io.Writer) error { return r.WriteText(w, TextOptions{Width: width}) })
 }
 
 func demoReport(t *testing.T) *Report {
-	st := demotest.Run(t, time.Minute, 1, store.Options{})
-	return New(st.SnapshotOfRun(st.Clock().Now(), store.NoTimeline), Options{})
+	st := demotest.Run(t, time.Minute, 1, store.Options{KeepRunTimeline: true})
+	return New(st.SnapshotOfRun(st.Clock().Now(), store.RunTimeline), Options{})
 }
 
 func TestGoldenReportsOfTheDemo(t *testing.T) {
@@ -188,15 +190,16 @@ func TestTheOutcomeInOneLine(t *testing.T) {
 	}{
 		{[]madeUp{well}, Options{ExpectGPUs: 1}, false, false, "No problem found", "No problem found (1 GPU)"},
 		{[]madeUp{well}, Options{ExpectGPUs: 3}, true, false, "Problem: 2 GPUs missing", "2 GPUs missing. Found 1 of the 3 GPUs expected."},
-		{[]madeUp{well, fallen}, Options{}, true, false, "Problem: serious Xid on GPU 1", "GPU 1 serious_xid (reboot): Xid 79 (the GPU has fallen off the bus)"},
-		{[]madeUp{well, blind}, Options{}, false, true, "Could not check: GPU 1 unreadable", "GPU 1 unreadable (check_driver): The SM clock could not be read"},
+		{[]madeUp{well, fallen}, Options{}, true, false, "Problem: GPU 1 raised a serious Xid", "GPU 1 serious_xid (reboot): Xid 79 (the GPU has fallen off the bus)"},
+		{[]madeUp{well, blind}, Options{}, false, true, "Could not check: GPU 1 is unreadable", "GPU 1 unreadable (check_driver): The SM clock could not be read"},
 		{
-			[]madeUp{blind, hot, fallen}, Options{}, true, false, "Problem: thermal throttling on GPU 1; serious Xid on GPU 2; GPU 0 unreadable",
+			[]madeUp{blind, hot, fallen}, Options{}, true, false,
+			"Problem: GPU 2 raised a serious Xid; GPU 1 is slowed by heat; GPU 0 is unreadable. The work of GPU 1 took up to 4.0 times as long",
 			"GPU 2 serious_xid (reboot); GPU 1 thermal (check_cooling); GPU 0 unreadable (check_driver). GPU 2: Xid 79",
 		},
 		{[]madeUp{hot, well}, Options{Devices: second}, false, false, "No problem found", "No problem found (1 GPU)"},
 		{[]madeUp{hot}, Options{Ignore: []diagnosis.Name{"thermal"}}, false, false, "No problem found", "No problem found"},
-		{[]madeUp{running(1500, 4)}, Options{FailOn: []diagnosis.Name{"power_capped"}}, true, false, "Problem: at its power limit on GPU 0", "GPU 0 power_capped: At its"},
+		{[]madeUp{running(1500, 4)}, Options{FailOn: []diagnosis.Name{"power_capped"}}, true, false, "Problem: GPU 0 is at the power limit", "GPU 0 power_capped: At its"},
 	} {
 		r := New(nodeOf(c.gpus...), c.options)
 		if r.Problem() != c.problem || r.Unreadable() != c.unreadable || r.headline() != c.headline || !strings.HasPrefix(r.Brief(), c.brief) {
@@ -211,12 +214,12 @@ func TestWhatTheTextSaysOfTheNode(t *testing.T) {
 	driverless.Source.Host = "node1"
 	lost := nodeOf(running(2000, 0).then(func(g *store.GPU) { g.SetFault(10*time.Second, gpu.ErrLost) }))
 	for want, r := range map[string]*Report{
-		"Note: This process has no permission to use GPUs 1, 2":      New(forbidden, Options{}),
-		"No GPU to watch on node1\n\nThe driver is down: no library": New(driverless, Options{}),
-		"Xids and memory errors (the health collector is off)":       New(forbidden, Options{}),
-		"The replay has ended.":                                      New(nodeOf(running(2000, 0)), Options{Ended: true}),
-		"0    lost     -     -         -    -     -  ":               New(lost, Options{}),
-		"GPU 0: It last answered at 2026-01-05 10:00:10 UTC":         New(lost, Options{}),
+		"Note: This process has no permission to use GPUs 1, 2":                                        New(forbidden, Options{}),
+		"No GPU to watch on node1\n\nNode: the driver is down\n  Seen  The driver is down: no library": New(driverless, Options{}),
+		"Xids and memory errors (the health collector is off)":                                         New(forbidden, Options{}),
+		"The replay has ended.": New(nodeOf(running(2000, 0)), Options{Ended: true}),
+		"Working  Peak ":        New(lost, Options{}),
+		"Seen  It last answered at 2026-01-05 10:00:10 UTC": New(lost, Options{}),
 	} {
 		if text := textOf(t, r, 1000); !strings.Contains(text, want) {
 			t.Errorf("%q is not in\n%s", want, text)
@@ -256,7 +259,7 @@ func TestTheManualHasEveryJSONKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, object := range []reflect.Type{reflect.TypeFor[jsonReport](), reflect.TypeFor[jsonGPU](), reflect.TypeFor[jsonCondition](), reflect.TypeFor[jsonEpisode](), reflect.TypeFor[jsonIncident]()} {
+	for _, object := range []reflect.Type{reflect.TypeFor[jsonReport](), reflect.TypeFor[jsonGPU](), reflect.TypeFor[jsonCondition](), reflect.TypeFor[jsonEpisode](), reflect.TypeFor[jsonIncident](), reflect.TypeFor[jsonPower](), reflect.TypeFor[jsonPeriod]()} {
 		for field := range object.Fields() {
 			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); !bytes.Contains(manual, []byte("`"+key+"`")) {
 				t.Errorf("the manual lacks %s", key)

@@ -2,6 +2,7 @@ package report
 
 import (
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
 // summary is the account of all the report's GPUs together.
@@ -16,7 +17,7 @@ func (r *Report) summary() (s summary) {
 	var worst float64
 	working := 0
 	for _, a := range r.gpus {
-		s.account.Add(&a.span.Account, 1)
+		s.account.Add(&a.account, 1)
 		s.joules += a.totals.Power.Sum
 		worst = max(worst, a.span.Account.Seconds[diagnosis.StateSlowedByFault])
 		if a.Figures.Loaded() || a.span.Account.Seconds[diagnosis.StateSlowedByFault] > 0 {
@@ -25,6 +26,38 @@ func (r *Report) summary() (s summary) {
 	}
 	s.synchronousLost = worst * float64(working)
 	return s
+}
+
+// bill says what the time cost, and how much of that was lost. It needs a price.
+func (r *Report) bill() string {
+	if r.options.Price == 0 || len(r.where((*assessment).showsAccount)) == 0 {
+		return ""
+	}
+	s := r.summary()
+	money := func(seconds float64) string { return words.Money(r.money(seconds)) }
+	parts := []string{"Paid " + money(s.account.Total()) + "."}
+
+	slowed := s.account.Seconds[diagnosis.StateSlowedByFault]
+	if slowed >= diagnosis.NotableCost {
+		faults := "Faults cost " + textIf(s.account.AtMost(diagnosis.StateSlowedByFault), "up to ") + money(slowed)
+		if money(s.synchronousLost) != money(slowed) {
+			faults += ", or " + money(s.synchronousLost) + " if the GPUs waited for each other"
+		}
+		parts = append(parts, faults+".")
+	}
+	down := s.account.Seconds[diagnosis.StateDown]
+	stalled := s.account.Seconds[diagnosis.StateStalled]
+	earlier := r.lostBeforeRestart()
+	return sentences(append(parts,
+		textIf(down > 0, "Downtime cost "+money(down)+"."),
+		textIf(stalled > 0, "Stalls cost "+money(stalled)+"."),
+		textIf(earlier > 0, "Problems before the restart cost "+money(earlier)+"."),
+	)...)
+}
+
+func (r *Report) energySentence() string {
+	joules := r.summary().joules
+	return textIf(joules > 0, byNumber(len(r.gpus), "The GPU", "The GPUs")+" used "+words.Energy(joules)+".")
 }
 
 type jsonSummary struct {

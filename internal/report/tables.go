@@ -19,9 +19,9 @@ func cell(text string, known bool) string {
 	return text
 }
 
-// gpuTable has a header, and a row for each GPU.
-func (r *Report) gpuTable() [][]string {
-	rows := [][]string{{"GPU", "Verdict", "Busy", "Busy MHz", "Min", "Lost", "Throttled", "Peak W", "°C"}}
+// figureTable has what the overview leaves out, with a row for each GPU.
+func (r *Report) figureTable() [][]string {
+	rows := [][]string{{"GPU", "Busy", "Lowest MHz", "Clock lost", "Throttled", "Mean W", "Limit W"}}
 	mixedModels := r.commonModel() == "" && slices.ContainsFunc(r.gpus, func(a *assessment) bool { return a.Model != "" })
 	if mixedModels {
 		rows[0] = append(rows[0], "Model")
@@ -41,19 +41,15 @@ func (a *assessment) cells() []string {
 	// Figures from before a GPU stopped giving them would read as if it were well.
 	up := a.Up || !a.Problem()
 	clock := up && !a.Failing[gpu.SMClock]
-	power := words.Whole(extremes.Power.Max)
-	if limit := extremes.PowerLimit; limit.Valid {
-		power += " of " + words.Whole(limit.Max)
-	}
+	watts, knowsPower := a.totals.Power.Mean()
 	return []string{
-		strconv.Itoa(a.Index), string(a.Verdict),
+		strconv.Itoa(a.Index),
 		cell(words.Percent(f.BusyShare()), up && a.KnowsBusy),
-		cell(ofReference(f.MeanClock(), a.ReferenceMHz), clock && f.MeanClock() > 0),
 		cell(words.Whole(extremes.BusySMClock.Min), clock && extremes.BusySMClock.Valid && a.totals.Busy > 0),
 		cell(words.Percent(f.WorkLostShare()), clock && f.CountsLoss() && a.totals.Busy > 0),
 		cell(words.Percent(f.ThrottledShare()), up && f.Has(aggregate.Reasons) && !a.Failing[gpu.Reasons]),
-		cell(power, extremes.Power.Valid),
-		cell(words.Whole(extremes.Temperature.Max), extremes.Temperature.Valid),
+		cell(words.Whole(watts), knowsPower),
+		cell(words.Whole(extremes.PowerLimit.Max), extremes.PowerLimit.Valid),
 	}
 }
 

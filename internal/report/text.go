@@ -1,99 +1,53 @@
 package report
 
 import (
-	"bufio"
 	"fmt"
-	"go/doc/comment"
 	"io"
-	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
-	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
-// WriteText writes the report for a terminal of that width.
-func (r *Report) WriteText(w io.Writer, width int) error {
-	out := bufio.NewWriter(w) // which keeps its first error for Flush
-	say := func(text string) { _, _ = out.WriteString(wrap(text, width)) }
-	say(r.warning())
-	say(r.scope())
-	_ = out.WriteByte('\n')
-	_, _ = out.WriteString(r.accountText(width))
-	writeTable(out, r.gpuTable())
-	writeTable(out, r.usageTable())
-
-	findings := r.findingLines()
-	for _, note := range r.options.Notes {
-		findings = append(findings, "Note: "+note)
-	}
-	for _, line := range findings {
-		say(line)
-	}
-	if len(findings) > 0 {
-		_ = out.WriteByte('\n')
-	}
-	writeTable(out, r.incidentTable())
-	writeTable(out, r.episodeTable())
-
-	if absence := r.absence(); absence != nil {
-		say(absence.String())
-	}
-	say(r.resolutionSentence())
-	say(r.noActivitySentence())
-	say(r.powerSentence())
-	say(r.rhythmSentence())
-	say(r.paceSentence())
-	say(r.headline() + ".")
-	return out.Flush()
+// TextOptions says how to write the text.
+type TextOptions struct {
+	// Width is the number of columns.
+	Width int
+	// Verbose gives each GPU its own row and findings, and adds what few people need.
+	Verbose bool
 }
 
-// writeTable writes nothing if there is only a header.
-func writeTable(out *bufio.Writer, rows [][]string) {
-	if len(rows) < 2 {
-		return
+// WriteText writes the report for people. The answer is its first line.
+func (r *Report) WriteText(w io.Writer, options TextOptions) error {
+	width := options.Width
+	blocks := []string{
+		paragraphs(width, r.headline()+".") + paragraphs(width, r.opening()...) + paragraphs(width, r.warning()),
+		paragraphs(width, r.scope()),
+		r.overview(options),
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		_, _ = fmt.Fprintln(table, strings.Join(row, "\t"))
+	for _, e := range r.entries(options.Verbose) {
+		blocks = append(blocks, e.text(width))
 	}
-	_ = table.Flush()
-	_ = out.WriteByte('\n')
+	closing := paragraphs(width, r.rhythmSentence())
+	if options.Verbose {
+		blocks = append(blocks, table(r.figureTable()), table(r.usageTable()), table(r.incidentTable()), table(r.episodeTable()))
+		closing += paragraphs(width, r.energySentence(), r.powerSentence(), r.resolutionSentence(), r.noActivitySentence())
+	}
+	for _, note := range r.notes(options.Verbose) {
+		closing += paragraphs(width, "Note: "+note)
+	}
+	_, err := io.WriteString(w, strings.Join(nonEmpty(append(blocks, closing)...), "\n"))
+	return err
 }
 
-// findingLines says once what several GPUs have in common, and gives each piece of advice once.
-func (r *Report) findingLines() []string {
-	var lines []string
-	said := map[string]bool{}
-	for _, a := range r.worstFirst() {
-		for i, f := range a.findings {
-			if said[f.Text()] {
-				continue
-			}
-			if said[f.Advice] {
-				f.Advice = ""
-			}
-			said[f.Text()], said[f.Advice] = true, true
-			line := r.subject(a, f) + ": " + f.String()
-			if i < len(a.Conditions) {
-				line += " [" + conditionTag(a.Conditions[i]) + "]"
-			}
-			lines = append(lines, line)
-		}
+func (e entry) text(width int) string {
+	text := paragraphs(width, e.Heading)
+	for _, line := range e.Lines() {
+		label := fmt.Sprintf("  %-6s", line.Label)
+		text += wrap(label, strings.Repeat(" ", len(label)), line.Text, width)
 	}
-	return lines
-}
-
-// conditionTag gives the names that flags and metrics use.
-func conditionTag(c verdict.Condition) string {
-	if c.Action == diagnosis.None {
-		return string(c.Name)
-	}
-	return string(c.Name) + ": " + string(c.Action)
+	return text
 }
 
 // resolutionSentence says how much detail the source has. It gives the finest
@@ -133,31 +87,4 @@ func (r *Report) powerSentence() string {
 	}
 	return fmt.Sprintf("Together the GPUs drew from %.0f to %.0f W, with a median of %.0f W. The largest swing within a second was %.0f W.",
 		sum.Range.Min, sum.Range.Max, sum.Quantiles.P50, sum.MaxSwing)
-}
-
-// glue is a space at which wrap does not break.
-const glue = "\x00"
-
-// wrap indents all lines but the first, and keeps a figure with its unit.
-func wrap(text string, width int) string {
-	if text == "" {
-		return ""
-	}
-	const indent = "    "
-	text = strings.NewReplacer(" °C", glue+"°C", " MHz", glue+"MHz", " W", glue+"W", " ms ", glue+"ms ", " s ", glue+"s ").Replace(text)
-	printer := comment.Printer{TextPrefix: indent, TextWidth: width - len(indent)}
-	lines := printer.Text(&comment.Doc{Content: []comment.Block{&comment.Paragraph{Text: []comment.Text{comment.Plain(text)}}}})
-	return strings.ReplaceAll(string(lines[len(indent):]), glue, " ")
-}
-
-// subject names the GPUs that have the finding. A faulty one gets its bus id, so
-// that a technician can find it.
-func (r *Report) subject(a *assessment, f Finding) string {
-	alike := r.where(func(b *assessment) bool {
-		return slices.ContainsFunc(b.findings, func(other Finding) bool { return other.Text() == f.Text() })
-	})
-	if len(alike) == 1 && a.Problem() && a.PCIBusID != "" && f.Text() == a.findings[0].Text() {
-		return names(alike) + " (" + a.PCIBusID + ")"
-	}
-	return names(alike)
 }

@@ -27,8 +27,10 @@ type statusHandler struct {
 	// ended is closed when a replayed log has ended. It may be nil.
 	ended <-chan struct{}
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// page is the latest one that updates itself, with the price that it was drawn for.
 	page    []byte
+	price   check.Price
 	drawnAt time.Time
 }
 
@@ -37,11 +39,11 @@ func (h *statusHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	query := r.URL.Query()
 	var request check.Request
-	for name, moment := range map[string]*check.Moment{"since": &request.Since, "until": &request.Until} {
+	for name, set := range map[string]func(string) error{"since": request.Since.Set, "until": request.Until.Set, "price": request.Price.Set} {
 		if !query.Has(name) {
 			continue
 		}
-		if err := moment.Set(query.Get(name)); err != nil {
+		if err := set(query.Get(name)); err != nil {
 			http.Error(w, name+": "+err.Error(), http.StatusBadRequest)
 			return
 		}
@@ -67,8 +69,8 @@ func (h *statusHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = w.Write(body) // an error means that the client has gone
 }
 
-func (h *statusHandler) report(node store.Node, notes []string) *report.Report {
-	options := report.Options{Notes: notes}
+func (h *statusHandler) report(request *check.Request, node store.Node, notes []string) *report.Report {
+	options := report.Options{Notes: notes, Price: float64(request.Price)}
 	if node.Scope == store.Recent {
 		options.Recall = history.Day
 	}
@@ -81,12 +83,12 @@ func (h *statusHandler) report(node store.Node, notes []string) *report.Report {
 }
 
 func (h *statusHandler) json(request *check.Request) ([]byte, error) {
-	node, notes, err := request.Snapshot(h.store, store.NoTimeline)
+	node, notes, err := request.Snapshot(h.store, store.WindowTimeline)
 	if err != nil {
 		return nil, err
 	}
 	var body bytes.Buffer
-	err = h.report(node, notes).WriteJSON(&body)
+	err = h.report(request, node, notes).WriteJSON(&body)
 	return body.Bytes(), err
 }
 
@@ -95,12 +97,13 @@ func (h *statusHandler) html(request *check.Request) ([]byte, error) {
 	if request.ChoosesTime() {
 		return h.draw(request, 0)
 	}
-	if time.Since(h.drawnAt) >= statusReuse {
+	if time.Since(h.drawnAt) >= statusReuse || request.Price != h.price {
 		page, err := h.draw(request, statusRefresh)
 		if err != nil {
 			return nil, err
 		}
 		h.page = page
+		h.price = request.Price
 		h.drawnAt = time.Now()
 	}
 	return h.page, nil
@@ -114,6 +117,6 @@ func (h *statusHandler) draw(request *check.Request, refresh time.Duration) ([]b
 		notes = []string{"This page shows the last five minutes, and not the time that was asked for: " + gpu.Printable(err.Error()) + "."}
 	}
 	body := bytes.NewBuffer(make([]byte, 0, len(h.page)+len(h.page)/8))
-	err = h.report(node, notes).WriteHTML(body, refresh)
+	err = h.report(request, node, notes).WriteHTML(body, refresh)
 	return body.Bytes(), err
 }

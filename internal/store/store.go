@@ -20,7 +20,7 @@ const LongWindow = aggregate.MaxWindow
 // Span is a part of a store's time. An Until of zero is no limit.
 type Span struct{ From, Until time.Duration }
 
-func (s Span) endedBy(at time.Duration) bool { return s.Until > 0 && at >= s.Until }
+func (s Span) endedBy(at time.Duration) bool { return s.Until != 0 && at >= s.Until }
 func (s Span) has(at time.Duration) bool     { return (s.From <= 0 || at >= s.From) && !s.endedBy(at) }
 
 // end returns Until, or now if that is earlier.

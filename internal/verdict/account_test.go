@@ -37,10 +37,10 @@ func TestWhatTheCasesCost(t *testing.T) {
 		summary, says string
 	}{
 		"heat_on_a_capped_gpu.csv": {seconds{working: 491.2, fault: 20, design: 87.7}, "thermal check_cooling thermal power_capped?",
-			`up to 20.0 s of work, so the work of these 10.0 min took up to 3\.5% longer.*averaged 1680 of 1980 MHz, so the work takes up to 18% longer\. That is normal`},
+			`up to 20.0 s of work, so the work took up to 3\.5% longer.*averaged 1680 of 1980 MHz, so the work takes up to 18% longer\. That is normal`},
 		"limit_650_of_700.csv":              {seconds{working: 39.3, fault: 8.1, design: 11.5}, "slow_clock check_settings power_limit_lowered power_capped?", "up to 16% longer"},
-		"loader_pauses_35_s.csv":            {seconds{working: 250, waiting: 349}, "starved none starved?", "4.2 min of the 10.0 min"},
-		"job_hangs_at_full_utilization.csv": {seconds{working: 120, diagnosis.StateStalled: 530}, "starved none stalled?", "from 2026-02-03 09:01:00"},
+		"loader_pauses_35_s.csv":            {seconds{working: 250, waiting: 349}, "starved none starved?", "4.2 min of the 10 min"},
+		"job_hangs_at_full_utilization.csv": {seconds{working: 120, diagnosis.StateStalled: 530}, "starved none stalled?", "from 09:01:00"},
 	} {
 		r := answers(replayed(t, "testdata/cases/"+file), verdict.Options{})[0]
 		expect(t, file, r, want.summary, want.says)

@@ -181,7 +181,9 @@ func applicationClocks(mhz, factoryMHz float64) func(*moment) {
 	}
 }
 
-func limit(watts float64) func(*moment)    { return func(m *moment) { m.set(gpu.PowerLimit, watts) } }
+func limit(watts float64) func(*moment) { return func(m *moment) { m.set(gpu.PowerLimit, watts) } }
+func cappedAt(mhz float64) scene        { return throttled(capBit, mhz).and(draws(695)) }
+
 func draws(watts float64) func(*moment)    { return func(m *moment) { m.watts = watts } }
 func heat(celsius float64) func(*moment)   { return func(m *moment) { m.celsius = celsius } }
 func works(percent float64) func(*moment)  { return func(m *moment) { m.utilization = percent } }
@@ -317,12 +319,12 @@ func stories() map[diagnosis.Name][]story {
 			{"carried out", with(gpu.RecoveryAction, 1).during(0, 8*second), fine, ""},
 		},
 		diagnosis.PowerBrake: {
-			{"on an idle GPU", always(rest).and(func(m *moment) { m.reasons |= brakeBits }), "hardware check_power power_brake", "on for 20.0 s of 20.0 s"},
+			{"on an idle GPU", always(rest).and(func(m *moment) { m.reasons |= brakeBits }), "hardware check_power power_brake", "set for 20.0 s of 20.0 s"},
 			{"blips that cost", bursts(30*ms, brakeBits, 500), "hardware check_power power_brake", "in 20 episodes of 30 ms"},
 			{"blips that do not", bursts(10*ms, brakeBits, 500), fine, "too briefly"},
 		},
 		diagnosis.HWSlowdown: {
-			{"held for two seconds", throttled(slowdownBit, 500).during(5*second, 7*second), "hardware check_power hw_slowdown", "It is over: it lasted 2.0 s, from 2026-01-05 10:00:05 UTC to 2026-01-05 10:00:07 UTC. That cost up to 1.5 s"},
+			{"held for two seconds", throttled(slowdownBit, 500).during(5*second, 7*second), "hardware check_power hw_slowdown", "from 10:00:05 to 10:00:07, for 2.0 s. That cost up to 1.5 s"},
 			{"flashes during clock changes", bursts(10*ms, slowdownBit, 1985), fine, "^$"},
 		},
 		diagnosis.PowerSensorFault: {
@@ -367,13 +369,13 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.ThermalThrottling: {
 			{"throughout", throttled(thermalBit, 500), "thermal check_cooling thermal", "500 of 2000 MHz.*took up to 4.0 times as long"},
-			{"a dip that is over", throttled(thermalBit, 500).during(5*second, 8*second), "healthy none thermal?", "over: it lasted 3.0 s"},
+			{"a dip that is over", throttled(thermalBit, 500).during(5*second, 8*second), "healthy none thermal?", "to 10:00:08, for 3.0 s"},
 			{"dips that keep coming", always(func(m *moment) {
 				if m.at%minute < 2*second {
 					m.throttle(thermalBit, 500)
 				}
-			}).lasting(330 * second), "thermal check_cooling thermal", "came 6 times.*cost up to 9.0 s"},
-			{"70 ms bursts", bursts(70*ms, thermalBit, 500), "thermal check_cooling thermal", "7.0% of busy time, in 20 episodes of 70 ms.*In the affected seconds.*fell to 500"},
+			}).lasting(330 * second), "thermal check_cooling thermal", "held 6 times.*cost up to 9.0 s"},
+			{"70 ms bursts", bursts(70*ms, thermalBit, 500), "thermal check_cooling thermal", "7.0% of busy time, in 20 episodes of 70 ms.*fell to 500"},
 			{"in a log with no maximum", throttled(thermalBit, 500).as(gpu.Identity{MaxSMClockMHz: 500, MaxClockSeen: true}), "thermal check_cooling thermal", "100% of busy"},
 			{"without a reference", bursts(70*ms, thermalBit, 500).as(gpu.Identity{}), "thermal check_cooling thermal", "--reference-clock-mhz"},
 			{"by the hardware, at idle", always(rest).and(heat(95)).and(func(m *moment) { m.reasons |= hwThermalBits }), "thermal check_cooling thermal", "own slowdown held for 20.0 s"},
@@ -404,8 +406,8 @@ func stories() map[diagnosis.Name][]story {
 			{"a lock under the factory clocks", throttled(settingBit, 600).and(applicationClocks(1100, 1100)), "slow_clock check_settings clock_held", "setting"},
 			{"locked", throttled(settingBit, 1000).and(with(gpu.PerformanceState, 2).at), "slow_clock check_settings clock_held", "clock setting.*P2"},
 			{"locked at three quarters", throttled(settingBit, 1520), "slow_clock check_settings clock_held", "clock setting.*1520 of 2000"},
-			{"a little low for a time", throttled(0, 1840).during(minute, 3*minute).lasting(10 * minute), "healthy none clock_held?", "no stated cause.*lasted 2.0 min"},
-			{"a GeForce under its usual clock", throttled(0, 1780).and(throttled(0, 1600).during(minute, 4*minute).at).of(geForce).lasting(5 * minute), "healthy none clock_held?", "lasted 3.0 min"},
+			{"a little low for a time", throttled(0, 1840).during(minute, 3*minute).lasting(10 * minute), "healthy none clock_held?", "no stated cause.*for 2.0 min"},
+			{"a GeForce under its usual clock", throttled(0, 1780).and(throttled(0, 1600).during(minute, 4*minute).at).of(geForce).lasting(5 * minute), "healthy none clock_held?", "for 3.0 min"},
 			{"stuck with the idle bit", throttled(idleBit, 210).and(works(99)), "slow_clock check_settings clock_held", "210 of 2000"},
 			{"capped far under its like", throttled(capBit, 800).and(draws(695)).besidePeer(), "slow_clock check_power clock_held power_capped?", "far under GPU 1"},
 			{"capped as far, alone", throttled(capBit, 800).and(draws(695)), capped, ""},
@@ -457,9 +459,9 @@ func stories() map[diagnosis.Name][]story {
 			{"one reading as the load starts", with(gpu.MemoryClock, 405e6).during(0, second), fine, "^$"},
 		},
 		diagnosis.Stalled: {
-			{"after work", spinning(nil).during(10*second, time.Hour).lasting(2 * minute), "starved none stalled?", "flat 130 W.* lasted 110.0 s, from 2026-01-05 10:00:10"},
+			{"after work", spinning(nil).during(10*second, time.Hour).lasting(2 * minute), "starved none stalled?", "flat 130 W.* from 10:00:10 to the end, for 110.0 s"},
 			{"with a memory reading", spinning(func(m *moment) { m.set(gpu.MemoryUtilization, 0) }).lasting(70 * second), "starved none stalled?", "hangs"},
-			{"for all of a short run", spinning(nil), "starved none stalled?", "lasted 20.0 s"},
+			{"for all of a short run", spinning(nil), "starved none stalled?", "for 20.0 s"},
 			{"products that draw as little", spinning(func(m *moment) { m.set(gpu.MemoryUtilization, 0) }).and(func(m *moment) { m.smActivity = 95 }).lasting(90 * second), fine, "^$"},
 			{"for under a minute", spinning(nil).during(30*second, 80*second).lasting(2 * minute), fine, "^$"},
 			{"a small job that uses memory", spinning(func(m *moment) { m.set(gpu.MemoryUtilization, 0.1) }).lasting(2 * minute), fewSMs, ""},
@@ -488,6 +490,13 @@ func stories() map[diagnosis.Name][]story {
 			{"a matrix product", throttled(capBit, 1330).and(draws(695)), capped, "700 W power limit for 100%.*normal"},
 			{"for a small part of a long run", throttled(capBit, 1330).and(draws(695)).during(minute, 90*second).lasting(10 * minute), fine, "for 5.0% of busy time.*1330"},
 			{"now and then", bursts(60*ms, capBit, 1900), fine, "^$"},
+		},
+		diagnosis.SlowerThanPeers: {
+			{"capped deeper than its like", cappedAt(1150).beside(cappedAt(1750).at, cappedAt(1700).at), capped + " slower_than_peers?", `longer\. Its clock averaged 1150 MHz, against 1700 MHz`},
+			{"within the usual spread", cappedAt(1620).beside(cappedAt(1750).at), capped, "normal"},
+			{"like most, beside one that is faster", cappedAt(1400).beside(cappedAt(1400).at, cappedAt(1750).at), capped, "normal"},
+			{"beside a peer that waits", cappedAt(1400).beside(cappedAt(1750).and(works(70)).at), capped, `longer\.$`},
+			{"slower for heat", throttled(thermalBit, 1150).besidePeer(), "thermal check_cooling thermal", ""},
 		},
 		diagnosis.HotAtIdle: {
 			{"a stopped fan", always(rest).and(heat(80)), "idle none hot_at_idle?", "80 °C"},

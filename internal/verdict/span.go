@@ -21,6 +21,8 @@ func (h *hearing) holdsWithoutIncident(name diagnosis.Name, unread *Unread) (sin
 		return h.lastReading(), present && h.isSilent()
 	case diagnosis.PowerCapped:
 		return nil, h.figures.Capped() && h.figures.ReachesLimit()
+	case diagnosis.SlowerThanPeers:
+		return nil, len(h.lag().Peers) > 0
 	case diagnosis.PowerSpike:
 		return nil, h.hasPowerSpike()
 	case diagnosis.FewSMsActive:

@@ -59,6 +59,8 @@ type Result struct {
 	Incidents  []Incident
 	// Unread is the evidence for the condition unreadable.
 	Unread Unread
+	// Lag is the evidence for the condition slower_than_peers.
+	Lag Lag
 	// NotSeen names the readings of its health that are kept from this process, for a reason that is no fault.
 	NotSeen []string
 	Figures Figures
@@ -103,7 +105,7 @@ type hearing struct {
 }
 
 func (h *hearing) decide() Result {
-	result := Result{Action: diagnosis.None, Figures: h.figures, NotSeen: h.notSeen()}
+	result := Result{Action: diagnosis.None, Figures: h.figures, NotSeen: h.notSeen(), Lag: h.lag()}
 	incidents := h.incidents()
 	for _, row := range diagnosis.Table() {
 		if slices.ContainsFunc(row.ExplainedBy, result.Has) {

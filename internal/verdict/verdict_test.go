@@ -118,14 +118,14 @@ func TestARunningExporterTellsWhatHoldsNow(t *testing.T) {
 	idleFrom := func(at time.Duration) func(*moment) { return always((*moment).rest).during(at, time.Hour).at }
 	narrow := with(gpu.PCIeWidth, 8).lasting(end)
 	for _, s := range []story{
-		{"heat that has just begun", hot.during(end-2*second, time.Hour), thermal, "still going on: it has lasted 2.0 s"},
-		{"heat that goes on", hot.during(end-2*minute, time.Hour), thermal, "still going on: it has lasted 2.0 min"},
-		{"heat, and then half a minute of work", hot.during(end-3*minute, end-30*second), thermal, "It is over"},
+		{"heat that has just begun", hot.during(end-2*second, time.Hour), thermal, "until now, for 2.0 s"},
+		{"heat that goes on", hot.during(end-2*minute, time.Hour), thermal, "until now, for 2.0 min"},
+		{"heat, and then half a minute of work", hot.during(end-3*minute, end-30*second), thermal, "from 10:12:00 to 10:14:30"},
 		{"heat, and then a minute of work", hot.during(end-3*minute, end-61*second), fine, "^$"},
 		{"heat, and then no load", hot.during(minute, end-4*minute).and(idleFrom(end - 4*minute)), thermal, ""},
 		{"heat, and then no load for long", hot.during(minute, end-6*minute).and(idleFrom(end - 6*minute)), resting, ""},
 		{"a link that has recovered", narrow.during(end-minute, end-10*second), fine, "^$"},
-		{"a link that was wider long ago", narrow.during(minute, time.Hour), "hardware check_link pcie_degraded", "at other times.*still going on"},
+		{"a link that was wider long ago", narrow.during(minute, time.Hour), "hardware check_link pcie_degraded", "at other times.*until now"},
 		{"the same, and no load to tell by", narrow.during(minute, time.Hour).and(idleFrom(2 * minute)), "hardware check_link pcie_degraded", ""},
 		{"a link that flaps", thrice(always(links(17, 1)), end-5*minute).lasting(end), linkDown, ""},
 		{"a link that flapped long ago", thrice(always(links(17, 1)), 4*minute).lasting(end), fine, "^$"},
@@ -144,7 +144,7 @@ func TestARunningExporterTellsWhatHoldsNow(t *testing.T) {
 func TestAWholeRunForgetsNothing(t *testing.T) {
 	t.Parallel()
 	s := throttled(capBit, 900).and(limit(200)).and(draws(200)).lasting(30*minute).during(minute, 2*minute)
-	expect(t, "a limit lowered long ago", s.judge(verdict.Options{}), "slow_clock check_settings power_limit_lowered", "200 of 700 W.*lasted 60.0 s")
+	expect(t, "a limit lowered long ago", s.judge(verdict.Options{}), "slow_clock check_settings power_limit_lowered", "200 of 700 W.*for 60.0 s")
 }
 
 func judgeSpan(st *store.Store, from, until time.Duration) answer {

@@ -26,15 +26,18 @@ func Seconds(seconds float64) string { return Duration(time.Duration(seconds * f
 // Duration writes a length of time in the unit that suits it.
 func Duration(d time.Duration) string {
 	const day = 24 * time.Hour
+	minutes := int(d.Round(time.Minute).Minutes())
 	switch {
 	case d.Round(time.Millisecond) < time.Second:
 		return fmt.Sprintf("%d ms", d.Round(time.Millisecond).Milliseconds())
 	case d < 2*time.Minute:
 		return fmt.Sprintf("%.1f s", d.Seconds())
-	case d < 2*time.Hour:
+	case d.Round(6*time.Second) < 10*time.Minute:
 		return fmt.Sprintf("%.1f min", d.Minutes())
+	case minutes < 60:
+		return fmt.Sprintf("%d min", minutes)
 	case d < 2*day:
-		return fmt.Sprintf("%.1f h", d.Hours())
+		return strings.TrimSuffix(fmt.Sprintf("%d h %d min", minutes/60, minutes%60), " 0 min")
 	default:
 		return fmt.Sprintf("%.1f days", float64(d)/float64(day))
 	}

@@ -137,7 +137,10 @@ func (d *drawing) xLabels() {
 			d.label([]string{"x", "x minor"}[i%2], at, 0, d.x.text(tick))
 		}
 	}
-	// The page's script fills these in while it shows a part of the time.
+}
+
+// zoomLabels are filled in by the page's script, while it shows a part of the time.
+func (d *drawing) zoomLabels() {
 	for i, at := range []float64{0.1, 0.3, 0.5, 0.7, 0.9} {
 		d.label([]string{"x zoomed minor", "x zoomed"}[i%2], at, 0, "")
 	}

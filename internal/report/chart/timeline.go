@@ -203,13 +203,6 @@ func (t *Timeline) Throttled() template.HTML {
 	return t.finish(d)
 }
 
-// Strip is Throttled without a scale, to fit in a row of a table.
-func (t *Timeline) Strip() template.HTML {
-	d := &drawing{}
-	t.use(d, causesPart)
-	return t.finish(d)
-}
-
 func (t *Timeline) stackCauses(d *drawing) {
 	for cause := range aggregate.NumThrottleCauses {
 		d.band("bar "+cause.String(), t.steps(d, func(p *aggregate.Point) aggregate.Range {
@@ -283,5 +276,6 @@ func (t *Timeline) Times() template.HTML {
 		t.stackCauses(d)
 	})
 	d.xLabels()
+	d.zoomLabels()
 	return t.finish(d)
 }

@@ -109,17 +109,23 @@ function copyOfPage() {
   const copy = document.documentElement.cloneNode(true);
   const page = copy.querySelector("#page");
   page.dataset.refresh = "0";
+  delete page.dataset.served;
   copy.querySelector("noscript")?.remove();
   copy.querySelector("body").removeAttribute("data-state");
-  for (const part of copy.querySelectorAll("button, #tip, #cursor, #selection, .served")) {
+  for (const part of copy.querySelectorAll("button, #tip, #cursor, #selection")) {
     part.hidden = true;
     part.removeAttribute("style");
   }
   for (const part of copy.querySelectorAll("#state, #age, #tip")) part.replaceChildren();
-  // These links ask the exporter for another time.
-  for (const link of copy.querySelectorAll('a[href^="?"]')) link.removeAttribute("href");
+  removeServedParts(copy);
   const name = copy.querySelector("#running").textContent.replace(/[^\w.]+/g, "-");
   return new File(["<!DOCTYPE html>\n", copy.outerHTML], `${name}.html`, { type: "text/html" });
+}
+
+// removeServedParts takes away the links that ask the exporter for another time.
+function removeServedParts(root) {
+  root.querySelector("#times")?.remove();
+  for (const link of root.querySelectorAll('a[href^="?"]')) link.setAttribute("href", link.hash);
 }
 
 function download(file) {
@@ -128,10 +134,14 @@ function download(file) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60e3);
 }
 
-// showSaved gives the age of a file. A log's times may be in any zone, so it gets none.
-function showSaved(page) {
-  document.body.dataset.state = "saved";
-  setText(document.getElementById("state"), "Saved report");
+// showStill gives the age of a page that does not update. A log's times may be in any zone, so it gets none.
+function showStill(page, served) {
+  document.body.dataset.state = served ? "chosen" : "saved";
+  setText(document.getElementById("state"), served ? "A chosen time, not live" : "Saved report");
+  const save = document.getElementById("save");
+  save.onclick = () => download(copyOfPage());
+  save.hidden = !served;
+  if (!served) removeServedParts(document);
   if ("log" in page.dataset) return;
   const show = () => setText(document.getElementById("age"), `measured until ${ago(Date.now() - page.dataset.until)}`);
   setInterval(show, 1000);
@@ -156,6 +166,7 @@ function setText(element, text) {
     zoom();
     redraw();
   };
-  if (page.dataset.refresh > 0 && location.protocol.startsWith("http")) keepLive(page, changed);
-  else showSaved(page);
+  const served = "served" in page.dataset && location.protocol.startsWith("http");
+  if (served && page.dataset.refresh > 0) keepLive(page, changed);
+  else showStill(page, served);
 }

@@ -8,19 +8,20 @@ const LEAST_POINTS = 12;
 function zoomable(page, time, redraw) {
   const panel = document.getElementById("selection");
   const band = document.getElementById("band");
-  // The times are on the exporter's clock, so that they stay as the page moves on.
+  // The times are on the exporter's clock, so that they stay as the page moves on. That clock begins anew at a restart.
   let selected = null;
   let drag = null;
 
-  function select(timeline, from, to) {
-    selected = { timeline, from, to };
+  // row is the id of an incident's row, if one was picked.
+  function select(timeline, from, to, row) {
+    selected = { timeline, from, to, row, origin: page.dataset.origin };
     apply();
     redraw();
   }
 
   function apply() {
     const { start, end } = time.whole();
-    if (selected && (!selected.timeline.isConnected || selected.to < start)) selected = null;
+    if (selected && !isOnPage(selected, start, end)) selected = null;
     time.view = selected && viewOf(selected, start, end);
     const { start: from, end: to } = time.shown();
     document.body.toggleAttribute("data-zoomed", Boolean(selected));
@@ -32,7 +33,27 @@ function zoomable(page, time, redraw) {
       label.textContent = time.text(from + (to - from) * parseFloat(label.getAttribute("x")) / 100, to - from < 10e3);
     }
     panel.hidden = !selected;
-    if (selected) describe(selected);
+    if (!selected) return;
+    const row = selected.row && document.getElementById(selected.row);
+    panel.firstElementChild.replaceChildren(...(row ? describeIncident(row) : describeStretch(selected)));
+  }
+
+  function isOnPage({ timeline, from, to, origin }, start, end) {
+    return timeline.isConnected && origin === page.dataset.origin && to >= start && from <= end;
+  }
+
+  // An incident has its own figures. The chart's points would reach over its ends.
+  function describeIncident(row) {
+    const labels = [...row.closest("table").tHead.rows[0].cells];
+    const figures = [...row.cells].map((cell, i) => [labels[i].textContent, cell.textContent]).slice(2);
+    return [
+      element("b", `GPU ${row.cells[0].textContent}: ${row.querySelector("a").textContent}`),
+      ...figures.filter(([, value]) => value !== "-").map(labelled),
+    ];
+  }
+
+  function labelled([label, value]) {
+    return element("span", element("small", label), " ", value);
   }
 
   function viewOf({ timeline, from, to }, start, end) {
@@ -41,14 +62,14 @@ function zoomable(page, time, redraw) {
     return { start: Math.max(from - margin, start), end: Math.min(to + margin, end) };
   }
 
-  function describe({ timeline, from, to }) {
+  function describeStretch({ timeline, from, to }) {
     const points = pointsOf(timeline, time.whole().start).filter((p) => p.start < Math.max(to, from + 1) && p.start + p.width > from);
     const name = timeline.closest("section").querySelector("h2").textContent.split(":")[0];
     const [first, last] = [points[0], points.at(-1)];
-    panel.firstElementChild.replaceChildren(
+    return [
       element("b", first ? `${name}, ${time.text(first.start, true)}, for ${duration(last.start + last.width - first.start)}` : `${name}: no readings`),
-      ...(first ? rowsOf(sumOf(points), page) : []).map(([label, value]) => element("span", element("small", label), " ", value)),
-    );
+      ...(first ? rowsOf(sumOf(points), page) : []).map(labelled),
+    ];
   }
 
   function showBand() {
@@ -77,7 +98,11 @@ function zoomable(page, time, redraw) {
   document.addEventListener("click", (event) => {
     const link = event.target.closest("a[data-stretch]");
     const timeline = link && document.getElementById(link.hash.slice(1))?.querySelector(".timeline");
-    if (timeline) select(timeline, ...link.dataset.stretch.split(",").map(Number));
+    if (!timeline) return;
+    // The link leads to the section's top, from where a phone would not reach the charts.
+    event.preventDefault();
+    select(timeline, ...link.dataset.stretch.split(",").map(Number), link.closest("tr").id);
+    timeline.scrollIntoView();
   });
   const showAll = () => {
     selected = null;
