@@ -41,6 +41,19 @@ func TestAFatalSXidHoldsForEveryGPU(t *testing.T) {
 	run(t, build.Driver(t, "node gpus 3", "0 sxid 20034 Fatal"), "check", "--brief", "--duration=1s").wantLine(t, 3, "GPUs 0, 1, 2 switch_error (check_link)")
 }
 
+func TestAnEventCountsForTheGPUThatItNames(t *testing.T) {
+	t.Parallel()
+	driver := build.Driver(t, "node gpus 2", "0 events_name 1")
+	s := build.Serve(t, driver, "--path.kmsg=")
+	driver.Set("0 xid 48")
+	await(t, s, slowRound, 1, "xid_errors_total", gpu1, `xid="48"`).WantAbsent(gpu0, "xid_errors_total")
+}
+
+func TestAFailureOfGPMHidesNoLink(t *testing.T) {
+	t.Parallel()
+	run(t, build.Driver(t, "0 fail.gpm 999", "0 nvlinks 0"), "check", "--brief", "--duration=2s").wantLine(t, 0)
+}
+
 func TestWhatPassesIsNoProblem(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ first, then string }{
@@ -63,10 +76,10 @@ func TestWhatPassesIsNoProblem(t *testing.T) {
 
 func TestErrorsThatGrowAreSeen(t *testing.T) {
 	t.Parallel()
-	driver := build.Driver(t, "node gpus 4")
+	driver := build.Driver(t, "node gpus 5", "4 nvlink5 1")
 	s := build.Serve(t, driver)
-	driver.Set("1 ecc_correctable 5000", "2 pcie_replays 400", "3 nvlink_replays 2")
-	for _, gpu := range []string{gpu1, `gpu="2"`, `gpu="3"`} {
+	driver.Set("1 ecc_correctable 5000", "2 pcie_replays 400", "3 nvlink_replays 2", "4 nvlink_receive_errors 3")
+	for _, gpu := range []string{gpu1, `gpu="2"`, `gpu="3"`, `gpu="4"`} {
 		await(t, s, time.Minute, 1, "condition_info", gpu, `condition="errors_rising"`).WantAbsent(gpu0, "condition_info")
 	}
 }

@@ -65,6 +65,7 @@ nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t set, nvmlEventData_t *event, uns
     if (type == 0 || f->of_switch || g->mig) continue;
     bool has_code = type == nvmlEventTypeXidCriticalError || (type == nvmlEventTypeGpuUnavailableError && !g->bare_events);
     *event = (nvmlEventData_t){.device = set.handle->device, .eventType = type, .eventData = has_code ? f->code : 0};
+    if (g->events_name >= 0) nvmlDeviceGetHandleByIndex_v2(g->events_name, &event->device);
     return NVML_SUCCESS;
   }
   if (timeout_ms) usleep(timeout_ms * 1000);
@@ -85,6 +86,8 @@ static bool log_fault(FILE *log, const gpu *g, unsigned number) {
   fprintf(log, "4,%u,%lld,-;", sequence, now.tv_sec * 1000000LL + now.tv_nsec / 1000);
   if (f->of_switch)
     fprintf(log, "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): %u, %s, Link 1 %s\n", f->code, f->word, mark);
+  else if (f->code == 154 && f->word[0])
+    fprintf(log, "NVRM: Xid (PCI:0000:%02x:00): 154, GPU recovery action changed from 0x0 (None) to %s %s\n", BUS(g), f->word, mark);
   else
     fprintf(log, "NVRM: Xid (PCI:0000:%02x:00): %u, %s %s\n", BUS(g), f->code, f->word, mark);
   return false;

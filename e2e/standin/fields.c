@@ -88,7 +88,7 @@ static nvmlReturn_t read_field(nvmlFieldValue_t *f, query q) {
   case NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY ... NVML_FI_DEV_NVLINK_ERROR_DL_CRC: return optional_count(f, !g->nvlink5, 1);
   case NVML_FI_DEV_NVLINK_COUNT_XMIT_BYTES:
   case NVML_FI_DEV_NVLINK_COUNT_RCV_BYTES: return optional_count(f, g->nvlink5, 10);
-  case NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS:
+  case NVML_FI_DEV_NVLINK_COUNT_RCV_ERRORS: return optional_count(f, g->nvlink5, g->nvlink_receive_errors);
   case NVML_FI_DEV_NVLINK_COUNT_LINK_RECOVERY_EVENTS: return optional_count(f, g->nvlink5, 2);
   default: return NVML_ERROR_NOT_SUPPORTED;
   }

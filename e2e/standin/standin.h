@@ -40,6 +40,7 @@ typedef unsigned long long subjects;
   X(ecc_correctable, 3) X(pcie_replays, 150) X(nvlink_replays, 1) X(sram_exceeded, 0) X(unrepairable, 0) X(retired_pages, -1) \
   X(inforom_corrupt, 0) X(fabric_state, 0) X(fabric_status, 0) X(fabric_health, 0) X(vgpu, 0) X(licensed, 1) \
   X(requested_limit, 0) X(applications_clock, 0) X(default_applications_clock, 0) X(customer_boost_clock, 0) X(channels, 1) X(bare_events, 0) \
+  X(events_name, -1) X(nvlink_receive_errors, 2) \
   X(sm_active, 90) X(mig, 0) X(mig_layout, 0) X(spike_every, 0) X(spike_length, 0)
 
 typedef struct { unsigned pid, instance, mebibytes; char list; } process;

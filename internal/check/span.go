@@ -9,6 +9,7 @@ import (
 
 	"github.com/prometheus/common/model"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -48,6 +49,9 @@ func (m *Moment) Set(text string) error {
 	} else if at, err := ParseTime(text); err == nil {
 		*m = Moment{text: text, at: at}
 	} else if at, err := time.ParseInLocation(time.DateTime, strings.NewReplacer("/", "-", "T", " ").Replace(text), time.Local); err == nil {
+		if _, err := gpu.LocalZone(); err != nil {
+			return err
+		}
 		*m = Moment{text: at.Format(time.RFC3339Nano), at: at} // an exporter may be in another zone
 	} else {
 		return fmt.Errorf("%.40q is not a duration such as 10m, a time such as 2026-01-05T10:00:00Z, or Unix seconds", text)

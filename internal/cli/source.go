@@ -70,7 +70,7 @@ type sourceFlags struct {
 }
 
 func (f *sourceFlags) addReplay(cmd flagAdder) {
-	cmd.Flag("replay", "Read a saved trace or the output of nvidia-smi (--query-gpu CSV, dmon, -q or -q -x) instead of the driver. Use - for standard input.").
+	cmd.Flag("replay", "Read a saved trace, the output of nvidia-smi (--query-gpu CSV, dmon, -q or -q -x), a bug report or a kernel log instead of the driver. Use - for standard input.").
 		PlaceHolder("FILE").SetValue(nonEmpty(&f.replayPath))
 }
 
@@ -82,7 +82,7 @@ func (f *sourceFlags) add(cmd flagAdder) {
 
 	cmd.Flag("replay.speed", "How many times faster than real time to play the log. 0 reads it at once, as check always does.").
 		Default("1").SetValue(floatIn(&f.replaySpeed, 0, 100000))
-	cmd.Flag("replay.columns", "For a log without a header: the list that was given to --query-gpu.").
+	cmd.Flag("replay.columns", "For a log without a header, or with names of its own: the list that was given to --query-gpu.").
 		PlaceHolder("LIST").StringVar(&f.replay.Columns)
 	cmd.Flag("replay.interval", "For a log without timestamps: the time between its rows. A single snapshot counts for this long.").
 		Default("1s").SetValue(durationIn(&f.replay.Interval, time.Millisecond, smilog.MaxInterval))
@@ -99,7 +99,17 @@ func (f *sourceFlags) add(cmd flagAdder) {
 	cmd.Flag("path.procfs", "procfs mountpoint, for the workloads collector and the time of the boot.").Default("/proc").StringVar(&f.procfs)
 	cmd.Flag("path.sysfs", "sysfs mountpoint, to see which GPUs were handed to virtual machines.").Default("/sys").StringVar(&f.sysfs)
 	cmd.Flag("path.kmsg", "The kernel log, in which the health collector finds Xids and SXids. Give an empty path to leave it unread.").
-		Envar("GPUPULSE_KMSG").Default("/dev/kmsg").StringVar(&f.kmsg)
+		Envar(kmsgVariable).Default(defaultKmsg()).StringVar(&f.kmsg)
+}
+
+const kmsgVariable = "GPUPULSE_KMSG"
+
+// defaultKmsg is empty if the variable is, because kingpin takes an empty variable for one that is not set.
+func defaultKmsg() string {
+	if path, isSet := os.LookupEnv(kmsgVariable); isSet && path == "" {
+		return ""
+	}
+	return "/dev/kmsg"
 }
 
 func (f *sourceFlags) enabled(group gpu.Group) bool {

@@ -22,10 +22,11 @@ func errorGauge(key gpu.Key) Gauge {
 		return PCIeReplays
 	case key.Reading != gpu.NVLinkErrors:
 		return noGauge
-	case key.Label == "replay" || key.Label == "recovery":
-		return NVLinkReplays
-	default:
+	case key.Label == "crc":
 		return NVLinkCRCErrors
+	default:
+		// NVLink 5's receive errors are among these, because DCGM allows none of them either.
+		return NVLinkReplays
 	}
 }
 

@@ -13,6 +13,8 @@ type Xid struct {
 	Switch bool
 	// Fatality is what the kernel log says of a link's error.
 	Fatality Fatality
+	// Recovery is what the kernel log says with XidRecoveryAction.
+	Recovery Recovery
 	// Found marks one that was in a log before the log was first read. Age is how
 	// long ago it was raised, unless it is Undated.
 	Found, Undated bool
@@ -26,7 +28,15 @@ const (
 	// XidUnavailable stands for an event that says only that the GPU has become unavailable. No driver has this code.
 	XidUnavailable = 0
 	XidFellOffBus  = 79
+	// XidRecoveryAction tells that the driver has changed what it asks for.
+	XidRecoveryAction = 154
 )
+
+// Recovery is a value of the reading RecoveryAction. An Action of zero takes an earlier one back.
+type Recovery struct {
+	Stated bool
+	Action uint64
+}
 
 // Route is a way in which an Xid becomes known.
 type Route uint8

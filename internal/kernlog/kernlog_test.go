@@ -15,7 +15,16 @@ import (
 )
 
 func describe(r kernlog.Report) string {
-	text := fmt.Sprint(r.BusID, " ", r.Code, " ", r.Fatality)
+	if r.Kind != kernlog.Raised {
+		kinds := map[kernlog.Kind]string{
+			kernlog.FailedStart: "failed start", kernlog.DriverLoaded: "loaded", kernlog.NotUnderstood: "not understood", kernlog.Quoted: "quoted",
+		}
+		return strings.TrimSpace(r.BusID + " " + kinds[r.Kind])
+	}
+	text := strings.TrimSpace(fmt.Sprint(r.BusID, " ", r.Code, " ", r.Fatality))
+	if r.Recovery.Stated {
+		text += fmt.Sprint(" asks for ", r.Recovery.Action)
+	}
 	if r.Switch {
 		text += " switch"
 	}
@@ -61,18 +70,6 @@ func TestOnlyTheKernelsOwnWordsCount(t *testing.T) {
 		}
 		if got != want {
 			t.Errorf("%.100q gives %q, want %q", record, got, want)
-		}
-	}
-}
-
-func TestAFilesLinesMayHaveAPrefix(t *testing.T) {
-	const xid = "NVRM: Xid (PCI:0000:3b:00): 62, x"
-	for prefix, want := range map[string]bool{
-		"": true, "[  123.456] ": true, "[Tue Feb  3 09:00:00 2026] ": true, "Feb  3 09:00:00 host kernel: [1.2] ": true,
-		"2026-02-03T09:00:00+00:00 host kernel: ": true, "Feb  3 09:00:00 host bash[1]: kernel: ": false, "grep ": false,
-	} {
-		if report, ok := kernlog.ParseFileLine(prefix + xid); ok != want || ok && describe(report) != "0000:3b:00 62" {
-			t.Errorf("%q gives %v, %t", prefix, report, ok)
 		}
 	}
 }

@@ -29,6 +29,7 @@ type Reader struct {
 	// next is the lowest sequence number that has not been delivered, in this process or an earlier one.
 	next     atomic.Uint64
 	caughtUp bool
+	parser   Parser
 
 	buffer [maxRecordBytes]byte
 	filled int
@@ -110,7 +111,7 @@ func (r *Reader) takeLines(data []byte) {
 		if !whole {
 			break
 		}
-		if !r.overlong && bytes.Contains(line, []byte(": ")) && (bytes.Contains(line, []byte("NVRM")) || bytes.Contains(line, []byte("SXid"))) {
+		if !r.overlong && (bytes.Contains(line, []byte(gpuDriver)) || bytes.Contains(line, []byte(switchDriver))) {
 			r.take(string(line))
 		}
 		data, r.overlong = rest, false
@@ -123,8 +124,6 @@ func (r *Reader) takeLines(data []byte) {
 
 // take reads a record: priority,sequence,microseconds,flags;message
 func (r *Reader) take(record string) {
-	// The kernel's own facility is 0. It gives another to whatever a program writes.
-	const levels = 8
 	head, message, _ := strings.Cut(record, ";")
 	var numbers [3]uint64
 	for i := range numbers {
@@ -136,8 +135,11 @@ func (r *Reader) take(record string) {
 		}
 	}
 	priority, sequence, sinceBoot := numbers[0], numbers[1], time.Duration(numbers[2])*time.Microsecond
-	report, ok := parseMessage(message)
-	if !ok || priority >= levels || !r.caughtUp && sequence < r.Next() {
+	if priority >= kernelPriorities {
+		return
+	}
+	report, ok := r.parser.parse(message)
+	if !ok || report.Kind != Raised || !r.caughtUp && sequence < r.Next() {
 		return
 	}
 	if !r.caughtUp {

@@ -34,7 +34,7 @@ func (d *Device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 		c.health(&state.health)
 	case gpu.GroupLinks:
 		c.pcieLink()
-		c.pcieBytes(&state.gpm, &state.pcie)
+		c.optional(func() { c.pcieBytes(&state.gpm, &state.pcie) }, gpu.PCIeBytes)
 		c.optional(c.nvlink, gpu.NVLinks)
 	case gpu.GroupMIG:
 		state.instances = c.mig(state.instances)

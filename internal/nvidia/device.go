@@ -32,6 +32,7 @@ type Device struct {
 	events    nvml.EventSet
 	eventsFor *attachment
 	eventsErr error
+	inbox     inbox
 }
 
 // attachment is replaced each time that a GPU comes back, even if its handle is the same.

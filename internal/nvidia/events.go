@@ -2,6 +2,8 @@ package nvidia
 
 import (
 	"errors"
+	"strings"
+	"sync"
 
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 
@@ -42,15 +44,15 @@ func (d *Device) Xids() ([]gpu.Xid, error) {
 		d.eventsErr = err
 	}
 	if old == nil {
-		return nil, d.eventsErr
+		return d.inbox.take(), d.eventsErr
 	}
 
-	reports, err := drain(old)
+	err := d.drain(old)
 	if old != d.events {
 		_ = old.Free()
 		err = nil
 	}
-	return reports, errors.Join(err, d.eventsErr)
+	return d.inbox.take(), errors.Join(err, d.eventsErr)
 }
 
 func (d *Device) subscribe(handle nvml.Device) (nvml.EventSet, error) {
@@ -77,25 +79,82 @@ func (d *Device) subscribe(handle nvml.Device) (nvml.EventSet, error) {
 	return set, nil
 }
 
-func drain(set nvml.EventSet) ([]gpu.Xid, error) {
-	var reports []gpu.Xid
+// drain gives each event to the GPU that it names, which need not be the one whose set has it.
+func (d *Device) drain(set nvml.EventSet) error {
 	for range maxXidsAtOnce {
 		event, ret := set.Wait(0)
 		if ret == nvml.ERROR_TIMEOUT {
 			break
 		}
 		if ret != nvml.SUCCESS {
-			return reports, check("nvmlEventSetWait", ret)
+			return check("nvmlEventSetWait", ret)
 		}
-		switch code, own := ownEventTypes[event.EventType]; {
-		case event.EventType == nvml.EventTypeGpuUnavailableError:
-			// The kernel passes the code, but nvml.h says that the data is 0, which is XidUnavailable.
-			reports = append(reports, gpu.Xid{Code: event.EventData, Route: gpu.ByOwnEvent})
-		case own:
-			reports = append(reports, gpu.Xid{Code: code, Route: gpu.ByOwnEvent})
-		case event.EventType&nvml.EventTypeXidCriticalError != 0:
-			reports = append(reports, gpu.Xid{Code: event.EventData})
+		if report, isFault := xidOf(event); isFault {
+			if owner := d.ownerOf(event.Device); owner != nil {
+				owner.inbox.put(report)
+			}
 		}
 	}
-	return reports, nil
+	return nil
+}
+
+func xidOf(event nvml.EventData) (report gpu.Xid, isFault bool) {
+	switch code, own := ownEventTypes[event.EventType]; {
+	case event.EventType == nvml.EventTypeGpuUnavailableError:
+		// The kernel passes the code, but nvml.h says that the data is 0, which is XidUnavailable.
+		return gpu.Xid{Code: event.EventData, Route: gpu.ByOwnEvent}, true
+	case own:
+		return gpu.Xid{Code: code, Route: gpu.ByOwnEvent}, true
+	default:
+		return gpu.Xid{Code: event.EventData}, event.EventType&nvml.EventTypeXidCriticalError != 0
+	}
+}
+
+// ownerOf returns nil for a GPU that this process does not watch. An event whose GPU cannot be told stays with d.
+func (d *Device) ownerOf(handle nvml.Device) *Device {
+	if handle == nil || handle == d.handle() {
+		return d
+	}
+	// A GPU that is lost gives no UUID, so the handles come first.
+	if owner := d.driver.findDevice(func(other *Device) bool { return other.handle() == handle }); owner != nil {
+		return owner
+	}
+	uuid, ret := handle.GetUUID()
+	if ret != nvml.SUCCESS || !strings.HasPrefix(uuid, "GPU-") {
+		return d
+	}
+	return d.driver.findDevice(func(other *Device) bool { return other.uuid == uuid })
+}
+
+func (d *Driver) findDevice(matches func(*Device) bool) *Device {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, device := range d.devices {
+		if matches(device) {
+			return device
+		}
+	}
+	return nil
+}
+
+// inbox has a GPU's events until its own goroutine asks for them. Any GPU's goroutine may add to it.
+type inbox struct {
+	mu      sync.Mutex
+	reports []gpu.Xid
+}
+
+func (b *inbox) put(report gpu.Xid) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.reports) < maxXidsAtOnce {
+		b.reports = append(b.reports, report)
+	}
+}
+
+func (b *inbox) take() []gpu.Xid {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	taken := b.reports
+	b.reports = nil
+	return taken
 }

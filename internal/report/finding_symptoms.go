@@ -124,7 +124,11 @@ func driverFlag(i *verdict.Incident) Finding {
 func recovery(action uint64) Finding {
 	text := fmt.Sprint("The driver asks for recovery action ", action)
 	if code, listed := criteria.Get().RecoveryAction(action); listed {
-		return Finding{Seen: text + ": " + code.Meaning + ".", Advice: "Drain the GPU first."}
+		advice := "Drain the GPU first."
+		if diagnosis.Action(code.Action) == diagnosis.CheckDriver {
+			advice = "This is a state of the node, which no reset of a GPU clears."
+		}
+		return Finding{Seen: text + ": " + code.Meaning + ".", Advice: advice}
 	}
 	return Finding{Seen: text + ", which is newer than this program.", Advice: "nvidia-smi -q names it."}
 }
@@ -226,7 +230,7 @@ func fastErrors(i *verdict.Incident) Finding {
 	}
 	add(diagnosis.CorrectedErrors, "corrected ECC error")
 	add(diagnosis.PCIeReplays, "PCIe replay")
-	add(diagnosis.NVLinkReplays, "NVLink replay")
+	add(diagnosis.NVLinkReplays, "NVLink replay, recovery or receive error")
 	add(diagnosis.NVLinkCRCErrors, "NVLink CRC error")
 	return Finding{
 		Seen:   "It had about " + words.List(counts) + " within a minute, which is more than a healthy card has.",

@@ -2,10 +2,12 @@ package report
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
@@ -27,6 +29,8 @@ func (t *Teller) xids(i *verdict.Incident) Finding {
 	}
 
 	switch {
+	case i.Symptom == diagnosis.XidOther && slices.ContainsFunc(raised, mayBeFatal):
+		f.Advice = "It is not known whether the link error was fatal, which only the kernel log says. Most are not, and after a fatal one the driver asks for a reset. See dmesg."
 	case i.Symptom == diagnosis.XidOther && allKnown:
 		f.Advice = "That alone is no fault of the GPU. dmesg has the details."
 	case i.Symptom == diagnosis.XidOther:
@@ -53,16 +57,31 @@ func xidName(report gpu.Xid) string {
 	}
 }
 
+// mayBeFatal tells that only the kernel log could say whether a link error matters.
+func mayBeFatal(report history.Raised) bool {
+	code, _ := diagnosis.XidCode(report.Xid)
+	return code.OnlyIfFatal && report.Fatality == gpu.Unstated
+}
+
 // xidMeaning is empty for a code that is not known.
 func xidMeaning(report gpu.Xid) string {
-	code, listed := criteria.Get().Xid(report.Code)
+	code, listed := diagnosis.XidCode(report)
+	asked, isKnownAction := criteria.Get().RecoveryAction(report.Recovery.Action)
 	switch {
+	case report.Switch && listed:
+		return code.Meaning
 	case report.Switch && report.Fatality == gpu.Fatal:
 		return "a fatal error of an NVSwitch"
-	case report.Switch:
+	case report.Switch && report.Fatality == gpu.NonFatal:
 		return "an error that an NVSwitch survived"
 	case report.Code == gpu.XidUnavailable:
 		return "the GPU has become unavailable"
+	case isKnownAction:
+		return "the driver asks to " + asked.Meaning
+	case report.Recovery.Action != 0:
+		return fmt.Sprint("the driver asks for recovery action ", report.Recovery.Action)
+	case report.Recovery.Stated:
+		return "the driver no longer asks for a recovery"
 	case report.Fatality == gpu.NonFatal:
 		return textIf(listed, code.Meaning+", ") + "not fatal"
 	case report.Fatality == gpu.Fatal:

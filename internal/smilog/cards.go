@@ -48,6 +48,7 @@ func (r *row) tags() (t tags) {
 			t[c-colUUID] = r.text(c)
 		}
 	}
+	t[colIndex-colUUID] = cmp.Or(t.of(colIndex), r.placeInPoll)
 	return t
 }
 
@@ -156,6 +157,33 @@ func (c *cards) add(t tags) *card {
 	c.remember(t, added)
 	c.all = append(c.all, added)
 	return added
+}
+
+// addWithoutRows adds a GPU that only a message names. It returns nil if there are too many.
+func (c *cards) addWithoutRows(t tags) *card {
+	if len(c.all) == MaxGPUs {
+		return nil
+	}
+	added := c.add(t)
+	hasItsIndex := func(other *card) bool { return other != added && other.identity.Index == added.identity.Index }
+	for slices.ContainsFunc(c.all, hasItsIndex) {
+		added.identity.Index++
+	}
+	return added
+}
+
+func (c *cards) allHave(tag column) bool {
+	return !slices.ContainsFunc(c.all, func(known *card) bool { return known.tags.of(tag) == "" })
+}
+
+// at returns the GPU at a PCI address, or nil.
+func (c *cards) at(busID string) *card {
+	for _, known := range c.all {
+		if gpu.Slot(known.identity.PCIBusID) == gpu.Slot(busID) {
+			return known
+		}
+	}
+	return nil
 }
 
 // describe fills in what the card's identity still lacks. The UUID stays as it

@@ -166,11 +166,12 @@ func (v *vocabulary) newLayout() *layout {
 	return &layout{vocabulary: v, place: make([]int, len(v.columns))}
 }
 
-// layoutOf reads a header. It returns nil if the cells name no column.
+// layoutOf reads a header. It returns nil if the cells name no column. With the error for a wrong unit, it returns the layout too.
 func (v *vocabulary) layoutOf(cells []string, separator byte) (*layout, error) {
 	l := v.newLayout()
 	l.separator, l.width = separator, len(cells)
 	known := false
+	var wrongUnit error
 	for i, cell := range cells {
 		name, unit, _ := strings.Cut(strings.ReplaceAll(cell, "(", "["), "[")
 		c, ok := v.byName[canonical(name)]
@@ -178,8 +179,8 @@ func (v *vocabulary) layoutOf(cells []string, separator byte) (*layout, error) {
 			continue
 		}
 		unit = strings.Trim(unit, "])° ")
-		if unit != "" && !strings.EqualFold(strings.ReplaceAll(unit, " ", ""), v.columns[c].Unit) {
-			return nil, fmt.Errorf("%s is in %.20q, where nvidia-smi writes %q", v.columns[c].Name(), unit, v.columns[c].Unit)
+		if wrongUnit == nil && unit != "" && !strings.EqualFold(strings.ReplaceAll(unit, " ", ""), v.columns[c].Unit) {
+			wrongUnit = fmt.Errorf("%s is in %.20q, where nvidia-smi writes %q", v.columns[c].Name(), unit, v.columns[c].Unit)
 		}
 		l.put(c, i)
 		known = true
@@ -187,7 +188,7 @@ func (v *vocabulary) layoutOf(cells []string, separator byte) (*layout, error) {
 	if !known {
 		return nil, nil
 	}
-	return l, nil
+	return l, wrongUnit
 }
 
 func (l *layout) put(c column, cell int) {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // UsableLog is a command that logs all that a verdict needs.
@@ -18,19 +20,18 @@ const UsableLog = "nvidia-smi --format=csv -lms 50 --query-gpu=timestamp,index,u
 	"pcie.link.gen.current,pcie.link.gen.max,pcie.link.width.current,pcie.link.width.max," +
 	"ecc.errors.uncorrected.volatile.total > gpu.csv"
 
-const (
-	// maxPreamble is how many lines may come before the first row. A bug report
-	// has much other output above that of nvidia-smi.
-	maxPreamble = 100_000
-	// maxPreambleBytes bounds the time that they take, and keptPreambleBytes their memory.
-	maxPreambleBytes  = 32 << 20
-	keptPreambleBytes = 1 << 20
-)
+// keptPreambleBytes bounds the memory for the lines above the first row.
+const keptPreambleBytes = 1 << 20
 
 // rows is a reader of one format. It returns io.EOF after the last row.
 type rows interface {
 	next() (*row, error)
 }
+
+// noRows is the format of a file that has only messages of the kernel, or of nvidia-smi's failure.
+type noRows struct{}
+
+func (noRows) next() (*row, error) { return nil, io.EOF }
 
 // Options has what some files do not say themselves.
 type Options struct {
@@ -49,6 +50,8 @@ type File struct {
 	// ready has the rows that were read to find the format.
 	ready []*row
 	count int
+	// lastTime is that of the last row.
+	lastTime time.Time
 	// highestClocks is by model, if the file was read for it.
 	highestClocks map[string]float64
 	notes         []string
@@ -80,10 +83,40 @@ func (f *File) Notes() []string {
 	if f.skipped > 0 {
 		notes = append(notes, fmt.Sprintf("Skipped %d of %d lines; the first was %v.", f.skipped, f.number, f.firstSkipped))
 	}
-	if f.ignored > 0 {
-		notes = append(notes, "Only the output of nvidia-smi -q and the kernel's Xid lines were read, and not the other text in the file.")
+	if f.ignored > 0 && f.count > 0 {
+		notes = append(notes, "Only the output of nvidia-smi -q and the driver's lines in the kernel log were read, and not the other text in the file.")
 	}
-	return notes
+	if why := f.whyIncomplete(); why != "" {
+		notes = append(notes, why)
+	}
+	return append(notes, f.kernel.notes()...)
+}
+
+// whyIncomplete is empty if the whole of a whole file was read.
+func (f *File) whyIncomplete() string {
+	var why string
+	switch {
+	case f.gaveUp():
+		why = fmt.Sprintf("Reading stopped at line %d, after %d lines without a row.", f.number, f.sinceRow.lines)
+	case f.isCutOff():
+		why = fmt.Sprintf("The file is cut off in line %d.", f.number)
+	default:
+		return ""
+	}
+	if f.lastTime.Year() > 1 {
+		why += " Its times end at " + f.lastTime.Format(time.DateTime) + "."
+	}
+	return why
+}
+
+// explain adds to the reason for which a file is refused what else is known about the file.
+func (f *File) explain(refusal error) error {
+	for _, note := range append(f.kernel.notes(), f.whyIncomplete()) {
+		if note != "" {
+			refusal = fmt.Errorf("%w\n%s", refusal, gpu.Printable(note))
+		}
+	}
+	return refusal
 }
 
 func findFormat(f *File) (*File, error) {
@@ -91,7 +124,7 @@ func findFormat(f *File) (*File, error) {
 	table := &table{lines: f.lines, vocabulary: names, columns: f.options.Columns}
 	var preamble []numberedLine
 	var refusal error
-	for size := 0; f.number < maxPreamble && size < maxPreambleBytes && f.lines.next(); size += len(f.text) {
+	for size := 0; f.lines.next(); size += len(f.text) {
 		f.format = reportFormat(f.lines, names)
 		if f.format != nil {
 			// What is above a report is no damage to it.
@@ -100,11 +133,11 @@ func findFormat(f *File) (*File, error) {
 			return f, nil
 		}
 		if err := refuse(f.text, f.number); err != nil {
-			// People paste one plain table above the output that is of use.
-			if refusal != nil || !errors.Is(err, errPlainTable) {
-				return nil, cmp.Or(refusal, err)
+			refusal = cmp.Or(refusal, err)
+			// People paste the plain table beside the output that is of use.
+			if !errors.Is(err, errPlainTable) {
+				return nil, refusal
 			}
-			refusal = err
 		}
 		skipped := f.skipped
 		first, err := table.take()
@@ -118,7 +151,12 @@ func findFormat(f *File) (*File, error) {
 			preamble = append(preamble, numberedLine{f.number, f.text})
 		}
 	}
-	return nil, cmp.Or(f.err(), refusal, f.whyNoRows(table, preamble))
+	if f.err() == nil && len(f.kernel.faults)+len(f.losses) > 0 {
+		f.format = noRows{}
+		f.skipped = 0
+		return f, nil
+	}
+	return nil, cmp.Or(f.err(), f.explain(cmp.Or(refusal, f.whyNoRows(table, preamble))))
 }
 
 func (f *File) whyNoRows(t *table, skipped []numberedLine) error {
@@ -126,15 +164,11 @@ func (f *File) whyNoRows(t *table, skipped []numberedLine) error {
 		name, _, _ := strings.Cut(line.text, ":")
 		return slices.Contains([]string{"clockseventreasons", "swpowercap", "gpucurrenttemp", "powerdraw", "productname"}, canonical(name))
 	}
+	isOfKernel := func(line numberedLine) bool { return kernelLine.MatchString(line.text) }
+	hasKernelLog := f.bugReport.begun || len(f.kernel.notes()) > 0 || slices.ContainsFunc(skipped, isOfKernel)
 	switch {
-	case len(f.xids) > 0:
-		var found []string
-		for _, report := range f.xids[:min(len(f.xids), 5)] {
-			found = append(found, fmt.Sprintf("%d for %s", report.Code, report.BusID))
-		}
-		return fmt.Errorf("this is a kernel log with Xid or SXid %s, but it has no readings of a GPU. Add the output of nvidia-smi -q to it", strings.Join(found, ", "))
-	case len(f.losses) > 0:
-		return f.losses[0].errNoRows()
+	case t.layout == nil && hasKernelLog:
+		return errNoFaultAndNoReading
 	case t.layout == nil && slices.ContainsFunc(skipped, partOfReport):
 		return errors.New("this is a part of the output of nvidia-smi -q, without the line that names its GPU. Give the whole output: nvidia-smi -q > gpu.txt")
 	case t.layout == nil && len(skipped) > 1 && t.columns == "" && looksLikeHeader(skipped[0].text, skipped[1].text):
@@ -151,9 +185,8 @@ func (f *File) whyNoRows(t *table, skipped []numberedLine) error {
 
 // looksLikeHeader tells that a line has only words, above one of as many cells that has numbers.
 func looksLikeHeader(line, next string) bool {
-	numeric := func(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
 	names, values := split(line, separatorOf(line)), split(next, separatorOf(line))
-	return len(names) > 1 && len(names) == len(values) && !slices.ContainsFunc(names, numeric) && slices.ContainsFunc(values, numeric)
+	return len(names) > 1 && len(names) == len(values) && !slices.ContainsFunc(names, isNumeric) && slices.ContainsFunc(values, isNumeric)
 }
 
 func (f *File) errUnreadable() error {
@@ -173,6 +206,8 @@ func (f *File) next() (next *row, err error) {
 		return nil, cmp.Or(f.err(), err)
 	}
 	f.count++
+	f.sinceRow = extent{}
+	f.lastTime = next.time
 	next.lossesAbove = f.takeLosses()
 	return next, nil
 }
@@ -188,6 +223,8 @@ func reportFormat(l *lines, names *vocabulary) rows {
 		return nil
 	}
 }
+
+var errNoFaultAndNoReading = errors.New("this file has no reading of a GPU, and its kernel log has no Xid. Add the output of nvidia-smi -q to it")
 
 var errPlainTable = errors.New("this is the plain table of nvidia-smi, which has no clocks and no throttle reasons")
 

@@ -8,24 +8,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/gpupulse/gpupulse_exporter/internal/kernlog"
 )
 
 // MaxLineBytes is the limit for one line.
 const MaxLineBytes = 64 << 10
 
-// maxXids bounds the different lines of the kernel that are kept.
-const maxXids = 4096
+// Reading stops after this much without a row, so that a small file that unpacks to gigabytes cannot take minutes.
+// A bug report has much other output around that of nvidia-smi.
+const (
+	maxLinesWithoutRow = 2_000_000
+	maxBytesWithoutRow = 256 << 20
+)
 
 // lines yields the lines of a file that are not empty, and counts those that
 // its user could not read.
 type lines struct {
+	source  *unpacker
 	scanner *bufio.Scanner
 	text    string
 	number  int
@@ -33,21 +35,29 @@ type lines struct {
 	terminated bool
 	repeat     bool
 	tooLong    bool
+	// cutOff tells that the file ends before its content does.
+	cutOff bool
+	// sinceRow counts what has been read since the last row.
+	sinceRow extent
 
 	// losses are nvidia-smi's messages about lost GPUs that nobody has taken yet.
-	losses []loss
-
-	// xids are the kernel's lines, as a bug report has them. Each kind is there once.
-	xids []kernlog.Report
+	losses    []loss
+	kernel    kernelLog
+	bugReport bugReport
 
 	skipped      int
 	firstSkipped error
 	// ignored counts the lines of other commands around the reports of nvidia-smi -q.
 	ignored int
+	// attached is how many GPUs a report says that its node has.
+	attached int
 }
 
+type extent struct{ lines, bytes int }
+
 func newLines(input io.Reader) *lines {
-	l := &lines{scanner: bufio.NewScanner(transform.NewReader(&unpacker{input: input}, unicode.BOMOverride(transform.Nop)))}
+	l := &lines{source: &unpacker{input: input}}
+	l.scanner = bufio.NewScanner(transform.NewReader(l.source, unicode.BOMOverride(transform.Nop)))
 	l.scanner.Buffer(make([]byte, MaxLineBytes+2), MaxLineBytes+2)
 	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
 		advance, line, err := bufio.ScanLines(data, atEOF)
@@ -67,6 +77,8 @@ func newLines(input io.Reader) *lines {
 type unpacker struct {
 	input   io.Reader
 	decided bool
+	// cutOff tells that the packed data ended too early.
+	cutOff bool
 }
 
 func (u *unpacker) Read(p []byte) (n int, err error) {
@@ -81,7 +93,8 @@ func (u *unpacker) Read(p []byte) (n int, err error) {
 	}
 	n, err = u.input.Read(p)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		err = io.EOF // as for a plain file that was cut short
+		u.cutOff = true
+		err = io.EOF
 	}
 	return n, err
 }
@@ -92,23 +105,26 @@ func (l *lines) next() bool {
 		l.repeat = false
 		return true
 	}
-	for !l.tooLong && l.scanner.Scan() {
+	for !l.tooLong && !l.gaveUp() && l.scanner.Scan() {
 		l.tooLong = len(l.scanner.Bytes()) > MaxLineBytes
 		if l.tooLong {
 			break
 		}
 		l.number++
+		l.sinceRow.lines++
+		l.sinceRow.bytes += len(l.scanner.Bytes())
+		if l.source.cutOff && !l.terminated {
+			break
+		}
 		// Text that is copied from a web page has no-break spaces.
 		l.text = strings.ReplaceAll(l.scanner.Text(), "\u00a0", " ")
-		if report, ok := kernlog.ParseFileLine(l.text); ok {
-			if len(l.xids) < maxXids && !slices.Contains(l.xids, report) {
-				l.xids = append(l.xids, report)
-			}
+		if l.kernel.take(l.text, l.number) {
 			continue
 		}
 		if l.text != "" && l.text[0] >= '0' && l.text[0] <= '9' {
 			return true // nearly every row
 		}
+		l.bugReport.take(l.text)
 		if message, ok := parseLoss(l.text, l.number); ok {
 			l.losses = addLoss(l.losses, message)
 		} else if strings.Trim(l.text, " \t\r,;|\"\x1a") != "" {
@@ -116,6 +132,14 @@ func (l *lines) next() bool {
 		}
 	}
 	return false
+}
+
+func (l *lines) gaveUp() bool {
+	return l.sinceRow.lines >= maxLinesWithoutRow || l.sinceRow.bytes >= maxBytesWithoutRow
+}
+
+func (l *lines) isCutOff() bool {
+	return l.cutOff || l.source.cutOff || l.bugReport.begun && !l.bugReport.ended
 }
 
 // unread makes next give the current line again.
@@ -141,5 +165,3 @@ func (l *lines) takeLosses() (taken []loss) {
 	taken, l.losses = l.losses, nil
 	return taken
 }
-
-var errCut = errors.New("the file ends in the middle of it")

@@ -73,7 +73,7 @@ func (l loss) what() string {
 
 func (l loss) errNoRows() error {
 	return &gpu.Fault{
-		What:   fmt.Sprintf("the log has no rows, and in line %d %s", l.line, l.what()),
+		What:   fmt.Sprintf("the file has no readings, and in line %d %s", l.line, l.what()),
 		Remedy: "The GPU or its driver was down. On that machine, compare lspci with nvidia-smi -L, and look for NVRM in dmesg.",
 	}
 }
@@ -146,14 +146,15 @@ func (p *playback) playLosses(losses []loss) {
 		p.hasEvidence = true
 		cards := &p.queue.cards
 		if message.all {
+			p.smiFailure = &message
 			for _, c := range cards.all {
 				p.lose(c, message.what())
 			}
 			continue
 		}
 		c := cards.find(message.tags())
-		if c == nil && message.index != "" && p.first.has(colIndex) && !p.isReport() && len(cards.all) < MaxGPUs {
-			c = cards.add(message.tags())
+		if c == nil && p.namesAnotherGPU(message) {
+			c = cards.addWithoutRows(message.tags())
 		}
 		if c != nil {
 			p.lose(c, message.what())
@@ -164,6 +165,14 @@ func (p *playback) playLosses(losses []loss) {
 	}
 }
 
+// namesAnotherGPU tells that a message that matches no GPU of the log cannot be about one of them.
+func (p *playback) namesAnotherGPU(message loss) bool {
+	cards := &p.queue.cards
+	byAddress := message.busID != "" && cards.allHave(colBusID)
+	byIndex := message.index != "" && cards.allHave(colIndex)
+	return byAddress || byIndex
+}
+
 func (p *playback) lose(c *card, why string) {
 	if c.answers.fault != nil {
 		return
@@ -171,22 +180,6 @@ func (p *playback) lose(c *card, why string) {
 	c.answers.fault = lostFault(why)
 	if p.show(c) {
 		c.state.SetFault(p.to.Now(), c.answers.fault)
-	}
-}
-
-// playXids gives the kernel's lines to their GPUs. One that has fallen off the bus is in no report, and is added.
-func (p *playback) playXids() {
-	cards := &p.queue.cards
-	for _, report := range p.file.xids {
-		listed := report.Switch || slices.ContainsFunc(cards.all, func(c *card) bool { return gpu.Slot(c.identity.PCIBusID) == gpu.Slot(report.BusID) })
-		if !listed && report.Code == gpu.XidFellOffBus && p.isReport() && len(cards.all) < MaxGPUs {
-			p.lose(cards.add(loss{busID: report.BusID + ".0"}.tags()), "the kernel log names it, and nvidia-smi does not list it")
-		} else if !listed {
-			p.file.Note(fmt.Sprintf("The file has Xid %d for %s, which is the address of none of its GPUs.", report.Code, report.BusID))
-		}
-		if slices.Contains(p.to.Groups, gpu.GroupHealth) {
-			p.to.AddKernelXid(report.BusID, report.Xid)
-		}
 	}
 }
 

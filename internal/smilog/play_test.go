@@ -128,7 +128,7 @@ func TestALogAsPeopleSaveItGivesTheCleanResult(t *testing.T) {
 		"stray first line": {log: "nohup: ignoring input\n" + log, note: "Skipped 1 of 28 lines; the first was line 1"},
 		"stray message":    {log: insert("Failed to query\n"), note: "line 10: it has 1 values for 9 columns"},
 		"cut last line":    {log: log + "2026/03/29 01:59:59.300, 0, Made-up H100, 19", note: "line 28"},
-		"cut last value":   {log: log + strings.TrimSuffix(lines[1], "00 %\n"), note: "line 28: the file ends in the middle of it"},
+		"cut last value":   {log: log + strings.TrimSuffix(lines[1], "00 %\n"), note: "cut off in line 28. Its times end at 2026-03-29 01:59:59."},
 		"clocks forward":   {log: replace("01:59:59", "02:59:59"), note: "timestamps jump"},
 		"clocks back":      {log: replace("01:59:59", "00:59:59"), note: "timestamps jump"},
 	} {
@@ -157,7 +157,7 @@ func TestBadLogsAreRefusedWithTheLineAndTheCause(t *testing.T) {
 		"line 258: the log has more than 256 GPUs":  many,
 		`line 1: power.draw is in "mW"`:             strings.Replace(log, "[W]", "[mW]", 1),
 		`line 2: "03/04/2026.*" is not a time`:      strings.ReplaceAll(log, "2026/03/29", "03/04/2026"),
-		"line 3: .*several GPUs.*groups of 2":       strings.Replace(log, "index", "count", 1),
+		"line 3: .*several GPUs.*groups of 2":       everySecond("power.draw", 10, func(int) []string { return []string{"100", "200"} }),
 		"several GPUs.*temperature jumps":           "temperature.gpu\n" + strings.Repeat("40\n80\n", 10),
 		"several GPUs.*name changes":                "name, power.draw\nT4, 30\nA100, 200\n",
 		"no row has a .* reading":                   "power.draw\n[N/A]\n[Not Supported]\n",

@@ -27,11 +27,18 @@ type playback struct {
 	hasEvidence bool
 	// unplacedLoss is set once a lost GPU could not be identified.
 	unplacedLoss bool
+	// lacksGPUs is set if a report counts more GPUs than nvidia-smi described or failed to reach.
+	lacksGPUs bool
+	// smiFailure is the last message that nvidia-smi could reach no GPU, or nil.
+	smiFailure *loss
 }
 
 // Play streams a file that is no trace into the store, until it or ctx ends.
 func (f *File) Play(ctx context.Context, to *store.Replay) error {
-	p := &playback{file: f, to: to, queue: &queue{file: f}}
+	p := &playback{file: f, to: to, queue: newQueue(f)}
+	if _, hasRows := p.queue.peek(0); !hasRows {
+		return p.playWithoutRows()
+	}
 	if err := p.begin(); err != nil {
 		return err
 	}
@@ -48,11 +55,12 @@ func (f *File) Play(ctx context.Context, to *store.Replay) error {
 		return err
 	}
 	p.playLosses(p.queue.losses)
-	if !p.hasEvidence {
+	if !p.hasEvidence && len(f.kernel.faults) == 0 {
 		return p.errNoReading()
 	}
 	p.end()
-	p.playXids()
+	p.countGPUs()
+	p.playKernelLog()
 	p.addNotes()
 	return nil
 }
@@ -78,12 +86,6 @@ func (p *playback) begin() error {
 	first := p.queue.first()
 	if err := p.queue.failure(); err != nil {
 		return err
-	}
-	if len(first) == 0 {
-		if losses := p.queue.losses; len(losses) > 0 {
-			return losses[0].errNoRows()
-		}
-		return p.errNoReading()
 	}
 	for _, c := range p.queue.cards.all {
 		if c.tags.identify() {
@@ -172,7 +174,10 @@ func (p *playback) place(e entry) error {
 	}
 	if p.first == nil {
 		p.first, p.start = e.row, taken
-		start, knowsZone := origin(taken, e.has(colNextReading))
+		start, knowsZone, err := origin(taken, e.has(colNextReading))
+		if err != nil {
+			return err
+		}
 		p.to.Begin(start, gpu.Source{KnowsZone: knowsZone})
 	}
 
@@ -250,7 +255,18 @@ func (p *playback) end() {
 	}
 }
 
+func (p *playback) countGPUs() {
+	listed := len(p.queue.cards.all)
+	p.lacksGPUs = listed < p.file.attached
+	if p.lacksGPUs {
+		p.file.Note(fmt.Sprintf("The report has only %d of the node's %d GPUs. It is cut off, or nvidia-smi was asked for only some.", listed, p.file.attached))
+	}
+}
+
 func (p *playback) addNotes() {
+	if size := p.queue.polls.size; size > 0 {
+		p.file.Note(fmt.Sprintf("No column tells the GPUs apart. The rows come in groups of %d, so they were read as %[1]d GPUs, numbered by their order in each group.", size))
+	}
 	if nameless := p.queue.nameless; nameless > 0 {
 		p.file.Note(fmt.Sprintf("Skipped %d of %d rows, because they do not say which GPU they belong to.", nameless, p.file.count))
 	}

@@ -27,7 +27,7 @@ func highestClocks(ctx context.Context, input io.Reader, options Options) (map[s
 	}
 
 	highest := map[string]float64{}
-	q := &queue{file: file}
+	q := newQueue(file)
 	lacksMaximum := func(c *card) bool { return c.identity.MaxSMClockMHz == 0 && c.identity.SavedReferenceMHz == 0 }
 	isLog := !file.IsTrace()
 	for rows := 0; isLog && ctx.Err() == nil; rows++ {

@@ -16,6 +16,7 @@ type entry struct {
 // queue yields a log's rows with their GPUs, and can look ahead.
 type queue struct {
 	file  *File
+	polls polls
 	cards cards
 	ahead []entry
 	// err is why nothing comes after ahead: io.EOF at the end of the log.
@@ -25,6 +26,8 @@ type queue struct {
 	// losses are the messages about lost GPUs that wait for the next row that has a GPU.
 	losses []loss
 }
+
+func newQueue(file *File) *queue { return &queue{file: file, polls: polls{source: file}} }
 
 // peek returns the entry that is i places ahead, if the log has one.
 func (q *queue) peek(i int) (entry, bool) {
@@ -54,7 +57,7 @@ func (q *queue) failure() error {
 }
 
 func (q *queue) readRow() error {
-	r, err := q.file.next()
+	r, err := q.polls.next()
 	if err != nil {
 		q.hold(q.file.takeLosses())
 		return err
@@ -62,9 +65,11 @@ func (q *queue) readRow() error {
 	if r.ofTrace() {
 		return fmt.Errorf("line %d: a saved trace begins here, and cannot be joined to a log; give it a file of its own", r.line)
 	}
-	c, err := q.cards.of(r)
-	if err != nil {
-		return err
+	var c *card
+	if q.polls.size == 0 || r.tags() != (tags{}) {
+		if c, err = q.cards.of(r); err != nil {
+			return err
+		}
 	}
 	q.hold(r.lossesAbove)
 	if c == nil {

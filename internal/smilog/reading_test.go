@@ -294,7 +294,7 @@ func TestAFileThatIsNoLogIsToldWhatItIs(t *testing.T) {
 	for log, want := range map[string]string{
 		testCase(t, "q_excerpt.txt"): "a part of the output of nvidia-smi -q", testCase(t, "no_devices.txt"): "No devices were found",
 		testCase(t, "watch_redirected.txt"): "recording of a terminal", testCase(t, "own_column_names.csv"): "its names are not those of nvidia-smi",
-		"[1.5] NVRM: Xid (PCI:0000:9b:00): 119, pid=1, Timeout\n": "kernel log with Xid or SXid 119",
+		"[1.5] eth0: link up\n": "its kernel log has no Xid", "[1.5] NVRM: RmInitAdapter failed! (0x26)\n": "looks like a fault, but was not understood",
 	} {
 		if _, _, err := play(strings.NewReader(log), ""); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "noheader") {
 			t.Errorf("want %q, got %v", want, err)

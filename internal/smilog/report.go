@@ -22,12 +22,14 @@ type report struct {
 	nextGPU int
 	// seen has the bus ids in this report. A repeated one begins the next report.
 	seen map[string]bool
+	// unreachable has the indexes of the GPUs that this report leaves out.
+	unreachable map[string]bool
 
 	current *row
 }
 
 func newReport(l *lines, v *vocabulary) report {
-	return report{lines: l, vocabulary: v, seen: map[string]bool{}}
+	return report{lines: l, vocabulary: v, seen: map[string]bool{}, unreachable: map[string]bool{}}
 }
 
 // setTime begins a report.
@@ -39,17 +41,30 @@ func (r *report) setTime(text string) {
 	}
 }
 
+func (r *report) setAttached(text string) {
+	if count, err := strconv.Atoi(text); err == nil {
+		r.attached = max(r.attached, count)
+	}
+}
+
 func (r *report) restart() {
 	r.nextGPU, r.time = 0, time.Time{}
 	clear(r.seen)
+	clear(r.unreachable)
 }
 
-// beginGPU numbers the GPUs in their order, since a report has no index.
+// beginGPU numbers the GPUs in their order, since a report has no index. A GPU that cannot be reached keeps its number.
 func (r *report) beginGPU(busID string) {
 	if r.seen[busID] || len(r.seen) > MaxGPUs {
 		r.restart()
 	}
 	r.seen[busID] = true
+	for _, message := range r.losses {
+		r.unreachable[message.index] = true
+	}
+	for r.unreachable[strconv.Itoa(r.nextGPU)] {
+		r.nextGPU++
+	}
 	r.current = &row{layout: r.newLayout(), line: r.number, time: r.time}
 	r.set(colIndex, strconv.Itoa(r.nextGPU))
 	r.set(colBusID, busID)

@@ -113,7 +113,7 @@ func TestReportsAsPeopleSaveThem(t *testing.T) {
 		}
 		cut, _, _ := strings.Cut(second, c.cutAt)
 		node, notes = mustPlay(t, c.report+cut)
-		if clock := node.GPUs[0].Run.Extremes.SMClock; clock.Min != clock.Max || !strings.Contains(notes, "the file ends in the middle") {
+		if clock := node.GPUs[0].Run.Extremes.SMClock; clock.Min != clock.Max || !strings.Contains(notes, "The file is cut off") {
 			t.Errorf("%s, interrupted: clock %v, notes %q", format, clock, notes)
 		}
 	}

@@ -48,6 +48,8 @@ func (t *textReport) take(line string, indent int) {
 			t.setTime(value)
 		case name == "driverversion" && value != "":
 			t.driver = value
+		case name == "attachedgpus":
+			t.setAttached(value)
 		case name != "nvsmilog" && !strings.Contains(line, " : "):
 			t.ignored++
 		}
@@ -60,7 +62,7 @@ func (t *textReport) take(line string, indent int) {
 	}
 	t.path, t.indents = append(t.path[:depth], name), append(t.indents[:depth], indent)
 	if c, known := t.byPath[strings.Join(t.path, "/")]; known && !t.terminated && t.isCut(c, value) {
-		t.Skip(t.number, errCut)
+		t.cutOff = true
 		return
 	}
 	t.add(t.path, value)

@@ -42,7 +42,8 @@ func (x *xmlReport) next() (*row, error) {
 		x.input.inToken = 0
 		switch {
 		case err != nil && x.input.ended:
-			x.dropGPU(errCut)
+			x.cutOff = x.cutOff || x.current != nil
+			x.current = nil
 			return nil, io.EOF
 		case err != nil:
 			x.Skip(x.number, errors.New("it is not valid XML"))
@@ -97,6 +98,8 @@ func (x *xmlReport) close(name string) *row {
 		x.setTime(value)
 	case x.current == nil && name == "driverversion":
 		x.driver = value
+	case x.current == nil && name == "attachedgpus":
+		x.setAttached(value)
 	case name == "gpu":
 		x.path = x.path[:0]
 		return x.endGPU()

@@ -62,7 +62,7 @@ func checkOneGPU(entries []entry) error {
 	}
 	line, gaps := entries[1].line, gapsOf(entries)
 	if entries[0].has(colTimestamp) {
-		if count := burstLength(gaps); count > 0 {
+		if count, _ := burstLength(gaps); count > 0 {
 			return errUnidentified(line, fmt.Sprintf("rows come in groups of %d", count))
 		}
 		if zeros := len(gaps) - len(slices.DeleteFunc(slices.Clone(gaps), func(gap time.Duration) bool { return gap == 0 })); 3*zeros > len(gaps) {
@@ -78,8 +78,8 @@ func checkOneGPU(entries []entry) error {
 	return nil
 }
 
-// burstLength returns n if every nth gap is long and the others are short.
-func burstLength(gaps []time.Duration) int {
+// burstLength returns n if every nth gap is long and the others are short. pause is the shortest of the long ones.
+func burstLength(gaps []time.Duration) (n int, pause time.Duration) {
 	for n := 2; n <= maxPerNode && 2*n-1 <= len(gaps); n++ {
 		for phase := range n {
 			var long, short []time.Duration
@@ -96,11 +96,11 @@ func burstLength(gaps []time.Duration) int {
 			}
 			slices.Sort(short)
 			if shortest := slices.Min(long); shortest > 3*median(short) && shortest > 2*short[len(short)*9/10] && median(short) >= 0 && median(short) < 250*time.Millisecond {
-				return n
+				return n, shortest
 			}
 		}
 	}
-	return 0
+	return 0, 0
 }
 
 // alternation returns n if the temperature jumps from row to row, but is steady

@@ -21,6 +21,8 @@ type row struct {
 	states   [aggregate.NumSignals]cellState
 	// power is the column that the power reading is from.
 	power column
+	// placeInPoll stands for the index in a log that has none.
+	placeInPoll string
 	// lossesAbove are the messages between the previous row and this one.
 	lossesAbove []loss
 }

@@ -39,7 +39,10 @@ func (t *table) take() (*row, error) {
 			t.layout, t.lastCell, t.hasRows = r.layout, last, true
 			return r, nil
 		}
-		rowErr = errCut
+	}
+	if !t.terminated && t.hasRows {
+		t.cutOff = true
+		return nil, nil
 	}
 	isHeader, err := t.readHeader(t.text)
 	if err != nil {
@@ -76,6 +79,9 @@ func (t *table) rowsAboveHeader(skipped []numberedLine) (found []*row) {
 // may come again, and with other columns, where logs were appended.
 func (t *table) readHeader(line string) (bool, error) {
 	separator := separatorOf(line)
+	if t.columns != "" {
+		return t.isReplacedHeader(split(line, separator)), nil
+	}
 	names, commented := strings.CutPrefix(strings.Trim(line, " \t\ufeff"), "#")
 	if commented && (separator == '\t' || !strings.Contains(line, string(separator))) {
 		separator = 0
@@ -83,16 +89,24 @@ func (t *table) readHeader(line string) (bool, error) {
 		names = line
 	}
 	cells := split(names, separator)
+	// Any text can have a name such as "time" or "gpu", so a wrong unit counts only in a line that names a signal.
 	l, err := t.vocabulary.layoutOf(cells, separator)
-	if err != nil {
-		return false, err
-	}
 	if l != nil && l.hasSignal() {
+		if err != nil {
+			return false, err
+		}
 		t.layout = l
 		return true, nil
 	}
 	return separator == 0 && isDmonUnits(cells), nil
 }
+
+// isReplacedHeader knows a header by its form alone, because --replay.columns has the names.
+func (t *table) isReplacedHeader(cells []string) bool {
+	return len(cells) == len(split(t.columns, ',')) && !slices.ContainsFunc(cells, isNumeric)
+}
+
+func isNumeric(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
 
 func isDmonUnits(cells []string) bool {
 	return slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(cell, "Idx") })

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
 // TimeLayout is how nvidia-smi writes a time.
@@ -22,15 +24,19 @@ var unzoned = time.FixedZone("no zone", 0)
 
 // origin returns the instant of a log's first row, and whether its zone is known.
 // Later rows count from there, so daylight saving is left to the timeline.
-func origin(first time.Time, ofTrace bool) (time.Time, bool) {
-	switch year, month, day := first.Date(); {
+func origin(first time.Time, ofTrace bool) (start time.Time, knowsZone bool, err error) {
+	switch {
 	case first.Location() != unzoned:
-		return first, true
+		return first, true, nil
 	case ofTrace:
-		return first.UTC(), true
-	default:
-		return time.Date(year, month, day, first.Hour(), first.Minute(), first.Second(), first.Nanosecond(), time.Local), false
+		return first.UTC(), true, nil
 	}
+	local, err := gpu.LocalZone()
+	if err != nil {
+		return start, false, err
+	}
+	year, month, day := first.Date()
+	return time.Date(year, month, day, first.Hour(), first.Minute(), first.Second(), first.Nanosecond(), local), false, nil
 }
 
 // unixTime reads seconds or milliseconds, of the years from 2001 to 2286.

@@ -194,6 +194,9 @@ func (d *details) addXid(report gpu.Xid) {
 	d.add(key, strconv.FormatUint(report.Code, 10))
 	d.addText("route", routeNames[report.Route])
 	d.addText("link", string(report.Fatality))
+	if report.Recovery.Stated {
+		d.add("recovery", strconv.FormatUint(report.Recovery.Action, 10))
+	}
 	d.addFlag("found", report.Found)
 	d.addFlag("undated", report.Undated)
 	if report.Age > 0 {
@@ -206,8 +209,9 @@ func (d *detailsReader) xid() gpu.Xid {
 	code, err := strconv.ParseUint(written, 10, 64)
 	d.check(cmp.Or(written, d.cell, "nothing"), "an Xid code", err == nil)
 	age, _ := time.ParseDuration(cmp.Or(strings.ToLower(d.get("age")), "0"))
+	recovery := gpu.Recovery{Stated: d.get("recovery") != "", Action: uint64(max(d.integer(d.get("recovery")), 0))}
 	return gpu.Xid{
-		Code: code, Switch: d.get("code") == "", Route: gpu.Route(max(slices.Index(routeNames[:], strings.ToLower(d.get("route"))), 0)),
+		Recovery: recovery, Code: code, Switch: d.get("code") == "", Route: gpu.Route(max(slices.Index(routeNames[:], strings.ToLower(d.get("route"))), 0)),
 		Fatality: gpu.Fatality(strings.ToLower(d.get("link"))), Found: d.get("found") != "", Undated: d.get("undated") != "", Age: age.Abs(),
 	}
 }

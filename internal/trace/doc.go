@@ -39,7 +39,8 @@
 //     workload=COMMAND/POD/JOB/INSTANCE/BYTES[/UTILIZATION@TIME].
 //   - fault and recovered tell that the GPU went down, or answers again.
 //   - xid has code, or switch_code for an SXid. It may have route (own_event or kernel_log),
-//     link (fatal or nonfatal), and for a line that was already in a log, found with age or undated.
+//     link (fatal or nonfatal), recovery (the action that Xid 154 asks for), and for a line that was
+//     already in a log, found with age or undated.
 //   - xid_poll tells that the driver was asked for Xid errors.
 //   - removed tells that the GPU is replaced, and forbidden that the process may not use it.
 //   - dropped has the number of rows that could not be saved.

@@ -115,7 +115,8 @@ func (s scribbler) step(g *scribbledGPU) {
 		g.SetFault(s.now, fault)
 	case s.oneIn(300):
 		g.CountXid(s.now, gpu.Xid{
-			Code: []uint64{13, 48, 79, 145, math.MaxUint64}[s.IntN(5)], Route: gpu.Route(s.IntN(int(gpu.NumRoutes))), Switch: s.IntN(5) == 0,
+			Recovery: []gpu.Recovery{{}, {Stated: true}, {Stated: true, Action: 2}}[s.IntN(3)],
+			Code:     []uint64{13, 48, 79, 145, math.MaxUint64}[s.IntN(5)], Route: gpu.Route(s.IntN(int(gpu.NumRoutes))), Switch: s.IntN(5) == 0,
 			Fatality: []gpu.Fatality{gpu.Unstated, gpu.Fatal, gpu.NonFatal}[s.IntN(3)],
 		})
 	case s.oneIn(100):

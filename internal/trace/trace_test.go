@@ -275,7 +275,7 @@ func TestADamagedTrace(t *testing.T) {
 	lines := strings.SplitAfter(saved, "\n")
 	for want, damaged := range map[string]string{
 		"has no end row":                        strings.Join(lines[:5], ""),
-		"line 6: it has 2 values":               strings.Join(lines[:5], "") + lines[5][:25],
+		"cut off in line 6":                     strings.Join(lines[:5], "") + lines[5][:25],
 		`"x" is not an Xid code`:                strings.Replace(saved, "code=79", "code=x", 1),
 		`"quake" is not an event`:               strings.Replace(saved, ",xid,", ",quake,", 1),
 		"line 2: the trace does not begin":      lines[0] + strings.Join(lines[2:], ""),

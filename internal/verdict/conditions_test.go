@@ -233,6 +233,8 @@ func stories() map[diagnosis.Name][]story {
 			{"a fatal code that the catalog has no action for", xids(173), "hardware reset serious_xid", "^Xid 173"},
 			{"a link error that is not fatal", reported(logged(145, gpu.NonFatal), gpu.Xid{Code: 145}), "healthy none xid?", "not fatal"},
 			{"the same, with the event first", reported(gpu.Xid{Code: 145}, logged(145, gpu.NonFatal)), "healthy none xid?", "not fatal"},
+			{"the same of a code that is mostly fatal", reported(gpu.Xid{Code: 149}, logged(149, gpu.NonFatal)), "healthy none xid?", "not fatal"},
+			{"a link error without the kernel log", reported(gpu.Xid{Code: 145}), "healthy none xid?", "not known whether"},
 			{"a fatal one, and then one that is not", reported(gpu.Xid{Code: 145}, logged(145, gpu.Fatal), logged(145, gpu.NonFatal)), "hardware check_link serious_xid xid?", ", fatal"},
 			{"a mild code that the log calls fatal", reported(logged(147, gpu.Fatal)), "hardware check_link serious_xid", ", fatal"},
 			{"an event without a code", reported(gpu.Xid{Route: gpu.ByOwnEvent}), "hardware reboot serious_xid", "^An Xid without a code"},

@@ -15,6 +15,7 @@ import (
 type Criteria struct {
 	Thresholds      `json:"thresholds"`
 	Xids            []Code
+	SXids           []Code
 	RecoveryActions []Code
 }
 
@@ -49,10 +50,12 @@ type Seconds float64
 // Duration converts s.
 func (s Seconds) Duration() time.Duration { return time.Duration(float64(s) * float64(time.Second)) }
 
-// Code describes an Xid or a recovery action. Only Xids have a severity.
+// Code describes an Xid, an SXid or a recovery action. The last has no severity.
 type Code struct {
 	Code                      uint64
 	Severity, Action, Meaning string
+	// OnlyIfFatal marks a link error that is harmless in most cases. Its severity and action need the kernel log's word.
+	OnlyIfFatal bool
 }
 
 var load = sync.OnceValue(func() *Criteria {
@@ -70,6 +73,9 @@ func Get() *Criteria { return load() }
 
 // Xid looks up an Xid.
 func (c *Criteria) Xid(code uint64) (Code, bool) { return find(c.Xids, code) }
+
+// SXid looks up an SXid. Only those are listed whose line does not say whether it is fatal.
+func (c *Criteria) SXid(code uint64) (Code, bool) { return find(c.SXids, code) }
 
 // RecoveryAction looks up a recovery action.
 func (c *Criteria) RecoveryAction(code uint64) (Code, bool) { return find(c.RecoveryActions, code) }

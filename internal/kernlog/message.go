@@ -1,0 +1,152 @@
+// Package kernlog finds the NVIDIA driver's messages in the kernel log, live or in a file.
+package kernlog
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+)
+
+// Kind is what a message of the driver tells.
+type Kind uint8
+
+// The kinds.
+const (
+	// Raised is an Xid or an SXid.
+	Raised Kind = iota
+	// FailedStart is a GPU that the driver could not start. NVML does not list such a GPU.
+	FailedStart
+	// DriverLoaded is the driver's first message.
+	DriverLoaded
+	// NotUnderstood looks like a fault, but is none of those that are known.
+	NotUnderstood
+	// Quoted is a fault in a line that another program wrote. Only files have them.
+	Quoted
+)
+
+// Report is what one message says.
+type Report struct {
+	Kind Kind
+	// Xid tells when the message came, whatever its kind. Only one that is Raised has a code.
+	gpu.Xid
+	// BusID is the GPU's, or for an SXid the switch's. It has no function digit.
+	BusID string
+	// Text is the driver's own words, unless the kind is Raised.
+	Text string
+}
+
+const (
+	address = `([0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[0-9a-fA-F]{2})`
+	// processName has at most 15 bytes, which /dev/kmsg may have escaped. The process chooses them.
+	processName = `(?:\\x[0-9a-f]{2}|.){0,15}`
+)
+
+// Each pattern of a fault begins where the message does, and needs more than a process's name can hold.
+var (
+	xidMessage    = regexp.MustCompile(`^NVRM: Xid \((?:PCI:)?` + address + `[^)]{0,40}\): (\d{1,9})\b(.*)`)
+	sxidMessage   = regexp.MustCompile(`^nvidia-nvswitch\d*: SXid \((?:PCI:)?` + address + `[^)]{0,40}\): (\d{1,9})\b,? *(.*)`)
+	gpuMessage    = regexp.MustCompile(`^NVRM: GPU (?:at )?(?:PCI:)?` + address + `(?:\.\d)?:? (.*)`)
+	probeMessage  = regexp.MustCompile(`^NVRM: The NVIDIA GPU ` + address)
+	loadedMessage = regexp.MustCompile(`^NVRM: loading NVIDIA .*Kernel Module`)
+
+	// process takes the longest name that is possible, so that no part of a name passes for the driver's text.
+	process        = regexp.MustCompile(`^, (?:pid=[^,]*, )?name=(?:` + processName + `|[^,]*), `)
+	fatality       = regexp.MustCompile(`(?i)\b(non-?)?fatal\b`)
+	recoveryChange = regexp.MustCompile(`recovery action changed from .* to 0x([0-9a-fA-F]{1,8})\b`)
+
+	faultWord = regexp.MustCompile(`(?i)\b(s?xid|fail(s|ed|ure)?|fatal|error|fault|fallen|lost|reset|timeout|timed out|crash(ed)?|halt(ed)?|mismatch|not supported)\b`)
+	// noFault has the assertions that the open driver logs on healthy GPUs, and the kernel's lines that begin with a process's name.
+	noFault = regexp.MustCompile(`\bnv(Assert|Check)\w*: |^` + processName + `\[\d+\]:? `)
+)
+
+// probeLines is how many lines the message about a GPU that cannot be probed has.
+const probeLines = 3
+
+// Parser reads the lines of one log, in their order. The zero value is ready.
+type Parser struct {
+	// probed is the address in a message whose next probeLinesLeft lines may yet come.
+	probed         string
+	probeLinesLeft int
+}
+
+// parse reads a text that begins where the kernel's message does.
+func (p *Parser) parse(message string) (Report, bool) {
+	if !beginsMessage(message) {
+		return Report{}, false
+	}
+	p.probeLinesLeft--
+	if m := xidMessage.FindStringSubmatch(message); m != nil {
+		return xid(m[1], m[2], m[3]), true
+	}
+	if m := sxidMessage.FindStringSubmatch(message); m != nil {
+		// A dump of registers follows the line that tells the error.
+		return sxid(m[1], m[2], m[3]), !strings.HasPrefix(m[3], "Data {")
+	}
+	if m := gpuMessage.FindStringSubmatch(message); m != nil {
+		switch text := strings.TrimPrefix(m[2], "GPU "); {
+		case strings.HasPrefix(text, "has fallen off the bus"):
+			return Report{BusID: m[1], Xid: gpu.Xid{Code: gpu.XidFellOffBus, Route: gpu.ByKernelLog}}, true
+		case strings.HasPrefix(text, "RmInitAdapter failed"), strings.HasPrefix(text, "rm_init_adapter failed"):
+			return Report{Kind: FailedStart, BusID: m[1], Text: "RmInitAdapter failed"}, true
+		}
+	}
+	if m := probeMessage.FindStringSubmatch(message); m != nil {
+		p.probed = m[1]
+		p.probeLinesLeft = probeLines
+	}
+	switch {
+	case p.probeLinesLeft > 0 && strings.Contains(message, "fallen off the bus"):
+		p.probeLinesLeft = 0
+		return Report{Kind: FailedStart, BusID: p.probed, Text: "it has fallen off the bus"}, true
+	case loadedMessage.MatchString(message):
+		return Report{Kind: DriverLoaded}, true
+	default:
+		return Report{Kind: NotUnderstood, Text: message}, faultWord.MatchString(message) && !noFault.MatchString(message)
+	}
+}
+
+func xid(busID, code, text string) Report {
+	report := Report{BusID: busID, Xid: gpu.Xid{Route: gpu.ByKernelLog}}
+	report.Code, _ = strconv.ParseUint(code, 10, 64)
+	text = text[len(process.FindString(text)):]
+	switch {
+	case report.Code == gpu.XidUnavailable:
+		return Report{Kind: NotUnderstood, Text: "NVRM: Xid 0 for " + busID}
+	case isLinkError(report.Code):
+		report.Fatality = fatalityOf(text)
+	case report.Code == gpu.XidRecoveryAction:
+		if m := recoveryChange.FindStringSubmatch(text); m != nil {
+			report.Recovery.Stated = true
+			report.Recovery.Action, _ = strconv.ParseUint(m[1], 16, 64)
+		}
+	}
+	return report
+}
+
+func isLinkError(code uint64) bool { return code == 74 || code >= 144 && code <= 150 }
+
+func fatalityOf(text string) gpu.Fatality {
+	switch m := fatality.FindStringSubmatch(text); {
+	case m == nil:
+		return gpu.Unstated
+	case m[1] != "":
+		return gpu.NonFatal
+	default:
+		return gpu.Fatal
+	}
+}
+
+// sxid also knows the line that follows an error, and repeats its word as a severity.
+func sxid(busID, code, text string) Report {
+	report := Report{BusID: busID, Xid: gpu.Xid{Route: gpu.ByKernelLog, Switch: true}}
+	report.Code, _ = strconv.ParseUint(code, 10, 64)
+	switch {
+	case strings.HasPrefix(text, "Fatal"), strings.HasPrefix(text, "Severity 1 "):
+		report.Fatality = gpu.Fatal
+	case strings.HasPrefix(text, "Non-fatal"), strings.HasPrefix(text, "Severity 0 "):
+		report.Fatality = gpu.NonFatal
+	}
+	return report
+}
