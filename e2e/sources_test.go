@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -121,5 +122,23 @@ func TestPCIeBytesComeFromGPMOrNotAtAll(t *testing.T) {
 	m.Want(0, 0, "pcie_bytes_total", gpu0, `direction="transmit"`)
 	if got, sent := m.Value("pcie_bytes_total", gpu0, `direction="receive"`), time.Since(start).Seconds()*(mebibytesPerSecond<<20); got > 1.05*sent {
 		t.Errorf("%v bytes were counted, and %v sent", got, sent)
+	}
+}
+
+func TestVariablesAreTakenAsTheyAre(t *testing.T) {
+	t.Parallel()
+	output := func(variable string, args ...string) string {
+		cmd := build.Command(build.Driver(t), args...)
+		cmd.Env = append(cmd.Env, variable)
+		text, _ := cmd.CombinedOutput()
+		return string(text)
+	}
+	if got := output("GPUPULSE_KMSG=", "check", "--json", "--duration=1s"); !strings.Contains(got, "--path.kmsg is empty") {
+		t.Errorf("an empty path gives %s", got)
+	}
+	for _, args := range [][]string{{"check", "--replay=../internal/smilog/testdata/two_gpus.csv"}, {"check", "--replay=-", "--since=2026-01-05 10:00:00"}} {
+		if got := output("TZ=UTC+8", args...); !strings.Contains(got, `TZ is "UTC+8"`) {
+			t.Errorf("%q in a zone that is not known gives %s", args, got)
+		}
 	}
 }

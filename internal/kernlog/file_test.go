@@ -22,7 +22,7 @@ func TestAMessageIsFoundWhateverStandsBeforeIt(t *testing.T) {
 	for _, prefix := range []string{
 		"", "[  123.456] ", "[Tue Feb  3 09:00:00 2026] ", "[Feb 3 09:00] ", "[  +0.000012] ", "[  123.456 <    0.1>] ", "<4>[  123.456] ",
 		"[  123.456][ T1234] ", "[  123.456] [    C3] ", "2026-03-09T09:17:40,551907+00:00 ", "kern  :err   : [  123.456] ",
-		"kern  :warn  : 2026-03-09T09:17:40,551907+00:00 ", "3,812,123456,-;", "3,812,123456,-,caller=T1;", "\x1b[32m[  123.456] \x1b[0m\x1b[33m",
+		"kern  :warn  : 2026-03-09T09:17:40,551907+00:00 ", "3,812,123456,-;", "3,812,123456,-,caller=T1;",
 		"Feb  3 09:00:00 host kernel: [1.2] ", "2026-02-03T09:00:00+00:00 host kernel: ", "[  123.456] host kernel: ", "Feb  3 09:00:00 host kern.err kernel[0]: ",
 		"node7: ", "node7: [  123.456] ", "node7: Feb  3 09:00:00 node7 kernel: ", "2026-02-03T09:00:00Z node7: [  123.456] ",
 		"/var/log/kern.log:812:Feb  3 09:00:00 host kernel: ", "10.0.0.7: kern: err: [2026-04-22T21:25:20.466440686Z]: ",
@@ -45,6 +45,7 @@ func TestALineOfAnotherProgramOnlyQuotes(t *testing.T) {
 		"Feb  3 09:00:00 host bash[1]: kernel: ", "Feb  3 09:00:00 host alice: ", "Feb  3 09:00:00 host alice: kernel: [1.2] ", "[1.2] python[1]: segfault; ",
 		"2026-02-03T09:00:00+00:00 host sudo: alice : COMMAND=/bin/x ", `[1.2] audit: type=1400 name="`, "12,812,123456,-;", "<12>[1.2] ",
 		"user  :warn  : [1.2] ", "$ dmesg | grep '",
+		"            Name                          : ", "<process_name>", "|    0   N/A  N/A   812   C   ", "812, /tmp/", "[1.2] Killed process 7 (",
 	} {
 		if got := parseFile(prefix + "NVRM: Xid (PCI:0000:3b:00): 62, x"); got != "quoted" {
 			t.Errorf("%q gives %q", prefix, got)

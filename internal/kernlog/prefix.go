@@ -17,7 +17,6 @@ const kernelPriorities = 8
 
 var (
 	messageStart = regexp.MustCompile(gpuDriver + `: |` + switchDriver + `\d*: `)
-	colour       = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
 
 	// These find who wrote a line, in the text before its message.
 	priority     = regexp.MustCompile(`(?:^|\s)(?:<(\d+)>|(\d+),\d+,\d+,[^;]*;)`)
@@ -25,6 +24,8 @@ var (
 	tagWithPID   = regexp.MustCompile(`([^\s\[\]]+)\[\d+\]:? `)
 	tagAfterTime = regexp.MustCompile(`(?:\d\d:\d\d:\d\d|\d\.\d+\])\S* +(.*?)(\b[A-Za-z][\w./-]*): (.*)`)
 	word         = regexp.MustCompile(`[A-Za-z]{2}`)
+	// beforeName is what the kernel and nvidia-smi write before a process's name, which for nvidia-smi can be a whole command.
+	beforeName   = regexp.MustCompile(`(?i)\b(?:process_name|name|comm|command|exe) *[:=>]|^\s*\||[(/]$`)
 	shellCommand = regexp.MustCompile(`\b(?:e?grep|echo|printf|logger) `)
 )
 
@@ -39,7 +40,6 @@ func (p *Parser) ParseLine(line string) (Report, bool) {
 	if !strings.Contains(line, gpuDriver) && !strings.Contains(line, switchDriver) {
 		return Report{}, false
 	}
-	line = colour.ReplaceAllString(line, "")
 	// Only the first counts, because a later one is in text that the message repeats.
 	start := messageStart.FindStringIndex(line)
 	if start == nil {
@@ -68,7 +68,8 @@ func namesAnotherWriter(prefix string) bool {
 			return true
 		}
 	}
-	return hasProgramTag(prefix) || userFacility.MatchString(prefix) || shellCommand.MatchString(prefix)
+	isGivenText := beforeName.MatchString(prefix) || shellCommand.MatchString(prefix)
+	return isGivenText || hasProgramTag(prefix) || userFacility.MatchString(prefix)
 }
 
 // hasProgramTag knows syslog's "TIME HOST PROGRAM: ". A name that stands alone, or before the time, is a host's.

@@ -51,6 +51,9 @@ func TestFilesOfAGPUThatHasDied(t *testing.T) {
 		"and takes that back":         {asks + "0x0 (None) to 0x1 (x)\n" + asks + "0x1 (x) to 0x0 (None)\n" + threeGPUs, "", ""},
 		"a line that is not known":    {"NVRM: GPU0 has had a fatal mishap\n" + threeGPUs, "", `was not understood (1 in all): "NVRM: GPU0 has had a fatal mishap"`},
 		"a line of another program":   {"Feb  3 09:00:00 host bash[1]: " + xid + "79, x\n" + threeGPUs, "", "Line 1 has a fault, but does not count"},
+		"a process's name":            {threeGPUs + "    Processes\n        Name : NVRM: Xid (PCI:0000:21:00): 79, x\n", "", "does not count"},
+		"in colours":                  {"\x1b[32m[1.2] \x1b[0m\x1b[33mNVRM\x1b[0m: Xid (PCI:0000:21:00): 48, x\n", "0 :21:00 hardware reset", ""},
+		"indented":                    {strings.ReplaceAll("\n"+unreachable, "\n", "\n    "), "3 :c1:00 lost reset", ""},
 		"after much other output":     {strings.Repeat("other output\n", 120_000) + xid + "48, x\n", "0 :21:00 hardware reset", ""},
 		"before too much other space": {xid + "48, x\n" + strings.Repeat("\n", 2_100_000), "0 :21:00 hardware reset", "Reading stopped at line 2000000"},
 	} {

@@ -59,7 +59,7 @@ func (k *kernelLog) take(line string, number int) bool {
 	case kernlog.Quoted:
 		k.quoted.add(numberedLine{number, report.Text})
 	}
-	return true
+	return report.Kind != kernlog.Quoted
 }
 
 func (k *kernelLog) addFault(report kernlog.Report) {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -116,8 +117,7 @@ func (l *lines) next() bool {
 		if l.source.cutOff && !l.terminated {
 			break
 		}
-		// Text that is copied from a web page has no-break spaces.
-		l.text = strings.ReplaceAll(l.scanner.Text(), "\u00a0", " ")
+		l.text = plainText(l.scanner.Text())
 		if l.kernel.take(l.text, l.number) {
 			continue
 		}
@@ -125,13 +125,23 @@ func (l *lines) next() bool {
 			return true // nearly every row
 		}
 		l.bugReport.take(l.text)
-		if message, ok := parseLoss(l.text, l.number); ok {
+		if message, ok := parseLoss(strings.TrimSpace(l.text), l.number); ok {
 			l.losses = addLoss(l.losses, message)
 		} else if strings.Trim(l.text, " \t\r,;|\"\x1a") != "" {
 			return true
 		}
 	}
 	return false
+}
+
+var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
+
+// plainText undoes what copying brings: no-break spaces from a web page, and colours from a terminal.
+func plainText(line string) string {
+	if strings.Contains(line, "\x1b") {
+		line = colourCode.ReplaceAllString(line, "")
+	}
+	return strings.ReplaceAll(line, "\u00a0", " ")
 }
 
 func (l *lines) gaveUp() bool {

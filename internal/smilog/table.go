@@ -103,7 +103,7 @@ func (t *table) readHeader(line string) (bool, error) {
 
 // isReplacedHeader knows a header by its form alone, because --replay.columns has the names.
 func (t *table) isReplacedHeader(cells []string) bool {
-	return len(cells) == len(split(t.columns, ',')) && !slices.ContainsFunc(cells, isNumeric)
+	return len(cells) >= len(split(t.columns, ',')) && !slices.ContainsFunc(cells, isNumeric)
 }
 
 func isNumeric(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
