@@ -284,7 +284,8 @@ func stories() map[diagnosis.Name][]story {
 		diagnosis.ErrorsRising: {
 			{"corrected errors", counts(gpu.ECCErrors, gpu.Correctable, 0, 50), "healthy none errors_rising?", "corrected ECC errors within a minute"},
 			{"PCIe replays", counts(gpu.PCIeReplays, "", 0, 5), "healthy none errors_rising?", "PCIe replays"},
-			{"a few NVLink replays", counts(gpu.NVLinkErrors, "replay", 0, 0.2), "healthy none errors_rising?", "NVLink replays"},
+			{"a few NVLink replays", counts(gpu.NVLinkErrors, "replay", 0, 0.2), "healthy none errors_rising?", "NVLink replay, recovery or receive errors"},
+			{"a few receive errors of NVLink 5", counts(gpu.NVLinkErrors, "receive", 0, 0.2), "healthy none errors_rising?", "receive errors"},
 			{"many old ones", counts(gpu.ECCErrors, gpu.Correctable, 1e6, 0), fine, "^$"},
 			{"a replay each five seconds, for long", counts(gpu.PCIeReplays, "", 0, 0.2).lasting(20 * minute), fine, "^$"},
 			{"some CRC errors", counts(gpu.NVLinkErrors, "crc", 0, 10), fine, "^$"},
