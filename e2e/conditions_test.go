@@ -56,7 +56,7 @@ func TestCheckNamesTheConditionLiveAndFromATrace(t *testing.T) {
 		"1 mig 2; 1 xid 48":                     {3, "hardware reset serious_xid", "Xid 48"},
 		"1 xid 173":                             {3, "hardware reset serious_xid", "Xid 173"},
 		"1 xid 145 Nonfatal":                    {0, "healthy none xid", "not fatal"},
-		"1 xid 154 0x2":                         {3, "hardware reboot serious_xid xid", "asks to reboot the node"},
+		"1 xid 154 0x2":                         {3, "hardware reboot serious_xid", "asks to reboot the node"},
 		"1 recovery 5":                          {3, "hardware check_driver recovery_pending", "restart the IMEX daemon"},
 		"1 xid 145 Fatal":                       {3, "hardware check_link serious_xid", ", fatal"},
 		"1 sxid 12028 Non-fatal":                {0, "healthy none xid", "SXid 12028"},

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -81,5 +82,39 @@ func TestErrorsThatGrowAreSeen(t *testing.T) {
 	driver.Set("1 ecc_correctable 5000", "2 pcie_replays 400", "3 nvlink_replays 2", "4 nvlink_receive_errors 3")
 	for _, gpu := range []string{gpu1, `gpu="2"`, `gpu="3"`, `gpu="4"`} {
 		await(t, s, time.Minute, 1, "condition_info", gpu, `condition="errors_rising"`).WantAbsent(gpu0, "condition_info")
+	}
+}
+
+func TestARequestForRecoveryHoldsUntilItIsTakenBack(t *testing.T) {
+	t.Parallel()
+	n := newNode(t).start()
+	n.driver.Set("0 xid 154 0x2")
+	awaitStatus(t, n.Server, 3, "--brief").wantLine(t, 3, "serious_xid (reboot)")
+	n.restart().ask().wantLine(t, 3, "serious_xid (reboot)")
+	n.driver.Set("0 xid 154 0x0")
+	awaitStatus(t, n.Server, 0)
+	n.restart().ask().wantLine(t, 0, "No problem found")
+}
+
+func TestLinesOfTheKernelThatAreNoXids(t *testing.T) {
+	t.Parallel()
+	for line, c := range map[string]struct {
+		status int
+		says   string
+	}{
+		"NVRM: GPU 0000:de:00.0: RmInitAdapter failed! (0x62:0x40:1860)":                                      {3, "0000:de:00.0"},
+		`NVRM: The NVIDIA GPU 0000:de:00.0\x0aNVRM: installed in this system has\x0aNVRM: fallen off the bus`: {3, "0000:de:00.0"},
+		"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 26006, SOE HALTED":                                        {3, "NVSwitch halted"},
+		"NVRM: GPU0 has had a fatal mishap":                                                                   {0, "a fatal mishap"},
+	} {
+		t.Run(line, func(t *testing.T) {
+			t.Parallel()
+			driver := build.Driver(t)
+			// No host has run for as long as this stamp says, so the line is never an old one.
+			writeFile(t, driver.KernelLog(), "4,7,4000000000000000,-;"+line+"\n")
+			trace := filepath.Join(t.TempDir(), "trace.csv")
+			run(t, driver, "check", "--json", "--duration=1s", "--path.sysfs="+t.TempDir(), "--save="+trace).want(t, c.status, c.says)
+			run(t, nil, "check", "--json", "--replay="+trace).want(t, c.status, c.says)
+		})
 	}
 }

@@ -34,7 +34,7 @@ func followKernelLog(path string, st *store.Store, logger *slog.Logger) (stop fu
 	}
 	// The stamps of the log do not count the time in which the host was suspended.
 	running := st.Source().Uptime + st.Clock().Now() - state.Suspended()
-	reader, err := kernlog.Open(path, running, 0, func(r kernlog.Report) { st.AddKernelXid(r.BusID, r.Xid) })
+	reader, err := kernlog.Open(path, running, deliverTo(st))
 	if err != nil {
 		if path == "" {
 			st.SetKernelLog(errors.New("--path.kmsg is empty"))
@@ -55,6 +55,29 @@ func followKernelLog(path string, st *store.Store, logger *slog.Logger) (stop fu
 	return func() {
 		cancel()
 		awaitAtMost(ended, time.Second) // the log may never run dry
+	}
+}
+
+// deliverTo returns what gives each of the driver's messages to the store.
+func deliverTo(st *store.Store) func(kernlog.Report) {
+	// The store keeps only a few notes, and has some of its own.
+	notesLeft := 3
+	var lastNoted string
+	return func(report kernlog.Report) {
+		switch report.Kind {
+		case kernlog.Raised:
+			st.AddKernelXid(report.BusID, report.Xid)
+		case kernlog.FailedStart:
+			st.AddFailedStart(report.BusID, report.Line, report.Age)
+		case kernlog.DriverLoaded:
+			st.AddDriverLoad(report.Age)
+		case kernlog.NotUnderstood:
+			if notesLeft > 0 && report.Text != lastNoted {
+				notesLeft--
+				lastNoted = report.Text
+				st.AddKernelNote(fmt.Sprintf("A line of the driver in the kernel log looks like a fault, but was not understood: %.200q.", report.Text))
+			}
+		}
 	}
 }
 

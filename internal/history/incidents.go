@@ -29,9 +29,9 @@ type incidents struct {
 	// problems is replaced and never changed, so readers share it.
 	problems map[diagnosis.Name]Tally
 
-	// nonFatal has the latest error of each code that a link has survived.
-	nonFatal   []Raised
-	repairedAt time.Duration
+	// explanations has the kernel's latest line of each code that says more than its event.
+	explanations []Raised
+	repairedAt   time.Duration
 }
 
 // clone returns a copy that can be added to.

@@ -27,11 +27,14 @@ func (h *History) AddXid(at time.Duration, report gpu.Xid) {
 	all := &h.incidents
 	raised := Raised{Xid: report, At: at}
 	wasRepaired := report.Found && all.links.Repaired && at <= all.repairedAt
-	if wasRepaired || all.isKnownHarmless(raised) {
+	if wasRepaired || all.isExplained(raised) {
 		return
 	}
-	if report.Fatality == gpu.NonFatal && !report.Switch {
-		all.noteHarmless(raised)
+	if raised.explains() {
+		all.noteExplanation(raised)
+	}
+	if report.Recovery.Stated && report.Recovery.Action == 0 {
+		all.withdrawRecovery(at)
 	}
 
 	symptom := diagnosis.XidSymptom(report)
@@ -53,29 +56,58 @@ func (h *History) AddXid(at time.Duration, report gpu.Xid) {
 	incident.addXids(raised)
 }
 
-// isEventOf tells that r is NVML's event for the error of a line of the kernel
-// log. Only the line says whether a link survived, and either can come first.
+// explains tells that r is a line of the kernel log that says more than NVML's event for the same fault can.
+func (r Raised) explains() bool {
+	return !r.Switch && (r.Fatality != gpu.Unstated || r.Recovery.Stated)
+}
+
+// isEventOf tells that r is NVML's event for the fault of a line. Either can come first.
 func (r Raised) isEventOf(line Raised) bool {
 	return r.Route != gpu.ByKernelLog && !r.Switch && r.Code == line.Code && (r.At-line.At).Abs() <= OneFault
 }
 
-func (all *incidents) isKnownHarmless(raised Raised) bool {
-	return raised.Fatality != gpu.NonFatal && slices.ContainsFunc(all.nonFatal, raised.isEventOf)
+func (all *incidents) isExplained(raised Raised) bool {
+	return !raised.explains() && slices.ContainsFunc(all.explanations, raised.isEventOf)
 }
 
-// noteHarmless keeps a line that says "not fatal", and takes back its event if that came first.
-func (all *incidents) noteHarmless(line Raised) {
-	all.nonFatal = slices.DeleteFunc(all.nonFatal, func(older Raised) bool { return older.Code == line.Code })
-	all.nonFatal = append(all.nonFatal, line)
+// noteExplanation keeps a line, and takes back its event if that came first and was judged otherwise.
+func (all *incidents) noteExplanation(line Raised) {
+	all.explanations = slices.DeleteFunc(all.explanations, func(older Raised) bool { return older.Code == line.Code })
+	all.explanations = append(all.explanations, line)
 
-	serious := all.open[diagnosis.XidSerious]
-	if serious == nil {
-		return
+	for _, symptom := range []diagnosis.Symptom{diagnosis.XidSerious, diagnosis.XidOther} {
+		open := all.open[symptom]
+		if open == nil || symptom == diagnosis.XidSymptom(line.Xid) {
+			continue
+		}
+		open.Xids = slices.DeleteFunc(slices.Clone(open.Xids), func(r Raised) bool { return r.isEventOf(line) })
+		if len(open.Xids) == 0 {
+			all.open[symptom] = nil
+		}
 	}
-	serious.Xids = slices.DeleteFunc(slices.Clone(serious.Xids), func(r Raised) bool { return r.isEventOf(line) })
-	if len(serious.Xids) == 0 {
-		all.open[diagnosis.XidSerious] = nil
+}
+
+// withdrawRecovery clears the incidents that had nothing but the driver's request for a recovery.
+func (all *incidents) withdrawRecovery(at time.Duration) {
+	isOnlyRequest := func(i *Incident) bool { return i != nil && len(i.Xids) == 1 && i.Xids[0].Recovery.Action != 0 }
+	for symptom := range diagnosis.NumSymptoms {
+		if isOnlyRequest(all.open[symptom]) {
+			all.end(symptom)
+		}
 	}
+	all.ended = slices.Clone(all.ended)
+	for n, incident := range all.ended {
+		if isOnlyRequest(incident) {
+			all.ended[n] = new(*incident)
+			all.ended[n].clearIfOverBy(at)
+		}
+	}
+}
+
+func (r Raised) saysOtherThan(earlier Raised) bool {
+	isOtherWord := r.Fatality != gpu.Unstated && r.Fatality != earlier.Fatality
+	isOtherRequest := r.Recovery.Stated && r.Recovery != earlier.Recovery
+	return isOtherWord || isOtherRequest
 }
 
 // addXids replaces the list, because copies of the incident share it.
@@ -87,7 +119,7 @@ func (i *Incident) addXids(more ...Raised) {
 		switch {
 		case n < 0 && len(i.Xids) < maxCodes:
 			i.Xids = append(slices.Clip(i.Xids), raised)
-		case n >= 0 && raised.Fatality != gpu.Unstated && raised.Fatality != i.Xids[n].Fatality:
+		case n >= 0 && raised.saysOtherThan(i.Xids[n]):
 			i.Xids = slices.Clone(i.Xids)
 			i.Xids[n] = raised
 		}

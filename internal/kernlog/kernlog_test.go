@@ -31,17 +31,16 @@ func describe(r kernlog.Report) string {
 	return strings.TrimSpace(text)
 }
 
-func readAll(t *testing.T, log string, next uint64) (reports []kernlog.Report, reader *kernlog.Reader) {
+func readAll(t *testing.T, log string) (reports []kernlog.Report) {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "kmsg")
 	if err := os.WriteFile(path, []byte(log), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	reader, err := kernlog.Open(path, time.Hour, next, func(r kernlog.Report) { reports = append(reports, r) })
-	if err != nil {
+	if _, err := kernlog.Open(path, time.Hour, func(r kernlog.Report) { reports = append(reports, r) }); err != nil {
 		t.Fatal(err)
 	}
-	return reports, reader
+	return reports
 }
 
 func TestOnlyTheKernelsOwnWordsCount(t *testing.T) {
@@ -55,6 +54,8 @@ func TestOnlyTheKernelsOwnWordsCount(t *testing.T) {
 		"3,1,1,-;nvidia-nvswitch2: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 3 x":   "0000:05:00 20034 fatal switch",
 		"3,1,1,-;nvidia-nvswitch2: SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 3": "0000:05:00 12028 nonfatal switch",
 
+		`4,1,1,-;NVRM: The NVIDIA GPU 0000:b3:00.0\x0aNVRM: (PCI ID: 10de:26b5) installed in this system has\x0aNVRM: fallen off the bus`: "0000:b3:00 failed start",
+
 		"4,1,1,-;" + xid + "13, pid=1, name=:af:00): 79, x, Graphics Exception":       "0000:3b:00 13",
 		"4,1,1,-;" + xid + "145, pid=1, name=Nonfatal, RLW Fatal XC0":                 "0000:3b:00 145 fatal",
 		"4,1,1,-;" + xid + "74, pid=1, name=Nonfatal, link error":                     "0000:3b:00 74",
@@ -65,7 +66,7 @@ func TestOnlyTheKernelsOwnWordsCount(t *testing.T) {
 		"6,1,1,-;" + strings.Repeat("x", 16<<10-8) + "4,1,1,-;" + xid + "79, too far": "",
 	} {
 		got := ""
-		if reports, _ := readAll(t, record+"\n", 0); len(reports) > 0 {
+		if reports := readAll(t, record+"\n"); len(reports) > 0 {
 			got = describe(reports[0])
 		}
 		if got != want {
@@ -74,11 +75,11 @@ func TestOnlyTheKernelsOwnWordsCount(t *testing.T) {
 	}
 }
 
-func TestALaterProcessRepeatsNothing(t *testing.T) {
+func TestALineThatWasThereHasItsAgeAndItsNumber(t *testing.T) {
 	const log = "4,7,600000000,-;NVRM: Xid (PCI:0000:3b:00): 13, x\n4,9,3000000000,-;NVRM: Xid (PCI:0000:3b:00): 62, x\n"
-	reports, reader := readAll(t, log, 8)
-	if len(reports) != 1 || reports[0].Code != 62 || !reports[0].Found || reports[0].Age != 10*time.Minute || reader.Next() != 10 {
-		t.Errorf("%+v, and next is %d", reports, reader.Next())
+	reports := readAll(t, log)
+	if len(reports) != 2 || reports[1].Code != 62 || !reports[1].Found || reports[1].Age != 10*time.Minute || reports[1].Line != 10 {
+		t.Errorf("%+v", reports)
 	}
 }
 
@@ -88,7 +89,7 @@ func TestAPipeIsFollowedToItsLastLine(t *testing.T) {
 		t.Fatal(err)
 	}
 	var codes []uint64
-	reader, err := kernlog.Open(path, 0, 0, func(r kernlog.Report) {
+	reader, err := kernlog.Open(path, 0, func(r kernlog.Report) {
 		if !r.Found {
 			codes = append(codes, r.Code)
 		}

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -25,9 +24,7 @@ type Reader struct {
 	file    *os.File
 	deliver func(Report)
 	// uptime is that at the time of Open, or zero if that is not known.
-	uptime time.Duration
-	// next is the lowest sequence number that has not been delivered, in this process or an earlier one.
-	next     atomic.Uint64
+	uptime   time.Duration
 	caughtUp bool
 	parser   Parser
 
@@ -37,23 +34,19 @@ type Reader struct {
 	overlong bool
 }
 
-// Open delivers what the log already has from the sequence number next on.
-func Open(path string, uptime time.Duration, next uint64, deliver func(Report)) (*Reader, error) {
+// Open delivers what the log already has.
+func Open(path string, uptime time.Duration, deliver func(Report)) (*Reader, error) {
 	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
 	r := &Reader{file: file, deliver: deliver, uptime: uptime}
-	r.next.Store(next)
 	if err := r.drain(false); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	r.caughtUp = true
 	return r, nil
 }
-
-// Next returns the value for Open with which a later process repeats nothing.
-func (r *Reader) Next() uint64 { return r.next.Load() }
 
 // Follow delivers each new report until ctx ends, then those that are left, and closes the log.
 func (r *Reader) Follow(ctx context.Context) error {
@@ -139,7 +132,7 @@ func (r *Reader) take(record string) {
 		return
 	}
 	report, ok := r.parser.parse(message)
-	if !ok || report.Kind != Raised || !r.caughtUp && sequence < r.Next() {
+	if !ok {
 		return
 	}
 	if !r.caughtUp {
@@ -147,5 +140,4 @@ func (r *Reader) take(record string) {
 	}
 	report.Line = sequence + 1
 	r.deliver(report)
-	r.next.Store(sequence + 1)
 }

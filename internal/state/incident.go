@@ -64,6 +64,8 @@ type raised struct {
 	At       time.Time    `json:"at"`
 	Switch   bool         `json:"switch,omitempty"`
 	Fatality gpu.Fatality `json:"fatality,omitempty"`
+	// Recovery is the action that Xid 154 asked for.
+	Recovery *uint64 `json:"recovery,omitempty"`
 }
 
 // enoughClean is more clean time than any rule asks for. Saving no more keeps the file from changing each second.
@@ -133,7 +135,11 @@ func factsOf(i *history.Incident, t times) *facts {
 		f.Cause = &cause{What: i.Cause.Error(), Remedy: gpu.Remedy(i.Cause), Silent: errors.Is(i.Cause, gpu.ErrSilent)}
 	}
 	for _, x := range i.Xids {
-		f.Xids = append(f.Xids, raised{Code: x.Code, At: t.write(x.At), Switch: x.Switch, Fatality: x.Fatality})
+		written := raised{Code: x.Code, At: t.write(x.At), Switch: x.Switch, Fatality: x.Fatality}
+		if x.Recovery.Stated {
+			written.Recovery = &x.Recovery.Action
+		}
+		f.Xids = append(f.Xids, written)
 	}
 	return f
 }
@@ -215,7 +221,11 @@ func readFacts(in *incident, out *history.Incident, t times) (understood bool) {
 		out.Cause = f.Cause.fault()
 	}
 	for _, x := range f.Xids {
-		out.Xids = append(out.Xids, history.Raised{Xid: gpu.Xid{Code: x.Code, Switch: x.Switch, Fatality: x.Fatality}, At: t.read(x.At)})
+		report := gpu.Xid{Code: x.Code, Switch: x.Switch, Fatality: x.Fatality}
+		if x.Recovery != nil {
+			report.Recovery = gpu.Recovery{Stated: true, Action: *x.Recovery}
+		}
+		out.Xids = append(out.Xids, history.Raised{Xid: report, At: t.read(x.At)})
 	}
 	hasItsXids := (out.Rule().Kind == diagnosis.Event) == (len(out.Xids) > 0)
 	return hasItsXids && (out.Symptom == diagnosis.Outage) == (out.Cause != nil)

@@ -48,7 +48,8 @@ func (s *Store) addKernelLine(line kernelLine) {
 		return
 	}
 	isAlike := func(other kernelLine) bool {
-		return other.busID == line.busID && other.report.Code == line.report.Code && other.report.Fatality == line.report.Fatality
+		saysTheSame := other.report.Fatality == line.report.Fatality && other.report.Recovery == line.report.Recovery
+		return other.busID == line.busID && other.report.Code == line.report.Code && saysTheSame
 	}
 	if len(s.waiting) >= maxWaitingLines {
 		if same := slices.IndexFunc(s.waiting, isAlike); same >= 0 {
