@@ -211,7 +211,7 @@ func (w *Writer) end(last store.Node, notes []string) {
 	for _, index := range last.Forbidden {
 		w.writeEvent(last.Now, strconv.Itoa(index), eventForbidden)
 	}
-	for _, note := range notes {
+	for _, note := range slices.Concat(notes, last.Notes) {
 		w.details.addText("text", note)
 		w.writeEvent(last.Now, "", eventNote)
 	}
