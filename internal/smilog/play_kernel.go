@@ -65,13 +65,16 @@ func isSerious(report kernlog.Report) bool {
 func (p *playback) placeFault(report kernlog.Report) {
 	cards := &p.queue.cards
 	c := cards.at(report.BusID)
-	// Where the file has readings, the kernel adds a GPU only for a serious fault that cannot be one of theirs.
-	if c == nil && (p.first == nil || isSerious(report) && cards.allHave(colBusID)) {
+	// Where the file has readings, only a serious fault adds a GPU.
+	if c == nil && (p.first == nil || isSerious(report)) {
+		if p.first != nil && !cards.allHave(colBusID) {
+			p.file.Note(fmt.Sprintf("The log has no pci.bus_id, so the GPU at %s is shown by itself. It may be one of the log's GPUs.", report.BusID))
+		}
 		c = p.addNamedByKernel(report.BusID, "")
 	}
 	switch {
-	case c == nil && report.Kind == kernlog.FailedStart:
-		p.file.Note(fmt.Sprintf("The driver could not start the GPU at %s (%s). No GPU of the file is known to have that address.", report.BusID, report.Text))
+	case c == nil && isSerious(report):
+		p.file.Note(fmt.Sprintf("The file has a serious fault of the GPU at %s, which is not shown, because the limit is %d GPUs.", report.BusID, MaxGPUs))
 	case c == nil:
 		p.file.Note(fmt.Sprintf("The file has Xid %d for %s. None of its GPUs is known to have that address.", report.Code, report.BusID))
 	case c.lastRow == nil:
