@@ -14,7 +14,7 @@ func (c *Collector) Lean() *Collector {
 		"repair_pending", "retired_pages_total", "sram_threshold_exceeded", "memory_unrepairable", "inforom_corrupt", "recovery_action",
 		"fabric_state", "fabric_unhealthy", "vgpu_unlicensed", "pcie_link_max_generation", "pcie_link_max_width",
 		// Details of one GPU.
-		"temperature_sampled_celsius", "sm_clock_window_min_hertz", "sm_clock_window_max_hertz", "power_window_min_watts", "performance_state",
+		"temperature_sampled_celsius", "power_window_min_watts", "performance_state",
 		"fan_speed_ratio", "encoder_utilization_ratio", "decoder_utilization_ratio", "memory_reserved_bytes", "sm_occupancy_seconds_total",
 		"mig_instance_info", "mig_memory_used_bytes", "mig_memory_total_bytes", "mig_sm_active_seconds_total",
 	}

@@ -34,7 +34,7 @@ func TestNodeProblemDetectorPlugin(t *testing.T) {
 	}
 
 	build := newBuild(t)
-	driver := build.Driver(t, "node gpus 2")
+	driver := build.Driver(t, slowedNode()...)
 	exporter := build.Serve(t, driver)
 	want := func(status int, message string) {
 		t.Helper()
@@ -48,6 +48,7 @@ func TestNodeProblemDetectorPlugin(t *testing.T) {
 			return nil
 		})
 	}
+	awaitCondition(t, exporter, "thermal", "power_limit_lowered")
 	want(0, ".")
 	driver.Set("1 xid 79")
 	want(1, "GPU 1.*Xid 79")

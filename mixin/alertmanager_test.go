@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+	"go.yaml.in/yaml/v3"
 
 	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
@@ -193,6 +194,76 @@ func TestNoPageGoesMissing(t *testing.T) {
 		ecc+serial, ecc+serial, ecc+serial+" resolved",
 		"short page: 1 GPUMissing",
 		"worse page: 1 GPUDriverDown", "worse ticket: 1 GPUExporterDown")
+}
+
+// The nodes of a rollout fail one after the other. So does a second GPU of a node that has paged.
+func TestRolloutsJobsAndSecondFaults(t *testing.T) {
+	t.Parallel()
+	var began, second atomic.Pointer[time.Time]
+	isAfter := func(event *atomic.Pointer[time.Time], delay time.Duration) bool {
+		return event.Load() != nil && time.Since(*event.Load()) >= delay/speedUp
+	}
+	var targets []target
+	for index := range 200 {
+		name := fmt.Sprint("n", index)
+		targets = append(targets, target{"rollout", name, serveText(t, func() string {
+			if isAfter(&began, time.Duration(index)*2*time.Second) {
+				return "gpupulse_driver_up 0"
+			}
+			return "gpupulse_driver_up 1"
+		})})
+	}
+	heldAndStalled := func(labels string, seconds float64) string {
+		return noticed("stalled")(labels, seconds) + fmt.Sprintf("gpupulse_allocation_info{%s,slurm_job=\"4242\"} 1\n", labels)
+	}
+	blind := serveText(t, func() string { return "gpupulse_kernel_log_up 0" })
+	twice := func(labels string, seconds float64) string {
+		if strings.Contains(labels, `gpu="0"`) {
+			return reporting(labels, 1, seconds, "problem", "row_remap_failed")
+		}
+		if isAfter(&second, 0) {
+			return reporting(labels, 1, seconds, "problem", "uncorrectable_ecc")
+		}
+		return reporting(labels, 1, seconds, "problem")
+	}
+	p := startPager(t, append(targets,
+		simulated(t, "hung-job", "a", 8, heldAndStalled), simulated(t, "hung-job", "b", 8, heldAndStalled),
+		target{"blind", "a", blind}, target{"blind", "b", blind}, simulated(t, "twice", "a", 2, twice)))
+
+	const first = "twice page: 1 GPURowRemapFailed"
+	poll(t, func() error {
+		if !slices.Contains(p.received(), first) {
+			return fmt.Errorf("%q is not among %q", first, p.received())
+		}
+		return nil
+	})
+	began.Store(new(time.Now()))
+	second.Store(new(time.Now()))
+	p.settle(t, `alertname="GPUMonitoringIncomplete"`)
+	p.want(t,
+		"blind ticket: 1 GPUMonitoringIncomplete",
+		"hung-job ticket: 1 GPUStalled",
+		"rollout page: 1 GPUManyNodesFailing",
+		first, "twice page: 2 GPURowRemapFailed , GPUUncorrectableECC")
+}
+
+// The tests above run at twenty times the speed, where a minute cannot be told from five.
+func TestASecondFaultWaitsForAMinute(t *testing.T) {
+	t.Parallel()
+	var config struct {
+		Route struct {
+			Routes []struct {
+				Receiver string
+				Interval string `yaml:"group_interval"`
+			}
+		}
+	}
+	if err := yaml.Unmarshal([]byte(readTree(t, "rendered")["alertmanager/alertmanager.yml"]), &config); err != nil {
+		t.Fatal(err)
+	}
+	if page := config.Route.Routes[0]; page.Receiver != "page" || page.Interval != "1m" {
+		t.Errorf("the first route is %+v", page)
+	}
 }
 
 func shortenWaits(t *testing.T, text string) string {

@@ -53,6 +53,8 @@ local shared = (import 'diagnosis.json').thresholds;
     gpuCountLookback: '1d',
     // How long a node is remembered after it has left service discovery.
     nodeLookback: '1d',
+    // From this many nodes of a cluster on, a failed driver or fabric is one alert for all of them.
+    manyNodes: 4,
     // The share of its ticks that a node's sampler may miss.
     samplerMissedShare: 0.1,
 
@@ -93,5 +95,8 @@ local shared = (import 'diagnosis.json').thresholds;
     dashboardTags: ['gpupulse'],
     // The price that the fleet dashboard shows at first, in US dollars.
     gpuHourPrice: 2,
+
+    // The interval of the rules that book the time account. Only tests change it.
+    accountSeconds:: 60,
   },
 }

@@ -88,7 +88,7 @@ func TestDashboardsShowTrouble(t *testing.T) {
 	text := func(metrics string) string { return serveText(t, func() string { return metrics }) }
 	started, scrapes := time.Now(), atomic.Int64{}
 	server := rig.StartPrometheus(t, fmt.Sprintf("global: {scrape_interval: 1s, evaluation_interval: 2s}\nrule_files: [%q]\nscrape_configs:\n%s",
-		rig.Root()+"/mixin/rendered/rules.yaml",
+		generate(t, "--string", "tests/live.jsonnet")+"/rules.yaml",
 		staticJob("gpupulse",
 			"sick", sick.Address,
 			"no-driver", text("gpupulse_driver_up 0"),

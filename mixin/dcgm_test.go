@@ -48,7 +48,7 @@ func wantDcgmDashboardData(t *testing.T, api v1.API) {
 		{`DCGM_FI_DEV_FB_USED{%s, UUID=~"GPU-.+", device=~"nvidia.", modelName!="", pci_bus_id!="", DCGM_FI_DRIVER_VERSION!="", hostname="127.0.0.1", Hostname="127.0.0.1"}`, 7, 10_000, 82_000},
 		{`DCGM_FI_DEV_GPU_UTIL{%s, gpu="5", namespace="team", exported_pod="serve"}`, 1, 95, 100},
 		{`DCGM_FI_DEV_XID_ERRORS{%s, err_code="31"}`, 1, 31, 31},
-		{`DCGM_FI_DEV_XID_ERRORS{%s, err_code="0"}`, 6, 0, 0},
+		{`DCGM_FI_DEV_XID_ERRORS{%s, err_code="0"}`, 0, 0, 0}, // the demo has no kernel log
 	} {
 		query := fmt.Sprintf(want.query, strings.Join(matchers, ", "))
 		poll(t, func() error {

@@ -100,8 +100,9 @@ func wantRecordedData(t *testing.T, ruler, api v1.API, native bool) {
 				}
 				poll(t, func() error {
 					vector, err := instant(t.Context(), api, "last_over_time("+rule.Name+"[1h])")
-					// The demo's node never lacks a GPU.
-					if err == nil && (len(vector) == 0) != (rule.Name == otherForm || rule.Name == "gpu:gpupulse_gpu_absent:info") {
+					// The demo's node never lacks a GPU, and has no serious event.
+					isEmpty := slices.Contains([]string{otherForm, "gpu:gpupulse_gpu_absent:info", "gpu_condition:gpupulse_incidents:new5m"}, rule.Name)
+					if err == nil && (len(vector) == 0) != isEmpty {
 						return fmt.Errorf("%s has %d series", rule.Name, len(vector))
 					}
 					return err

@@ -30,7 +30,7 @@ type viewer struct {
 func newViewer(t *testing.T, api v1.API, board *classicDashboard, chosen map[string]string) *viewer {
 	t.Helper()
 	v := &viewer{api: api, variables: map[string]string{
-		"__range": "10m", "__interval": "2s", "__interval_ms": "2000", "__rate_interval": "30s",
+		"__range": "10m", "__range_s": "600", "__interval": "2s", "__interval_ms": "2000", "__rate_interval": "30s",
 		"__from": fmt.Sprint(time.Now().Add(-10 * time.Minute).UnixMilli()),
 	}}
 	for _, variable := range board.Templating.List {

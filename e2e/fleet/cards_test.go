@@ -59,9 +59,11 @@ type problem struct {
 	period
 }
 
-// holder is a process on a card.
+// holder is a process on a card, or a pod.
 type holder struct {
 	slurmJob, podUID model.LabelValue
+	// With a namespace, it is a pod that the kubelet has given the card to, and has no process.
+	namespace model.LabelValue
 	period
 }
 
@@ -83,6 +85,14 @@ func storeCards(t *testing.T, cards []card) *storage {
 		c.store(s)
 	}
 	s.flush()
+	return s
+}
+
+// bookCards is storeCards with the mixin's time account.
+func bookCards(t *testing.T, cards []card) *storage {
+	t.Helper()
+	s := storeCards(t, cards)
+	s.book()
 	return s
 }
 
@@ -125,7 +135,7 @@ func (c card) store(s *storage) {
 	clocked := period{until: cmp.Or(c.clockFailsFrom, working.until)}
 	slow := period{c.slowIn.from, cmp.Or(c.slowIn.until, clocked.until)}
 
-	c.gauge(s, "gpu_info", model.LabelSet{"model": model.LabelValue(c.model), "serial": model.LabelValue(c.serial)}, period{}, 1)
+	c.gauge(s, "gpu_info", model.LabelSet{"model": model.LabelValue(c.model), "serial": model.LabelValue(c.serial), "pci_bus_id": model.LabelValue(strconv.Itoa(c.index))}, period{}, 1)
 	c.series(s, "gpu_up", nil, period{}, func(at time.Duration) float64 { return oneIf(at < alive.until) })
 	counter("observed_seconds_total", nil, 1, alive)
 	counter("busy_seconds_total", nil, busy, working)
@@ -152,6 +162,10 @@ func (c card) store(s *storage) {
 	gauge("memory_total_bytes", 16e9)
 	gauge("memory_used_bytes", 16e9*c.memoryShare)
 	for _, h := range c.holders {
+		if h.namespace != "" {
+			c.gauge(s, "allocation_info", model.LabelSet{"namespace": h.namespace, "pod": "p"}, h.period, 1)
+			continue
+		}
 		c.gauge(s, "workload_memory_bytes", model.LabelSet{"slurm_job": h.slurmJob, "pod_uid": h.podUID}, h.period, 1e9)
 	}
 	if !c.verdictDropped {

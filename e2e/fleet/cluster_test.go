@@ -70,10 +70,11 @@ func writeFile(t *testing.T, path, text string) {
 // -v it logs the tables.
 func testCluster(t *testing.T, build *rig.Build) {
 	config := startCluster(t, build)
-	prometheus := rig.StartPrometheus(t, config, "")
+	rules := quickRules(t, 2*time.Second)
+	prometheus := rig.StartPrometheus(t, fmt.Sprintf("rule_files: [%q]\n", rules)+strings.Replace(config, "2s}", "2s, evaluation_interval: 2s}", 1), "")
 	victoriaMetrics := ""
 	if os.Getenv("GPUPULSE_VICTORIAMETRICS") != "" {
-		victoriaMetrics = startVictoriaMetrics(t, config)
+		victoriaMetrics = startVictoriaMetrics(t, config, rules)
 	}
 	const observed = `count(increase(gpupulse_observed_seconds_total[2m]) > %d) == 64 and count(gpupulse_workload_memory_bytes) == 64`
 	waitForValue(t, prometheus, fmt.Sprintf(observed, 24))
@@ -127,7 +128,7 @@ func askThreeQuestions(t *testing.T, fleet command, span string) {
 
 	// Which namespace lost the most GPU-hours?
 	jobs := ask(span, "--by=namespace").Jobs
-	if len(jobs) != 2 || jobs[0].Group != "research" || jobs[0].Slowest.Cause != "power_brake" || jobs[1].Slowest.Cause != "power_cap" {
+	if len(jobs) < 2 || jobs[0].Group != "research" || jobs[0].Slowest.Cause != "power_brake" || jobs[1].Slowest.Cause != "power_cap" {
 		t.Errorf("%+v", jobs)
 	}
 
@@ -138,7 +139,7 @@ func askThreeQuestions(t *testing.T, fleet command, span string) {
 }
 
 // startVictoriaMetrics keeps the default -search.latencyOffset, which shifts queries that lack nocache.
-func startVictoriaMetrics(t *testing.T, config string) string {
+func startVictoriaMetrics(t *testing.T, config, rules string) string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -151,6 +152,15 @@ func startVictoriaMetrics(t *testing.T, config string) string {
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v; install Debian's victoria-metrics", err)
 	}
-	t.Cleanup(func() { _ = cmd.Wait() })
-	return "http://" + address
+	url := "http://" + address
+	ruler := exec.CommandContext(t.Context(), "vmalert", "-httpListenAddr=127.0.0.1:0", "-rule="+rules, "-evaluationInterval=2s",
+		"-datasource.url="+url+"?nocache=1", "-remoteWrite.url="+url, "-remoteWrite.flushInterval=500ms")
+	if err := ruler.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		_ = cmd.Wait()
+		_ = ruler.Wait()
+	})
+	return url
 }

@@ -29,7 +29,7 @@ func testFailingClock(t *testing.T, build *rig.Build) {
 	for i := range cards {
 		cards[i].holders = []holder{{slurmJob: "1"}}
 	}
-	fleet := command{t, build, storeCards(t, cards).URL}
+	fleet := command{t, build, bookCards(t, cards).URL}
 	for _, selector := range []string{`{}`, `slurm_job="1"`} {
 		gpus := fleet.json("--selector=" + selector).gpus()
 		for _, c := range cards {
@@ -46,7 +46,7 @@ func testDroppedVerdict(t *testing.T, build *rig.Build) {
 	for i := range cards {
 		cards[i].holders = []holder{{slurmJob: "1"}}
 	}
-	fleet := command{t, build, storeCards(t, cards).URL}
+	fleet := command{t, build, bookCards(t, cards).URL}
 	for _, selector := range []string{`{}`, `slurm_job="1"`} {
 		gpus := fleet.json("--selector=" + selector).gpus()
 		if g := gpus["dropped-0"]; g.Verdict != "" || g.NoVerdict != "not_scraped" || !g.Up || g.Score != 1 || gpus["whole-0"].Verdict != "healthy" {
@@ -70,7 +70,7 @@ func testDuplicates(t *testing.T, build *rig.Build) {
 			c.from, c.idleFrom, c.holders = -20*time.Minute, -5*time.Minute, []holder{{slurmJob: "7"}}
 		}
 	}
-	s := storeCards(t, slices.Concat(
+	s := bookCards(t, slices.Concat(
 		withTarget(model.LabelSet{"cluster": "east", "replica": "1"}, east), withTarget(model.LabelSet{"cluster": "east", "replica": "2"}, east),
 		withTarget(model.LabelSet{"cluster": "west"}, west),
 	))
@@ -105,6 +105,10 @@ func testProblems(t *testing.T, build *rig.Build) {
 	s.add(model.Metric{"__name__": "gpupulse_driver_up", "instance": "broken"}, []model.SamplePair{{Timestamp: s.now}})
 	s.flush()
 	fleet := command{t, build, s.URL}
+	fleet.wantError("need the mixin's rules.yaml", "--history")
+	if table, stderr, _ := fleet.run("--by=instance"); !strings.HasPrefix(table, "Busy clocks") || !strings.Contains(stderr, "need the mixin's rules.yaml") {
+		t.Error(table, stderr)
+	}
 
 	// The range does not limit how far back "since" goes.
 	gpus := fleet.json("--problems", "--range=10m", s.endsNow()).gpus()

@@ -17,7 +17,7 @@ func wantJob(t *testing.T, j job, name string, count int, hours, lost, synchrono
 	if got := strings.TrimSpace(j.Slowest.UUID + " " + j.Slowest.Cause); j.Group != name || j.Count != count || got != slowest {
 		t.Errorf("got %+v, want %s on %d GPUs with the slowest %q", j, name, count, slowest)
 	}
-	rig.Near(t, name+": GPU-hours held", j.Hours, hours, 0.0002)
+	rig.Near(t, name+": GPU-hours held", j.Hours, hours, float64(count)/60+0.0002) // the rules book whole minutes
 	rig.Near(t, name+": GPU-hours lost", j.Lost, lost, 0.0002)
 	rig.Near(t, name+": GPU-hours lost if synchronous", j.Synchronous, synchronous, 0.0002)
 }
@@ -43,14 +43,13 @@ func testJobs(t *testing.T, build *rig.Build) {
 	// The slow rank of the last job changes, and the job waits for each in turn.
 	slow(1, "power_brake", 0.5, -15*minute, -7*minute)
 	slow(60, "setting", 0.5, -7*minute, -3*minute)
-	cards[0].holders = append(cards[0].holders, holder{slurmJob: "brief", period: period{-2 * minute, -2 * minute}})
-	s := storeCards(t, cards)
+	s := bookCards(t, cards)
 	fleet := command{t, build, s.URL}
 
 	// These ranges are read in one slice, and in several.
 	for _, span := range []string{"--range=1h", "--range=2d"} {
 		d := fleet.json(s.endsNow(), span, "--by=slurm_job")
-		if len(d.Jobs) != 3 {
+		if len(d.Jobs) != 4 || d.Jobs[3].Group != "(nobody)" {
 			t.Fatalf("%+v", d.Jobs)
 		}
 		wantJob(t, d.Jobs[0], "4242", 64, 16, 0.75/4, 48.0/4, "n2-5 thermal")
@@ -68,16 +67,14 @@ func testJobs(t *testing.T, build *rig.Build) {
 	if got := fleet.json(`--selector=slurm_job="1",instance=~"n[0-2]"`, "--by=instance"); len(got.outliers()) != 0 || len(got.Models[0].Groups) != 3 {
 		t.Errorf("the job before is charged for later faults: %+v", got)
 	}
-	table, stderr, _ := fleet.run("--by=slurm_job")
-	if !strings.Contains(table, "n2 GPU 5") || !strings.Contains(stderr, "left out: 1 job held GPUs too briefly") {
-		t.Error(table, stderr)
-	}
-	if table, _, _ := fleet.run("--by=slurm_job", "--csv"); strings.Count(table, "\n") != 4 {
+	if table, _, _ := fleet.run("--by=slurm_job"); !strings.Contains(table, "n2 GPU 5") {
 		t.Error(table)
 	}
-	fleet.wantError("too briefly", `--selector=slurm_job="brief"`)
-	fleet.wantError(`no process with {slurm_job="5"} held a GPU in the 1h`, `--selector=slurm_job="5"`)
-	fleet.wantError("no process with a namespace held", "--by=namespace")
+	if table, _, _ := fleet.run("--by=slurm_job", "--csv"); strings.Count(table, "\n") != 5 {
+		t.Error(table)
+	}
+	fleet.wantError(`nothing with {slurm_job="5"} held a GPU for a minute in the 1h`, `--selector=slurm_job="5"`)
+	fleet.wantError("nothing with a namespace held", "--by=namespace")
 }
 
 // testPods has targets with the exporter's own pod and namespace, as a PodMonitor gives them.
@@ -91,28 +88,23 @@ func testPods(t *testing.T, build *rig.Build) {
 	}
 	s := storeCards(t, cards)
 	fleet := command{t, build, s.URL}
-	if _, stderr, _ := fleet.run("--by=namespace"); !strings.Contains(stderr, "own target labels") || !strings.Contains(stderr, "need kube-state-metrics") {
-		t.Error(stderr)
-	}
-	fleet.wantError("need kube-state-metrics", `--selector=namespace="research"`)
-
 	s.addPod(model.LabelSet{"uid": "w0", "namespace": "research", "pod": "worker-0", "replica": "1"})
 	s.addPod(model.LabelSet{"uid": "w0", "namespace": "research", "pod": "worker-0", "replica": "2"})
 	s.addPod(model.LabelSet{"uid": "w1", "namespace": "research", "pod": "worker-1"})
 	s.addPod(model.LabelSet{"uid": "sidecar", "namespace": "research", "pod": "sidecar"})
 	s.addPod(own.Merge(model.LabelSet{"uid": "other", "exported_namespace": "serving", "exported_pod": "worker-0"}))
-	s.flush()
+	s.book()
 
 	jobs := fleet.json("--range=30m", "--by=namespace").Jobs
-	if len(jobs) != 2 {
+	if len(jobs) != 4 || jobs[2].Group != "(nobody)" || jobs[3].Group != "(unnamed)" {
 		t.Fatalf("%+v", jobs)
 	}
 	wantJob(t, jobs[0], "research", 2, 1, 0.25, 0.5, "a-0 thermal")
 	wantJob(t, jobs[1], "serving", 1, 0.5, 0.05, 0.05, "a-2 thermal")
 	const workers = `{namespace="research",pod=~"worker-.*"}`
-	wantJob(t, fleet.json("--range=30m", "--selector="+workers).Jobs[0], workers, 2, 1, 0.25, 0.5, "a-0 thermal")
+	wantJob(t, fleet.json("--range=30m", "--selector="+workers).Jobs[0], workers, 2, 0.75, 0.25, 0.5, "a-0 thermal") // a sidecar has half of one GPU
 	table, stderr, _ := fleet.run("--by=pod")
-	if !strings.Contains(table, "research/worker-0") || !strings.Contains(table, "serving/worker-0") || !strings.Contains(stderr, "left out: 1 pod on GPUs") {
+	if !strings.Contains(table, "research/worker-0") || !strings.Contains(table, "serving/worker-0") {
 		t.Error(table, stderr)
 	}
 
@@ -120,5 +112,5 @@ func testPods(t *testing.T, build *rig.Build) {
 	if got := fleet.json(`--selector=namespace="monitoring"`); len(got.gpus()) != 5 || len(got.Jobs) != 0 {
 		t.Errorf("%+v", got)
 	}
-	fleet.wantError("jobs need the exporter's --collector.workloads", `--selector=instance="bare",slurm_job="1"`)
+	fleet.wantError("finds holders with --kubelet.socket", `--selector=instance="bare",slurm_job="1"`)
 }

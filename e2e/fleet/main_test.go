@@ -33,6 +33,8 @@ func TestFleet(t *testing.T) {
 		"Stall":             testStall,
 		"History":           testHistory,
 		"HistoryOfRestarts": testHistoryOfRestarts,
+		"HistoryOfACrash":   testHistoryOfACrash,
+		"Month":             testMonth,
 		"Pods":              testPods,
 		"Agreement":         testAgreement,
 		"Cluster":           testCluster,
@@ -79,7 +81,8 @@ type document struct {
 		}
 		GPUs []verdict
 	}
-	Jobs []job
+	Accounted struct{ Seconds float64 }
+	Jobs      []job
 	account
 	Accounts []struct {
 		Group string

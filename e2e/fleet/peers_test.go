@@ -109,6 +109,7 @@ func testChurn(t *testing.T, build *rig.Build) {
 		{instance: "dead", downFrom: -history},
 		{instance: "revived", downFrom: -history, until: -30 * time.Minute},
 	}))
+	s.bookSince(-history, 0)
 	fleet := command{t, build, s.URL}
 	d := fleet.json()
 	gpus := d.gpus()

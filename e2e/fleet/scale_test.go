@@ -33,7 +33,7 @@ func testScale(t *testing.T, build *rig.Build) {
 }
 
 func measureScale(t *testing.T, build *rig.Build, lean bool) {
-	gpus, past, future, ruleInterval := 2*gpusPerNode, 90*time.Second, 30*time.Second, time.Second
+	gpus, past, future, ruleInterval := 2*gpusPerNode, 3*time.Minute, 30*time.Second, time.Second
 	if text := os.Getenv("GPUPULSE_FLEET_GPUS"); text != "" {
 		var err error
 		gpus, err = strconv.Atoi(text)
@@ -54,6 +54,8 @@ func measureScale(t *testing.T, build *rig.Build, lean bool) {
 	fmt.Fprintf(&figures, "\nscrape per GPU: %.1f kB, %.1f kB gzipped", float64(demo.textBytes)/gpusPerNode/1e3, float64(demo.gzipBytes)/gpusPerNode/1e3)
 	fmt.Fprintf(&figures, "\nPrometheus' memory per GPU: %.2f MB", perGPU(residentBytes(t, s))/1e6)
 
+	// The live rules go on from here. Prometheus takes no sample that is an hour older than its newest.
+	s.bookSince(-min(past, history), 0)
 	fleet := command{t, build, s.URL}
 	nodes := gpus / gpusPerNode
 	for _, question := range []struct {

@@ -30,18 +30,19 @@ const (
 // storage is a Prometheus that is given its past by remote write.
 type storage struct {
 	*rig.Prometheus
-	t                 *testing.T
-	dataDir, rulesDir string
-	pending           []byte
+	t                  *testing.T
+	dataDir, rulesDir  string
+	evaluationInterval time.Duration
+	pending            []byte
 	// now is the time that the cards' histories are relative to.
 	now model.Time
 }
 
-func newStorage(t *testing.T, evaluationInterval time.Duration) *storage {
+func newStorage(t *testing.T, evaluationInterval time.Duration, flags ...string) *storage {
 	t.Helper()
-	s := &storage{t: t, dataDir: t.TempDir(), rulesDir: t.TempDir()}
+	s := &storage{t: t, dataDir: t.TempDir(), rulesDir: t.TempDir(), evaluationInterval: evaluationInterval}
 	config := "global: {evaluation_interval: " + evaluationInterval.String() + "}\nrule_files: ['" + s.rulesDir + "/*.yaml']"
-	s.Prometheus = rig.StartPrometheus(t, config, s.dataDir, "--web.enable-remote-write-receiver", "--web.enable-admin-api")
+	s.Prometheus = rig.StartPrometheus(t, config, s.dataDir, append(flags, "--web.enable-remote-write-receiver", "--web.enable-admin-api")...)
 	s.now = model.Now()
 	return s
 }
@@ -74,7 +75,11 @@ func (s *storage) add(labels model.Metric, samples []model.SamplePair) {
 
 // addPod stores what kube-state-metrics says about a pod.
 func (s *storage) addPod(labels model.LabelSet) {
-	s.add(model.Metric(labels.Merge(model.LabelSet{"__name__": "kube_pod_info"})), []model.SamplePair{{Timestamp: s.now.Add(-time.Second), Value: 1}})
+	var samples []model.SamplePair
+	for at := -history; at <= ahead; at += time.Minute {
+		samples = append(samples, model.SamplePair{Timestamp: s.now.Add(at), Value: 1})
+	}
+	s.add(model.Metric(labels.Merge(model.LabelSet{"__name__": "kube_pod_info"})), samples)
 }
 
 // endsNow is the flag that ends the range at the time that the histories are relative to.
@@ -97,12 +102,12 @@ func (s *storage) flush() {
 // refuse it as too old once the rules have recorded something.
 func (s *storage) loadMixin() {
 	s.t.Helper()
-	for _, name := range []string{"rules.yaml", "alerts.yaml"} {
-		text, err := os.ReadFile(filepath.Join(rig.Root(), "mixin", "rendered", name))
+	for _, path := range []string{quickRules(s.t, s.evaluationInterval), filepath.Join(rig.Root(), "mixin", "rendered", "alerts.yaml")} {
+		text, err := os.ReadFile(path)
 		if err != nil {
 			s.t.Fatal(err)
 		}
-		if err := os.WriteFile(filepath.Join(s.rulesDir, name), text, 0o600); err != nil {
+		if err := os.WriteFile(filepath.Join(s.rulesDir, filepath.Base(path)), text, 0o600); err != nil {
 			s.t.Fatal(err)
 		}
 	}

@@ -39,7 +39,7 @@ type fleetResult interface {
 
 func addFleet(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c := &fleetCommand{}
-	cmd := app.Command("fleet", "Ask Prometheus which GPUs need action, which are slow, and what each job lost.")
+	cmd := app.Command("fleet", "Ask Prometheus which GPUs need action, which are slow, and what each job lost. Time, cost, history and jobs need the mixin's rules.")
 	cmd.Flag("prometheus.url", "Prometheus, or another server with its query API.").
 		Required().PlaceHolder("URL").SetValue(nonEmpty(&c.url))
 	cmd.Flag("prometheus.timeout", "Time allowed for all queries together.").

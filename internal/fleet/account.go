@@ -109,12 +109,11 @@ func (r *Report) writeAccounts(out *bytes.Buffer) {
 			groups, heading = append(groups, &GroupAccount{j.fullName(), j.Count, j.Account}), cmp.Or(heading, "JOB")
 		}
 	}
-	slices.SortStableFunc(groups, mostWastedFirst)
 	if len(groups) != 1 {
 		groups = append(groups, &GroupAccount{"(all)", len(r.gpus()), r.Account})
 	}
 
-	fmt.Fprintf(out, "Where the time went in %s. WASTED is the GPU-hours that were neither work, nor lost by design, nor unknown.\n", r.period())
+	fmt.Fprintf(out, "Where the time went in %s. WASTED is the GPU-hours that were neither work, nor lost by design, nor unknown.\n", r.period(r.Accounted))
 	rows := [][]string{{cmp.Or(heading, "FLEET"), "GPUS", "HOURS", "WORKING", "FAULT", "DESIGN", "STALLED", "WAITING", "IDLE", "DOWN", "UNKNOWN", "WASTED", "MOSTLY"}}
 	if r.Price > 0 {
 		rows[0] = append(rows[0], "COST", "COST WASTED")

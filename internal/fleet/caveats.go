@@ -27,8 +27,11 @@ func (r *Report) Err() error {
 func (r *Report) Warnings() []string {
 	all := r.gpus()
 	var warnings []string
-	if len(filter(all, (*GPU).judged)) == 0 && r.Err() == nil {
-		warnings = append(warnings, r.noneJudged())
+	if !r.noClocks {
+		if len(filter(all, (*GPU).judged)) == 0 && r.Err() == nil {
+			warnings = append(warnings, r.noneJudged())
+		}
+		warnings = append(warnings, r.unjudgedWarning()...)
 	}
 	if len(r.NoDriver) > 0 {
 		warnings = append(warnings, "the exporter cannot use the driver on "+words.Count(len(r.NoDriver), "node")+" (see --problems)")
@@ -36,15 +39,26 @@ func (r *Report) Warnings() []string {
 	return slices.Concat(warnings,
 		countOf(all, "with a problem, or unreadable (see --problems)", (*GPU).bad),
 		countOf(all, "not answering, or no longer scraped", func(g *GPU) bool { return !g.Up }),
-		countOf(all, "unjudged for lack of data", func(g *GPU) bool { return !g.judged() && g.Unjudged != Idle }),
 		r.dataWarnings(),
 	)
+}
+
+// unjudgedWarning is empty in an answer by jobs, which shows no scores and has the GPUs that nobody held too.
+func (r *Report) unjudgedWarning() []string {
+	if r.byJob() {
+		return nil
+	}
+	return countOf(r.gpus(), "unjudged for lack of data", func(g *GPU) bool { return !g.judged() && g.Unjudged != Idle })
 }
 
 // dataWarnings apply to every kind of answer.
 func (r *Report) dataWarnings() []string {
 	all := r.gpus()
-	return slices.Concat(r.leftOut,
+	var silent []string
+	if len(r.Silent) > 0 {
+		silent = []string{"no GPU is known of " + words.Count(len(r.Silent), "node") + " that cannot be scraped (see --problems)"}
+	}
+	return slices.Concat(r.coverageWarnings(), r.leftOut, silent,
 		countOf(all, "health not known, because gpupulse_verdict_info is missing", (*GPU).verdictDropped),
 		countOf(all, "simulated by --demo", func(g *GPU) bool { return g.Labels["source"] == "demo" }),
 		countOf(all, "replayed from a log", func(g *GPU) bool { return g.Labels["source"] == "replay" }),

@@ -66,6 +66,11 @@ func (c *Client) vector(ctx context.Context, query string, at time.Time) (model.
 	return vector, nil
 }
 
+// vectors evaluates several queries at one time.
+func (c *Client) vectors(ctx context.Context, queries []string, at time.Time) ([]model.Vector, error) {
+	return inParallel(ctx, len(queries), func(ctx context.Context, i int) (model.Vector, error) { return c.vector(ctx, queries[i], at) })
+}
+
 // matrix evaluates a query at each point of a range.
 func (c *Client) matrix(ctx context.Context, query string, over v1.Range) (model.Matrix, error) {
 	result, warnings, _, err := c.api.QueryRange(ctx, query, over)

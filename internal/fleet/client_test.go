@@ -24,6 +24,15 @@ func answer(status int, body string) http.HandlerFunc {
 	}
 }
 
+// answerWell gives one series for an instant query, and none for a range.
+func answerWell(w http.ResponseWriter, r *http.Request) {
+	if strings.HasSuffix(r.URL.Path, "query_range") {
+		answer(200, `{"status":"success","data":{"resultType":"matrix","result":[]}}`)(w, r)
+	} else {
+		answer(200, "{"+oneSeries+"}")(w, r)
+	}
+}
+
 // wantFailure surveys with a password in the URL, which no message may repeat.
 func wantFailure(ctx context.Context, t *testing.T, server *httptest.Server, want string) {
 	t.Helper()
@@ -57,14 +66,21 @@ func TestBadAnswersNameTheirCause(t *testing.T) {
 				}
 			}
 		},
-		"has no gpupulse_gpu_info in the 1h":   answer(200, "{"+noSeries+"}"),
+		"vector(1) has no value": answer(200, "{"+noSeries+"}"),
+		"has no gpupulse_gpu_info in the 1h": func(w http.ResponseWriter, r *http.Request) {
+			if r.FormValue("query") == "vector(1)" {
+				answerWell(w, r)
+			} else {
+				answer(200, "{"+noSeries+"}")(w, r)
+			}
+		},
 		"may be partial, so nothing is ranked": answer(200, `{"warnings":["store down"],`+oneSeries+"}"),
 		"isPartial":                            answer(200, `{"isPartial":true,`+oneSeries+"}"),
 		"It warns: only this one": func(w http.ResponseWriter, r *http.Request) {
 			if strings.Contains(r.FormValue("query"), "clock_lost") {
 				answer(200, `{"warnings":["only this one"],`+noSeries+"}")(w, r)
 			} else {
-				answer(200, "{"+oneSeries+"}")(w, r)
+				answerWell(w, r)
 			}
 		},
 		"/login: check --prometheus.url": func(w http.ResponseWriter, r *http.Request) {
@@ -104,7 +120,7 @@ func TestEveryQueryAsksForNoCache(t *testing.T) {
 			w.WriteHeader(http.StatusMethodNotAllowed)
 			return
 		}
-		answer(200, "{"+oneSeries+"}")(w, r)
+		answerWell(w, r)
 	}))
 	defer server.Close()
 	client, err := NewClient(strings.Replace(server.URL, "//", "//user:p%40ss@", 1)+"?tenant=a", &http.Client{})

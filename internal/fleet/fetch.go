@@ -19,6 +19,11 @@ const (
 	idleFor        = time.Minute
 	freeBusyShare  = 0.01
 	freeMemoryUsed = 0.1
+
+	// Clocks are read from the scrapes themselves. Beyond these many GPU-hours that is slow, so an account comes
+	// without them. The first is a week of about a thousand GPUs. Jobs are followed step by step, which costs more.
+	maxRankedGPUHours   = 200_000
+	maxFollowedGPUHours = 6000
 )
 
 // Request says what to survey.
@@ -81,43 +86,52 @@ func (c *Client) Survey(ctx context.Context, request Request) (Survey, error) {
 	if !request.namesJobs() {
 		return c.survey(ctx, request, nil)
 	}
-	request.Account = true
 	jobs, rest := request.jobFilter()
+	rest.Account = true
 	survey, err := c.survey(ctx, rest, jobs)
-	if missing, ok := errors.AsType[*noJobsError](err); ok && missing.targetsMatch {
-		// Kubernetes gives each target the pod and namespace of the exporter itself.
-		survey, err = c.survey(ctx, request, nil)
-		survey.Warnings = append(survey.Warnings, fmt.Sprintf("these are the exporters' own target labels, not those of jobs, because %s", missing))
+	missing, hasNoJobs := errors.AsType[*noJobsError](err)
+	if !hasNoJobs || len(jobs.matchers) == 0 {
+		return survey, err
 	}
-	return survey, err
+	// Kubernetes gives each target the pod and namespace of the exporter itself.
+	survey, err = c.survey(ctx, request, nil)
+	if err != nil {
+		return Survey{}, missing
+	}
+	survey.Warnings = append(survey.Warnings, fmt.Sprintf("these are the exporters' own target labels, not those of jobs, because %s", missing))
+	return survey, nil
 }
 
 // survey covers the whole range, or if jobs is not nil, the time that they held each GPU.
 func (c *Client) survey(ctx context.Context, request Request, jobs *jobFilter) (Survey, error) {
-	info := "gpupulse_gpu_info" + request.Selector.String()
-	known, err := c.vector(ctx, request.lastInRange(info), request.End)
+	// All queries are for the same instant, so that their answers can be divided.
+	request, err := c.fixEnd(ctx, request)
 	if err != nil {
 		return Survey{}, err
 	}
-	if len(known) == 0 {
-		return Survey{}, fmt.Errorf("%s has no %s in the %s up to %s: check that it scrapes the exporter, and check --selector and --range",
-			c.name, info, model.Duration(request.Range), describeEnd(request.End))
+	gpus, err := c.findGPUs(ctx, request)
+	if err != nil {
+		return Survey{}, err
 	}
-
-	// All other queries are for the same instant, so that their answers can be divided.
-	request.endsNow = request.End.IsZero()
-	request.End = known[0].Timestamp.Time().UTC()
-	survey, gpus := Survey{End: request.End, Range: request.Range}, roster{}
-	for _, sample := range known {
-		gpus.add(request, sample.Metric)
+	survey := Survey{End: request.End, Range: request.Range}
+	if err := c.readCoverage(ctx, request, &survey); err != nil {
+		return Survey{}, err
+	}
+	if request.Account && survey.Accounted.Seconds == 0 {
+		// Groups of GPUs can still be compared by their clocks.
+		if request.By == "" || jobs != nil {
+			return Survey{}, c.missingRules(request)
+		}
+		survey.Warnings = append(survey.Warnings, c.missingRules(request).Error())
+		request.Account = false
 	}
 	if err := c.readState(ctx, request, gpus); err != nil {
 		return Survey{}, err
 	}
 	if jobs != nil {
-		survey.Jobs, survey.Warnings, err = c.surveyJobs(ctx, request, jobs, gpus)
+		err = c.surveyJobs(ctx, request, jobs, gpus, &survey)
 	} else {
-		survey.NoDriver, err = c.surveyRange(ctx, request, gpus)
+		err = c.surveyRange(ctx, request, gpus, &survey)
 	}
 	if err != nil {
 		return Survey{}, err
@@ -132,28 +146,85 @@ func (c *Client) survey(ctx context.Context, request Request, jobs *jobFilter) (
 	return survey, err
 }
 
-// surveyRange fills in what each GPU did in the whole range, and returns the nodes without a driver.
-func (c *Client) surveyRange(ctx context.Context, request Request, gpus roster) ([]string, error) {
+// fixEnd sets the end of the range to the server's now, unless it was given.
+func (c *Client) fixEnd(ctx context.Context, request Request) (Request, error) {
+	answer, err := c.vector(ctx, "vector(1)", request.End)
+	if err != nil {
+		return request, err
+	}
+	if len(answer) == 0 {
+		return request, fmt.Errorf("%s did not answer as Prometheus does: vector(1) has no value", c.name)
+	}
+	request.endsNow = request.End.IsZero()
+	request.End = answer[0].Timestamp.Time().UTC()
+	return request, nil
+}
+
+// findGPUs returns the selected GPUs that were served in the range, or should have been.
+func (c *Client) findGPUs(ctx context.Context, request Request) (roster, error) {
+	info := "gpupulse_gpu_info" + request.Selector.String()
+	served, err := c.vector(ctx, request.lastInRange(info), request.End)
+	if err != nil {
+		return nil, err
+	}
+	absent, err := c.absentGPUs(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	gpus := roster{}
+	for _, labels := range absent {
+		gpus.add(request, labels)
+	}
+	for _, sample := range served {
+		gpus.add(request, sample.Metric)
+	}
+	if len(gpus) == 0 {
+		return nil, fmt.Errorf("%s has no %s %s: check that it scrapes the exporter, and check --selector and --range", c.name, info, request.describe())
+	}
+	return gpus, nil
+}
+
+func (c *Client) readCoverage(ctx context.Context, request Request, survey *Survey) (err error) {
+	survey.Scraped, err = c.scrapedCoverage(ctx, request)
+	if err != nil || !request.Account {
+		return err
+	}
+	survey.Accounted, err = c.accountedCoverage(ctx, request)
+	return err
+}
+
+// surveyRange fills in what each GPU did in the whole range, and finds the nodes that serve none.
+func (c *Client) surveyRange(ctx context.Context, request Request, gpus roster, survey *Survey) (err error) {
+	if request.Account {
+		if err := c.readAccounts(ctx, request, gpus); err != nil {
+			return err
+		}
+	}
+	survey.NoDriver, err = c.nodesWithoutDriver(ctx, request)
+	if err != nil {
+		return err
+	}
+	survey.Silent, err = c.silentNodes(ctx, request, gpus)
+	if err != nil || request.History {
+		return err
+	}
+	gpuHours := float64(len(gpus)) * survey.Scraped.Seconds / secondsPerHour
+	if request.Account && gpuHours > maxRankedGPUHours {
+		survey.leaveOutClocks(gpuHours, maxRankedGPUHours)
+		return nil
+	}
 	histories, err := c.histories(ctx, request, request.asOneStep())
 	for _, h := range histories {
 		if r := gpus.findOrAdd(request, h.labels); r != nil {
 			h.addStep(1, &r.Usage)
 		}
 	}
-	if err == nil && request.Account {
-		err = c.addAbsences(ctx, request, gpus)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.nodesWithoutDriver(ctx, request)
+	return err
 }
 
-func describeEnd(end time.Time) string {
-	if end.IsZero() {
-		return "now"
-	}
-	return end.UTC().Format(time.RFC3339)
+// describe names the range, for an error.
+func (r Request) describe() string {
+	return fmt.Sprintf("in the %s up to %s", model.Duration(r.Range), r.End.Format(time.RFC3339))
 }
 
 func (gpus roster) add(request Request, labels model.Metric) *record {
@@ -203,7 +274,7 @@ func (gpus roster) usages() []*Usage {
 	var usages []*Usage
 	for id, r := range gpus {
 		// This is left over from a dead GPU that has since come back with its UUID.
-		if id.uuid == "" && r.seenAt == 0 && r.ObservedSeconds == 0 {
+		if id.uuid == "" && r.seenAt == 0 && r.ObservedSeconds == 0 && len(r.StateSeconds) == 0 {
 			continue
 		}
 		r.Scraped, r.Up = r.up != nil, r.up != nil && *r.up == 1
@@ -213,16 +284,4 @@ func (gpus roster) usages() []*Usage {
 	}
 	slices.SortFunc(usages, byPlace)
 	return usages
-}
-
-// nodesWithoutDriver finds nodes that may have no GPU series at all, and would else be missed.
-func (c *Client) nodesWithoutDriver(ctx context.Context, request Request) ([]string, error) {
-	_, ofNode := request.Selector.withoutInfo().split("gpu", "uuid")
-	answer, err := c.vector(ctx, fmt.Sprintf("max by (%s, instance) (gpupulse_driver_up%s) == 0", request.clusterLabel(), ofNode), request.End)
-	var nodes []string
-	for _, sample := range answer {
-		nodes = append(nodes, qualified(string(sample.Metric[request.clusterLabel()]), string(sample.Metric["instance"])))
-	}
-	slices.Sort(nodes)
-	return nodes, err
 }

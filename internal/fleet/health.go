@@ -16,6 +16,7 @@ import (
 const (
 	severityProblem = string(diagnosis.Problem)
 	severityNotice  = string(diagnosis.Notice)
+	starting        = string(diagnosis.Starting)
 )
 
 // Health is what a GPU's exporter says about it at the end of the range.
@@ -38,16 +39,20 @@ type Condition struct {
 	OrEarlier bool `json:"since_or_earlier,omitempty"`
 }
 
-// faults returns the conditions that are more than notices.
+// faults returns the conditions that are more than notices, and will not pass by themselves.
 func (h Health) faults() []*Condition {
-	return slices.DeleteFunc(slices.Clone(h.Conditions), func(c *Condition) bool { return c.Severity == severityNotice })
+	return slices.DeleteFunc(slices.Clone(h.Conditions), func(c *Condition) bool { return c.Severity == severityNotice || c.Name == starting })
+}
+
+func (h Health) isStarting() bool {
+	return slices.ContainsFunc(h.Conditions, func(c *Condition) bool { return c.Name == starting })
 }
 
 // bad is true if the exporter found a problem, or could not read the GPU. The
 // verdict counts too, in case the series of the conditions are dropped.
 func (h Health) bad() bool {
 	verdict := diagnosis.Verdict(h.Verdict)
-	return len(h.faults()) > 0 || verdict.Problem() || verdict == diagnosis.Unknown
+	return len(h.faults()) > 0 || verdict.Problem() || verdict == diagnosis.Unknown && !h.isStarting()
 }
 
 // scraped is a series, and the time of its latest sample.

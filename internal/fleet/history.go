@@ -103,7 +103,7 @@ func (h *History) WriteTable(w io.Writer) error {
 			timeOrEmpty(first), timeOrEmpty(last), o.Model, place, o.Index, o.UUID,
 		})
 	}
-	fmt.Fprintf(&out, "GPUs that had a problem in %s: %d of %d. More than once: %d.\n", h.period(), len(h.Offenders), len(h.report.gpus()), repeated)
+	fmt.Fprintf(&out, "GPUs that had a problem in %s: %d of %d. More than once: %d.\n", h.period(h.Scraped), len(h.Offenders), len(h.report.gpus()), repeated)
 	if len(h.Offenders) > 0 {
 		writeRows(&out, rows)
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,8 +12,6 @@ import (
 
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
-
-	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
 const (
@@ -44,25 +43,40 @@ type latestLoss struct {
 	at        time.Time
 }
 
-// ledger charges the counters of GPUs to the jobs that hold them, step by step.
+// ledger charges the time and the counters of GPUs to the jobs that hold them.
 type ledger struct {
 	gpus   roster
 	jobs   map[jobKey]*JobUsage
 	latest map[identity]latestLoss
+	// heldSeconds is the GPU time of all jobs.
+	heldSeconds float64
 }
 
 // holds says in which steps each job held each GPU.
 type holds map[identity]map[jobKey][]bool
 
 // surveyJobs fills in the usage of the GPUs that the jobs held, and removes the other GPUs.
-func (c *Client) surveyJobs(ctx context.Context, request Request, f *jobFilter, gpus roster) ([]*JobUsage, []string, error) {
-	found, warnings, err := c.findJobs(ctx, request, f, gpus)
+func (c *Client) surveyJobs(ctx context.Context, request Request, filter *jobFilter, gpus roster, survey *Survey) error {
+	book, err := c.bookJobs(ctx, request, filter, gpus)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	l := &ledger{gpus: gpus, jobs: map[jobKey]*JobUsage{}, latest: map[identity]latestLoss{}}
+	survey.Jobs = slices.Collect(maps.Values(book.jobs))
+	survey.Warnings, err = c.blindSources(ctx, request)
+	if err != nil {
+		return err
+	}
+	if gpuHours := book.heldSeconds / secondsPerHour; gpuHours > maxFollowedGPUHours {
+		survey.leaveOutClocks(gpuHours, maxFollowedGPUHours)
+		return nil
+	}
+	return c.followJobs(ctx, request, filter, book)
+}
+
+// followJobs adds the clocks of each GPU, step by step, to the jobs that held it.
+func (c *Client) followJobs(ctx context.Context, request Request, filter *jobFilter, book *ledger) error {
 	step := min(request.step(), maxJobStep)
-	length := step * time.Duration(min(max(gpuStepsPerSlice/len(gpus), 1), maxSliceSteps))
+	length := step * time.Duration(min(max(gpuStepsPerSlice/len(book.gpus), 1), maxSliceSteps))
 	end := request.End
 	if request.endsNow {
 		// A scrape that arrived between two queries would be in only some of the counters.
@@ -70,66 +84,74 @@ func (c *Client) surveyJobs(ctx context.Context, request Request, f *jobFilter, 
 	}
 	for start := end.Add(-request.Range.Truncate(step)); start.Before(end); start = start.Add(length) {
 		slice := v1.Range{Start: start, End: start.Add(min(length, end.Sub(start))), Step: step}
-		held, nodes, err := c.holds(ctx, request, f, gpus, slice)
+		held, nodes, err := c.holds(ctx, request, filter, book, slice)
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
 		if len(held) == 0 {
 			continue
 		}
 		histories, err := c.histories(ctx, request.onNodes(nodes), slice)
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
 		for i := 1; i <= stepsIn(slice); i++ {
-			l.charge(held, histories, i, start.Add(time.Duration(i)*step))
+			book.charge(held, histories, i, start.Add(time.Duration(i)*step))
 		}
 	}
-
-	if brief := len(found) - len(l.jobs); brief > 0 {
-		text := fmt.Sprintf("%s held GPUs too briefly to be measured in steps of %s (a job must span two scrapes; a shorter --range has finer steps)",
-			words.Count(brief, "job"), model.Duration(step))
-		if len(l.jobs) == 0 {
-			return nil, nil, fmt.Errorf("nothing to report: %s", text)
-		}
-		warnings = append(warnings, "left out: "+text)
-	}
-	maps.DeleteFunc(gpus, func(_ identity, r *record) bool { return r.ObservedSeconds == 0 })
-	return slices.Collect(maps.Values(l.jobs)), warnings, nil
+	return nil
 }
 
-// holds reads who held the GPUs, and returns the instances of those GPUs too. A
-// step counts only if the job is there at both of its ends, so that a job is
-// not charged for the one before it.
-func (c *Client) holds(ctx context.Context, request Request, f *jobFilter, gpus roster, over v1.Range) (holds, []string, error) {
-	exported, _ := f.matchers.split("slurm_job", "pod_uid")
-	request.Selector = slices.Concat(request.Selector, exported)
-	answer, err := c.matrix(ctx, request.workloads(request.series("workload_memory_bytes")), over)
-	held, nodes := holds{}, map[string]bool{}
+// holds reads when the jobs of the ledger held their GPUs, and returns the instances of those GPUs too.
+func (c *Client) holds(ctx context.Context, request Request, filter *jobFilter, book *ledger, over v1.Range) (holds, []string, error) {
+	holders := markHeld(fmt.Sprintf("timestamp(%s%s)", holderSeries, request.recordedSelector(filter)))
+	answer, err := c.matrix(ctx, fmt.Sprintf("max by (%s, %s) (%s)", request.gpuLabels(), filter.labels(), holders), over)
+	type hold struct {
+		gpu identity
+		job jobKey
+	}
+	sightings := map[hold][]model.SamplePair{}
+	nodes := map[string]bool{}
 	for _, series := range answer {
 		id := request.identify(series.Metric)
-		key, selected := f.job(request, series.Metric)
-		if !selected || gpus[id] == nil {
+		key := filter.job(request, series.Metric)
+		if key.isRest() || !book.has(key, id) {
 			continue
 		}
 		nodes[string(series.Metric["instance"])] = true
-		present := newPoints(series.Values, over)
-		if held[id] == nil {
-			held[id] = map[jobKey][]bool{}
+		// A GPU has several series if its target or its index changes.
+		sightings[hold{id, key}] = append(sightings[hold{id, key}], series.Values...)
+	}
+	held := holds{}
+	for hold, values := range sightings {
+		if held[hold.gpu] == nil {
+			held[hold.gpu] = map[jobKey][]bool{}
 		}
-		if held[id][key] == nil {
-			held[id][key] = make([]bool, len(present))
-		}
-		for step := 1; step < len(present); step++ {
-			held[id][key][step] = held[id][key][step] || present.has(step-1) && present.has(step)
-		}
+		held[hold.gpu][hold.job] = heldSteps(newPoints(values, over), over)
 	}
 	return held, slices.Sorted(maps.Keys(nodes)), err
 }
 
+// heldSteps marks the steps that lie between two sightings of a job, so that it is not charged for the one before
+// or after it. seenAt has the time of the latest sighting, which stays until the rules run again.
+func heldSteps(seenAt points, over v1.Range) []bool {
+	held := make([]bool, len(seenAt))
+	lastSeen := math.Inf(1)
+	for step := len(seenAt) - 1; step > 0; step-- {
+		if !seenAt.has(step) {
+			lastSeen = seenAt[step-1]
+			continue
+		}
+		end := float64(over.Start.Add(time.Duration(step)*over.Step).UnixMilli()) / 1000
+		held[step] = seenAt.has(step-1) && end <= lastSeen
+	}
+	return held
+}
+
 // onNodes narrows a request, so that one job on a large fleet costs little to read.
 func (r Request) onNodes(instances []string) Request {
-	if len(instances) <= maxNamedNodes {
+	// The recorded series have no instance if the mixin names nodes by another label.
+	if len(instances) <= maxNamedNodes && !slices.Contains(instances, "") {
 		quoted := make([]string, len(instances))
 		for i, instance := range instances {
 			quoted[i] = regexp.QuoteMeta(instance)
@@ -164,7 +186,7 @@ func (l *ledger) charge(held holds, histories map[identity]*history, step int, n
 			}
 			shares[key] = share{shares[key].gpuSeconds + observed, max(shares[key].worstLostShare, l.latest[id].lostShare)}
 			if observed > 0 {
-				h.addStep(step, l.account(key, gpu))
+				h.addStep(step, l.open(key, gpu))
 				anyJob = true
 			}
 		}
@@ -179,8 +201,12 @@ func (l *ledger) charge(held holds, histories map[identity]*history, step int, n
 	}
 }
 
-// account returns a job's usage of a GPU.
-func (l *ledger) account(key jobKey, gpu *Usage) *Usage {
+func (l *ledger) has(key jobKey, id identity) bool {
+	return l.jobs[key] != nil && l.gpus[id] != nil && l.jobs[key].Held[&l.gpus[id].Usage] != nil
+}
+
+// open returns a job's usage of a GPU.
+func (l *ledger) open(key jobKey, gpu *Usage) *Usage {
 	if l.jobs[key] == nil {
 		l.jobs[key] = &JobUsage{jobKey: key, Held: map[*Usage]*Usage{}}
 	}

@@ -36,6 +36,8 @@ type Job struct {
 	Stall *Stall `json:"stall,omitempty"`
 
 	lostSeconds float64
+	// isRest marks the row of the time that no job has.
+	isRest bool
 }
 
 // Stall names the GPU that differs from the rest of a job that hangs. The others usually wait for that one.
@@ -79,32 +81,43 @@ type Straggler struct {
 // byJob is true if the report's groups are jobs.
 func (r *Report) byJob() bool { return len(r.Jobs) > 0 && slices.Contains(jobLabels(), r.By) }
 
-func summarizeJobs(usages []*JobUsage, gpus []*GPU, price float64) []*Job {
+func summarizeJobs(survey Survey, gpus []*GPU, price float64) []*Job {
 	byUsage := map[*Usage]*GPU{}
 	for _, g := range gpus {
 		byUsage[g.usage] = g
 	}
-	var jobs []*Job
-	for _, usage := range usages {
-		j := summarizeJob(usage, byUsage)
-		j.Account, j.Stall = accountOf(slices.Collect(maps.Values(usage.Held)), price), stallOf(usage, byUsage)
+	var jobs, rest []*Job
+	for _, usage := range survey.Jobs {
+		j := &Job{Name: usage.name, Cluster: usage.cluster, Namespace: usage.namespace, Count: len(usage.Held)}
+		j.Account = accountOf(slices.Collect(maps.Values(usage.Held)), price)
+		j.Hours = hours(j.total())
+		if usage.isRest() {
+			j.isRest = true
+			rest = append(rest, j)
+			continue
+		}
+		j.Stall = stallOf(usage, byUsage)
+		if !survey.NoClocks {
+			j.addClocks(usage, byUsage)
+		}
 		jobs = append(jobs, j)
 	}
 	slices.SortFunc(jobs, func(a, b *Job) int {
 		return cmp.Or(slowestFirst(a.Wasted, b.Wasted), cmp.Compare(b.lostSeconds, a.lostSeconds), cmp.Compare(a.fullName(), b.fullName()))
 	})
-	return jobs
+	slices.SortFunc(rest, func(a, b *Job) int { return cmp.Compare(a.fullName(), b.fullName()) })
+	return append(jobs, rest...)
 }
 
-func summarizeJob(u *JobUsage, gpus map[*Usage]*GPU) *Job {
-	hours := func(seconds float64) float64 { return round(seconds/secondsPerHour, hourPlaces) }
-	j := &Job{Name: u.name, Cluster: u.cluster, Namespace: u.namespace, Count: len(u.Held)}
-	var heldSeconds, mostLost float64
+func hours(seconds float64) float64 { return round(seconds/secondsPerHour, hourPlaces) }
+
+// addClocks says what the job lost to low clocks, and on which GPU.
+func (j *Job) addClocks(u *JobUsage, gpus map[*Usage]*GPU) {
+	var mostLost float64
 	var mhz []float64
 	byCause := map[string]float64{}
 	for _, gpu := range slices.SortedFunc(maps.Keys(u.Held), byPlace) {
 		held, lost := u.Held[gpu], 0.0
-		heldSeconds += held.ObservedSeconds
 		if held.BusySeconds == nil || held.ClockSeconds < *held.BusySeconds/2 || held.BusyCycles == nil {
 			j.NoClock++
 		}
@@ -124,7 +137,6 @@ func summarizeJob(u *JobUsage, gpus map[*Usage]*GPU) *Job {
 		}
 	}
 
-	j.Hours = hours(heldSeconds)
 	if j.Slowest != nil {
 		_, median, _ := quartiles(mhz)
 		j.Slowest.JobMHz = new(round(median, unitPlaces))
@@ -139,20 +151,22 @@ func summarizeJob(u *JobUsage, gpus map[*Usage]*GPU) *Job {
 			}
 		}
 	}
-	return j
 }
 
 func (j *Job) fullName() string { return qualified(j.Cluster, qualified(j.Namespace, j.Name)) }
 
 func (r *Report) writeJobs(out *bytes.Buffer) {
 	fmt.Fprintf(out, "GPU-hours of clock lost in %s. LOST is the sum over the GPUs.\n"+
-		"IF SYNCHRONOUS is the loss if all of them wait for the slowest.\n", r.period())
+		"IF SYNCHRONOUS is the loss if all of them wait for the slowest.\n", r.period(r.Scraped))
 	heading := "JOB"
 	if r.byJob() {
 		heading = strings.ToUpper(r.By)
 	}
 	rows := [][]string{{heading, "GPUS", "HELD", "LOST", "IF SYNCHRONOUS", "SLOWEST GPU", "ITS MHZ", "MEDIAN MHZ", "ITS CLOCK LOST", "PEAK FLOP/S", "IN A STALL, DIFFERS"}}
 	for _, j := range r.Jobs {
+		if j.isRest {
+			continue
+		}
 		count, slowest, s := strconv.Itoa(j.Count), "", cmp.Or(j.Slowest, &Straggler{})
 		if j.NoClock > 0 {
 			count += fmt.Sprintf(" (%d with no clock)", j.NoClock)

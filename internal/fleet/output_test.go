@@ -39,11 +39,12 @@ func TestGoldenOutput(t *testing.T) {
 		t.Fatal(err)
 	}
 	pick := written(t, advice.WriteTable) + written(t, advice.WriteCSV) + written(t, advice.WriteJSON)
+	ranking := written(t, report.WriteTable)
 	if err := report.GroupBy("instance"); err != nil {
 		t.Fatal(err)
 	}
 	for name, got := range map[string]string{
-		"report.txt": written(t, report.WriteTable), "report.csv": written(t, report.WriteCSV),
+		"report.txt": ranking + written(t, report.WriteTable), "report.csv": written(t, report.WriteCSV),
 		"report.json": written(t, report.WriteJSON), "pick.txt": pick, "problems.txt": problems,
 	} {
 		path := filepath.Join("testdata", name)
@@ -116,10 +117,11 @@ func TestHostileLabelsBreakNoOutput(t *testing.T) {
 		gpus[0].Labels[model.LabelName(name)] = hostile
 	}
 	report := rankHour(gpus)
+	ranking := written(t, report.WriteTable)
 	if err := report.GroupBy("rack"); err != nil {
 		t.Fatal(err)
 	}
-	if table := written(t, report.WriteTable); strings.ContainsAny(table, "\x1b\t") || strings.Count(table, "\n") != 9 {
+	if table := ranking + written(t, report.WriteTable); strings.ContainsAny(table, "\x1b\t") || strings.Count(table, "\n") != 12 {
 		t.Errorf("%q", table)
 	}
 	gpus[0].Health = sick(hostile, hostile, hostile)

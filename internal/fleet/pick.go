@@ -33,7 +33,10 @@ type Pick struct {
 }
 
 // fit is false for a GPU that must not be given to a job.
-func (g *GPU) fit() bool { return g.Verdict != "" && !g.bad() && !g.usage.HadProblem }
+func (g *GPU) fit() bool {
+	isSound := g.Verdict != "" && !g.bad() && !g.isStarting()
+	return isSound && !g.usage.HadProblem
+}
 
 // Pick returns the n free GPUs of one model that cost least. The survey must
 // have asked which are free, n must be positive and the penalty at least 1.

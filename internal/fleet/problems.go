@@ -40,6 +40,11 @@ func (r *Report) Problems() *Problems {
 	return &Problems{report: r, gpus: gpus}
 }
 
+// slot is where a card sits.
+type slot struct{ cluster, instance, busID string }
+
+func (u *Usage) slot() slot { return slot{u.Cluster, u.label("instance"), u.label("pci_bus_id")} }
+
 func (g *GPU) oldestFault() *Condition {
 	if faults := g.faults(); len(faults) > 0 {
 		return slices.MinFunc(faults, func(a, b *Condition) int { return a.Since.Compare(b.Since) })
@@ -49,7 +54,9 @@ func (g *GPU) oldestFault() *Condition {
 
 // Err returns an error if no GPU has a verdict, because an empty list would then mean nothing.
 func (p *Problems) Err() error {
-	if slices.ContainsFunc(p.report.gpus(), func(g *GPU) bool { return g.Verdict != "" }) {
+	gpus := p.report.gpus()
+	allAreListed := len(p.gpus) == len(gpus) && !slices.ContainsFunc(gpus, (*GPU).verdictDropped)
+	if allAreListed || slices.ContainsFunc(gpus, func(g *GPU) bool { return g.Verdict != "" }) {
 		return nil
 	}
 	return errors.New("the list is not complete, because no GPU has a gpupulse_verdict_info: check that the exporters are scraped, and that the series is not dropped")
@@ -79,12 +86,15 @@ func (p *Problems) narrowed() *Report {
 func (p *Problems) WriteTable(w io.Writer) error {
 	var out bytes.Buffer
 	r, all := p.report, p.report.gpus()
-	fmt.Fprintf(&out, "GPUs that need action at %s: %d of %d.", r.Start.Add(r.span()).Format(time.RFC3339), len(p.gpus), len(all))
+	fmt.Fprintf(&out, "GPUs that need action at %s: %d of %d.", r.end().Format(time.RFC3339), len(p.gpus), len(all))
 	if n := len(filter(all, func(g *GPU) bool { return g.Up && g.Verdict == "" })); n > 0 {
 		fmt.Fprintf(&out, " Not checked, for lack of a verdict: %d.", n)
 	}
 	if len(r.NoDriver) > 0 {
 		fmt.Fprintf(&out, " Nodes without a driver: %d.", len(r.NoDriver))
+	}
+	if len(r.Silent) > 0 {
+		fmt.Fprintf(&out, " Other nodes that cannot be scraped: %d.", len(r.Silent))
 	}
 	out.WriteByte('\n')
 
@@ -101,6 +111,9 @@ func (p *Problems) WriteTable(w io.Writer) error {
 	}
 	for _, node := range r.NoDriver {
 		rows = append(rows, []string{node, "all", "no driver", string(diagnosis.CheckDriver), "", "", "", "", ""})
+	}
+	for _, node := range r.Silent {
+		rows = append(rows, []string{node, "all", "not scraped", "", "", "", "", "", ""})
 	}
 	if len(rows) > 1 {
 		writeRows(&out, rows)

@@ -45,7 +45,12 @@ const (
 // Rank compares each GPU with its peers.
 func Rank(survey Survey, rules Rules) *Report {
 	report := &Report{Header: Header{Format: jsonFormat, Start: survey.End.Add(-survey.Range), Seconds: survey.Range.Seconds()}}
-	report.NoDriver, report.leftOut = survey.NoDriver, survey.Warnings
+	report.Scraped = survey.Scraped
+	report.Accounted = survey.Accounted
+	report.NoDriver = survey.NoDriver
+	report.Silent = survey.Silent
+	report.leftOut = survey.Warnings
+	report.noClocks = survey.NoClocks
 	report.Price, report.Account = rules.Price, accountOf(survey.GPUs, rules.Price)
 	byModel := map[string][]*GPU{}
 	for _, usage := range survey.GPUs {
@@ -63,7 +68,7 @@ func Rank(survey Survey, rules Rules) *Report {
 		slices.SortStableFunc(gpus, func(a, b *GPU) int { return slowestFirst(a.Score, b.Score) })
 		report.Models = append(report.Models, &Model{Name: name, Summary: summarize(gpus), GPUs: gpus})
 	}
-	report.Jobs = summarizeJobs(survey.Jobs, report.gpus(), rules.Price)
+	report.Jobs = summarizeJobs(survey, report.gpus(), rules.Price)
 	return report
 }
 

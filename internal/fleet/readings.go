@@ -17,7 +17,7 @@ type reading struct {
 	query string
 	// counter is true if each target that serves the GPU adds to the value.
 	counter bool
-	// add gets the series' cause or state, if it has one.
+	// add gets the series' cause, if it has one.
 	add func(u *Usage, part string, value float64)
 }
 
@@ -25,7 +25,7 @@ type reading struct {
 // series depend on how it is scraped.
 func (r Request) readings(over v1.Range) []reading {
 	inStep := func(aggregation, function, series string) string {
-		return fmt.Sprintf("%s by (%s, cause, state) (%s(%s[%s]))", aggregation, r.gpuLabels(), function, series, model.Duration(over.Step))
+		return fmt.Sprintf("%s by (%s, cause) (%s(%s[%s]))", aggregation, r.gpuLabels(), function, series, model.Duration(over.Step))
 	}
 	gauge := func(aggregation, function, name string, add func(*Usage, string, float64)) reading {
 		return reading{query: inStep(aggregation, function, r.series(name)), add: add}
@@ -38,15 +38,10 @@ func (r Request) readings(over v1.Range) []reading {
 		}
 		return reading{query: series, counter: true, add: add}
 	}
-	// Most causes and states stay at 0, and would be half of all points.
-	ever := func(name string) string {
-		if r.isOneStep(over) {
-			return r.series(name)
-		}
-		return fmt.Sprintf("%[1]s and max_over_time(%[1]s[%[2]s] @ end()) > 0", r.series(name), model.Duration(over.End.Sub(over.Start)))
-	}
-	lost := ever("clock_lost_seconds_total")
+	lost := r.series("clock_lost_seconds_total")
 	if !r.isOneStep(over) {
+		// Most causes stay at 0, and would be half of all points.
+		lost += fmt.Sprintf(" and max_over_time(%s[%s] @ end()) > 0", lost, model.Duration(over.End.Sub(over.Start)))
 		// One cause is kept, to tell a GPU that lost nothing from one that reports no loss.
 		lost += " or " + r.series("clock_lost_seconds_total", "cause", "unknown")
 	}
@@ -78,7 +73,6 @@ func (r Request) readings(over v1.Range) []reading {
 		return all
 	}
 	return append(all,
-		counter(ever("time_seconds_total"), func(u *Usage, state string, v float64) { u.StateSeconds[state] += v }),
 		counter(r.series("tensor_cycles_total"), func(u *Usage, _ string, v float64) { combine(&u.TensorCycles, v, sum) }),
 		gauge("max", "max_over_time", "sm_clock_reference_hertz", func(u *Usage, _ string, v float64) { u.ReferenceHertz = max(u.ReferenceHertz, v) }),
 	)

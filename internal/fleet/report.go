@@ -14,6 +14,9 @@ type Header struct {
 	Format  int       `json:"format"`
 	Start   time.Time `json:"start"`
 	Seconds float64   `json:"seconds"`
+	// Scraped and Accounted are the parts of the range that have scrapes, and a time account.
+	Scraped   Coverage `json:"scraped,omitzero"`
+	Accounted Coverage `json:"accounted,omitzero"`
 }
 
 // Report is a ranked fleet. Here and below, a nil pointer is a figure that
@@ -27,13 +30,16 @@ type Report struct {
 	// Account is that of all GPUs. Accounts has the group that wasted most first.
 	Account
 	Accounts []*GroupAccount `json:"accounts,omitempty"`
-	// Jobs has the job that wasted most first.
+	// Jobs has the job that wasted most first, and the time that no job has last.
 	Jobs   []*Job   `json:"jobs,omitempty"`
 	Models []*Model `json:"models"`
 	// NoDriver lists the nodes whose exporter cannot use the driver.
 	NoDriver []string `json:"nodes_without_driver,omitempty"`
+	// Silent lists the nodes that cannot be scraped, and of which no GPU is known.
+	Silent []string `json:"nodes_not_scraped,omitempty"`
 
-	leftOut []string
+	leftOut  []string
+	noClocks bool
 }
 
 // Summary describes a set of GPUs of one model.

@@ -94,7 +94,7 @@ func (c *Client) histories(ctx context.Context, request Request, over v1.Range) 
 			if all[id] == nil {
 				all[id] = &history{labels: series.Metric}
 			}
-			all[id].columns = append(all[id].columns, column{readings[i], string(series.Metric["cause"] + series.Metric["state"]), values})
+			all[id].columns = append(all[id].columns, column{readings[i], string(series.Metric["cause"]), values})
 		}
 	}
 	targets, err := c.atEachStep(ctx, request, request.targetsQuery(over.Step), over)

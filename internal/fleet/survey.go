@@ -5,6 +5,7 @@ package fleet
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -20,8 +21,20 @@ type Survey struct {
 	Jobs []*JobUsage
 	// NoDriver lists the nodes whose exporter runs but cannot use the driver.
 	NoDriver []string
+	// Silent lists the nodes that cannot be scraped, and of which no GPU is known.
+	Silent []string
+	// Scraped is the part of the range that has scrapes. Accounted is the part that has a time account, and needs Request.Account.
+	Scraped, Accounted Coverage
+	// NoClocks is true if the range was too long for more than the time account.
+	NoClocks bool
 	// Warnings say what the survey had to leave out.
 	Warnings []string
+}
+
+func (s *Survey) leaveOutClocks(gpuHours, most float64) {
+	s.NoClocks = true
+	s.Warnings = append(s.Warnings, fmt.Sprintf(
+		"clocks are left out, because this covers %.0f GPU-hours: for them, narrow --selector or --range to at most %.0f", gpuHours, most))
 }
 
 // Usage is one GPU's range, over every target and index that served it.

@@ -12,8 +12,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/prometheus/common/model"
-
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
@@ -25,26 +23,32 @@ const minShownLoss = 0.001
 func (r *Report) WriteTable(w io.Writer) error {
 	var out bytes.Buffer
 	r.writeAccounts(&out)
-	if len(r.Jobs) > 0 {
-		r.writeJobs(&out)
-		if r.byJob() {
-			_, err := out.WriteTo(w)
-			return err
-		}
-		out.WriteString("\nBusy clocks while the job held each GPU.")
-	} else {
-		fmt.Fprintf(&out, "Busy clocks over %s.", r.period())
-	}
-	out.WriteString(" A score of 1 is typical; higher is slower.\n")
-	for _, m := range r.Models {
-		fmt.Fprintf(&out, "\n%s: %s\n", modelName(m.Name), m.headline())
-		if r.By != "" {
-			writeRows(&out, groupRows(m.Groups, r.By))
-		}
-		writeRows(&out, gpuRows(m.GPUs, r.By))
+	if !r.noClocks {
+		r.writeClocks(&out)
 	}
 	_, err := out.WriteTo(w)
 	return err
+}
+
+func (r *Report) writeClocks(out *bytes.Buffer) {
+	if len(r.Jobs) > 0 {
+		r.writeJobs(out)
+		if r.byJob() {
+			return
+		}
+		out.WriteString("\nBusy clocks while the job held each GPU.")
+	} else {
+		fmt.Fprintf(out, "Busy clocks over %s.", r.period(r.Scraped))
+	}
+	out.WriteString(" A score of 1 is typical; higher is slower.\n")
+	for _, m := range r.Models {
+		fmt.Fprintf(out, "\n%s: %s\n", modelName(m.Name), m.headline())
+		if r.By != "" {
+			writeRows(out, groupRows(m.Groups, r.By))
+		} else {
+			writeRows(out, gpuRows(m.GPUs))
+		}
+	}
 }
 
 // WriteTable writes the advice for a terminal.
@@ -52,15 +56,13 @@ func (a *Advice) WriteTable(w io.Writer) error {
 	var out bytes.Buffer
 	p := a.Pick
 	fmt.Fprintf(&out, "Busy clocks over %s. This is advice: nothing is reserved.\n\n%s: %s on %s, worst score %.3f, cost %.3f\n",
-		a.period(), modelName(p.Model), words.Count(len(p.GPUs), "GPU"), words.Count(len(p.Instances), "node"), p.WorstScore, p.Cost)
-	writeRows(&out, gpuRows(p.GPUs, ""))
+		a.period(a.Scraped), modelName(p.Model), words.Count(len(p.GPUs), "GPU"), words.Count(len(p.Instances), "node"), p.WorstScore, p.Cost)
+	writeRows(&out, gpuRows(p.GPUs))
 	_, err := out.WriteTo(w)
 	return err
 }
 
-func (h Header) period() string {
-	return fmt.Sprintf("the %s up to %s", model.Duration(h.span()), timeOrEmpty(h.Start.Add(h.span())))
-}
+func (h Header) end() time.Time { return h.Start.Add(h.span()) }
 
 func (h Header) span() time.Duration { return time.Duration(h.Seconds * float64(time.Second)) }
 
@@ -95,19 +97,13 @@ func groupRows(groups []*Group, by string) [][]string {
 	return rows
 }
 
-func gpuRows(gpus []*GPU, by string) [][]string {
+func gpuRows(gpus []*GPU) [][]string {
 	rows := [][]string{{"INSTANCE", "GPU", "VERDICT", "ACTION", "SCORE", "AMONG PEERS", "MHZ", "BUSY", "MAX °C", "MEAN W", "CLOCK LOST", "UUID"}}
 	for _, g := range gpus {
 		rows = append(rows, []string{
 			g.nodeName(), g.Index, g.verdictCell(), g.Action, fixed(g.Score, 3), g.amongPeers(), fixed(g.MHz, 0), percent(g.BusyShare, 0),
 			fixed(g.Celsius, 0), fixed(g.Watts, 0), losses(g.ClockLost), g.UUID,
 		})
-	}
-	if by != "" && by != "instance" && by != "gpu" {
-		rows[0] = slices.Insert(rows[0], 0, strings.ToUpper(by))
-		for i, g := range gpus {
-			rows[i+1] = slices.Insert(rows[i+1], 0, g.Group)
-		}
 	}
 	return rows
 }

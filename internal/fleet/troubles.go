@@ -33,6 +33,12 @@ type Trouble struct {
 // run is an unbroken time with a problem.
 type run struct{ from, until time.Time }
 
+// goesOnIn is true if next begins in the run, or at most gap after it, and does not end before it.
+func (r run) goesOnIn(next run, gap time.Duration) bool {
+	isLater := !next.from.Before(r.from) && !next.until.Before(r.until)
+	return isLater && next.from.Sub(r.until) <= gap
+}
+
 // joined sorts the runs, and makes one of those that are at most gap apart.
 func joined(runs []run, gap time.Duration) (whole []run) {
 	for _, r := range slices.SortedFunc(slices.Values(runs), func(a, b run) int { return a.from.Compare(b.from) }) {
@@ -66,11 +72,15 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 	}
 	conditions := request.series("condition_info", "severity", severityProblem)
 	xids := "gpupulse_xid_last_timestamp_seconds" + request.Selector.withoutInfo().and("xid", "=~", strings.Join(codes, "|")).String()
+	// An event that a crash followed was never scraped as a condition.
+	eventNames := strings.Join([]string{string(diagnosis.SeriousXid), string(diagnosis.UncorrectableECC), string(diagnosis.SwitchError)}, "|")
+	events := "gpupulse_incident_last_timestamp_seconds" + request.Selector.withoutInfo().and("condition", "=~", eventNames).String()
 	queries := func(step model.Duration) []string {
 		return []string{
 			// The plain series fills the steps that are shorter than the scrape interval.
 			fmt.Sprintf("max by (%s, condition) (max_over_time(%s[%s]) or %[2]s)", request.gpuLabels(), conditions, step),
 			fmt.Sprintf("max_over_time(%s[%s])", xids, step),
+			fmt.Sprintf("max_over_time(%s[%s])", events, step),
 		}
 	}
 	seen, raised := map[identity]map[string][]run{}, map[identity]map[string][]run{}
@@ -79,7 +89,7 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 			in[id] = map[string][]run{}
 		}
 		// Most points only prolong the latest run.
-		if runs := in[id][string(name)]; len(runs) > 0 && !r.from.Before(runs[len(runs)-1].from) && r.from.Sub(runs[len(runs)-1].until) <= gap {
+		if runs := in[id][string(name)]; len(runs) > 0 && runs[len(runs)-1].goesOnIn(r, gap) {
 			runs[len(runs)-1].until = r.until
 		} else {
 			in[id][string(name)] = append(runs, r)
@@ -99,10 +109,13 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 			}
 		}
 		for _, series := range answers[1] {
-			for _, point := range series.Values {
-				if at := time.UnixMilli(int64(1000 * point.Value)).UTC(); !at.Before(start) {
-					note(raised, request.identify(series.Metric), series.Metric["xid"], run{at, at}, sameXid)
-				}
+			for _, at := range timesSince(series, start) {
+				note(raised, request.identify(series.Metric), series.Metric["xid"], run{at, at}, sameXid)
+			}
+		}
+		for _, series := range answers[2] {
+			for _, at := range timesSince(series, start) {
+				note(seen, request.identify(series.Metric), series.Metric["condition"], run{at, at}, 0)
 			}
 		}
 	}
@@ -112,6 +125,17 @@ func (c *Client) readTroubles(ctx context.Context, request Request, gpus roster)
 		}
 	}
 	return nil
+}
+
+// timesSince returns the times that a series of timestamps has had as its value, from start on.
+func timesSince(series *model.SampleStream, start time.Time) []time.Time {
+	var times []time.Time
+	for _, point := range series.Values {
+		if at := time.UnixMilli(int64(1000 * point.Value)).UTC(); !at.Before(start) {
+			times = append(times, at)
+		}
+	}
+	return slices.CompactFunc(times, time.Time.Equal)
 }
 
 // slicesOfHistory covers the range in order: its last hour closely, and the rest by the minute.

@@ -5,7 +5,7 @@
   local groups = [
     // One group, so that a rack's alerts start and end together with those that they inhibit.
     { name: 'gpupulse-throttling', rules: (import 'throttling.libsonnet')(config) + (import 'spread.libsonnet')(config) },
-    { name: 'gpupulse-fleet', rules: (import 'fleet.libsonnet')(config) },
+    { name: 'gpupulse-fleet', rules: (import 'fleet.libsonnet')(config) + (import 'stalled.libsonnet')(config) },
     { name: 'gpupulse-health', rules: (import 'health.libsonnet')(config) },
     { name: 'gpupulse-conditions', rules: (import 'conditions.libsonnet')(config) },
     { name: 'gpupulse-exporter', rules: (import 'exporter.libsonnet')(config) },

@@ -103,15 +103,6 @@ function(config)
       action='Drain the node, and save the output of nvidia-bug-report.sh.',
     ),
     reported(
-      ['fabric_not_ready'],
-      'GPUFabricNotReady',
-      'critical',
-      '2m',
-      summary='A GPU is not a working part of its NVLink fabric.',
-      finding='%(theGPU)s has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start.',
-      action='Check the Fabric Manager and its log.',
-    ),
-    reported(
       ['vgpu_unlicensed'],
       'GPUVGPUUnlicensed',
       'warning',
@@ -138,16 +129,6 @@ function(config)
       summary='The InfoROM of a GPU is corrupt.',
       finding='%(theGPU)s cannot keep its record of memory errors.',
       action='Ask its vendor to restore the InfoROM.',
-      notice=true,
-    ),
-    reported(
-      ['stalled'],
-      'GPUStalled',
-      'warning',
-      '10m',
-      summary='The job on a GPU seems to hang.',
-      finding='%(theGPU)s is fully utilised, but draws little power and moves no data.',
-      action='See whether the job still makes progress, and which of its ranks differs.',
       notice=true,
     ),
     reported(

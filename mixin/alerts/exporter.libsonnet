@@ -4,10 +4,11 @@ function(config)
   local alert = (import '../lib/alert.libsonnet')(config);
 
   [
+    // A large node can take a quarter of an hour to reboot.
     alert(
       'GPUExporterDown',
       'warning',
-      '10m',
+      '20m',
       expr=|||
         max by (%(node)s) (up{%(targets)s}) == 0
       |||,
@@ -20,7 +21,7 @@ function(config)
     alert(
       'GPUNodeGone',
       'warning',
-      '10m',
+      '20m',
       expr=|||
         group by (%(node)s) (last_over_time(up{%(targets)s}[%(nodeLookback)s]))
         unless on (%(name)s) up{%(targets)s}
@@ -30,6 +31,19 @@ function(config)
       summary='A GPU node is no longer a scrape target.',
       finding='%(theNode)s has left service discovery or stopped sending data, so its GPUs are not watched.',
       action='Find out whether it was removed on purpose, and which alerts it had before.',
+    ),
+    // The cause is usually the same on all nodes, so a cluster has one alert.
+    alert(
+      'GPUMonitoringIncomplete',
+      'warning',
+      '15m',
+      expr=|||
+        count by (%(fleet)s) (group by (%(node)s) (%(kernelLog)s == 0 or %(saved)s == 0))
+      |||,
+      more={ kernelLog: q.raw('kernel_log_up'), saved: q.raw('state_saved') },
+      summary='Some GPU exporters cannot see every fault, or cannot remember faults.',
+      finding='Nodes whose exporter cannot read the kernel log or cannot save its state: %(number)s.',
+      action='Read the log of one such exporter, which names the error.',
     ),
     // When the driver budget lengthens the interval, there are fewer samples but no missed ticks.
     alert(

@@ -27,16 +27,17 @@ function(config)
       finding='%(theGPU)s does not answer.',
       action='Drain the node, and look for an Xid in its kernel log.',
     ),
+    // The exporter holds the condition of a GPU that comes and goes, also while it answers.
     reported(
       ['no_answer'],
       'GPUDown',
       'warning',
-      '10m',
+      '5m',
       grade=|||
         %(holds)s
-        and on (%(slot)s) changes(%(up)s[10m]) > 2
+        and on (%(slot)s) (max_over_time(%(up)s[3m]) == 1 and ignoring (condition, severity, action) %(reported)s)
       |||,
-      more={ up: q.raw('gpu_up') },
+      more={ up: q.raw('gpu_up'), reported: q.raw('condition_info', 'condition="no_answer"') },
       summary='A GPU keeps failing to answer for a time.',
       finding='%(theGPU)s has stopped answering and come back several times.',
       action='Drain the node, and look for an Xid in its kernel log.',
@@ -45,23 +46,48 @@ function(config)
       'GPUMissing',
       'critical',
       '1m',
-      expr=|||
-        node:gpupulse_gpus_missing:last > 0
-      |||,
+      expr=q.confirmed('node:gpupulse_gpus_missing:last > 0', 'GPUMissing', q.node, q.raw('driver_up') + ' == 1'),
       summary='A node has fewer GPUs than it should have.',
       finding='%(theNode)s lacks %(number)s of the GPUs that it should have.',
       action='Compare nvidia-smi -L with lspci on the node.',
     ),
+    // After a boot, the driver can take some minutes to load.
     alert(
       'GPUDriverDown',
       'critical',
-      '1m',
-      expr=|||
-        node:gpupulse_driver_up:last == 0
-      |||,
+      '5m',
+      expr=q.confirmed('node:gpupulse_driver_up:last == 0', 'GPUDriverDown', q.node, q.raw('driver_up')),
       summary='The NVIDIA driver of a node does not answer.',
       finding='The exporter on %(theNode)s cannot reach the NVIDIA driver, so none of its GPUs is watched.',
       action='Read the log of the exporter, which names the error and its remedy.',
+    ),
+    reported(
+      ['fabric_not_ready'],
+      'GPUFabricNotReady',
+      'critical',
+      '2m',
+      summary='A GPU is not a working part of its NVLink fabric.',
+      finding='%(theGPU)s has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start.',
+      action='Check the Fabric Manager and its log.',
+    ),
+    // A bad rollout. This alert follows those that it stands for in their group, so it starts together with the first of them.
+    alert(
+      'GPUManyNodesFailing',
+      'critical',
+      null,
+      expr=|||
+        count by (%(fault)s) (group by (%(node)s, fault) (%(raised)s)) >= %(manyNodes)s
+        and group by (%(fault)s) (%(firing)s)
+      |||,
+      more={
+        local alerts(more) = q.copyLabels(q.select('ALERTS', ['alertname=~"GPUDriverDown|GPUFabricNotReady"', more]), { fault: 'alertname' }),
+        fault: q.list([q.fleet, 'fault']),
+        raised: alerts(''),
+        firing: alerts('alertstate="firing"'),
+      },
+      summary='The driver or the NVLink fabric has failed on many nodes at once.',
+      finding='%(number)s nodes have the fault {{ $labels.fault }}.',
+      action='Stop any rollout of the driver or the Fabric Manager, and look at one of the nodes.',
     ),
     // The codes are those of the latest fault, which can raise several. They only label the alert.
     reported(
@@ -71,12 +97,11 @@ function(config)
       null,
       grade=|||
         group by (%(key)s, xid) (%(raised)s > on (%(key)s) group_left () max by (%(key)s) (%(raised)s) - 60)
-        * on (%(key)s) group_left (%(place)s) %(one)s
+        * on (%(key)s) group_left (%(place)s) topk by (%(key)s) (1, %(holds)s)
         or on (%(key)s) %(holds)s
       |||,
       more={
         raised: 'max_over_time(%s[%s])' % [q.raw('xid_last_timestamp_seconds', 'xid=~"%s"' % std.join('|', seriousXids)), config.nodeLookback],
-        one: q.onePerGPU(q.condition(['serious_xid'])),
       },
       summary='A GPU has reported an Xid error that points at hardware or firmware.',
       finding='%(theGPU)s has reported a serious Xid{{ with $labels.xid }}: {{ . }}{{ end }}.',

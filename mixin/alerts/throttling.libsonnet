@@ -81,7 +81,8 @@ function(config)
       notice=true,
     ),
 
-    hardware('warning', '5m', '%(holds)s', 'A power brake or a hardware slowdown is cutting the clock of a GPU.', 'Look for power supply events in the BMC log.'),
+    // One second of either is a fault of the power supply or the cooling, so the ticket has no wait.
+    hardware('warning', null, '%(holds)s', 'A power brake or a hardware slowdown is cutting the clock of a GPU.', 'Look for power supply events in the BMC log.'),
     hardware('critical', null, |||
       %(holds)s
       and on (%(key)s, cause) (rate(%(throttled)s[5m]) >= %(hardwareShareCritical)s or %(wasSoUntilItFailed)s)

@@ -1,54 +1,51 @@
-// Tables of where the time went, for the fleet dashboard.
+// Tables of where the time went, for the fleet dashboard. They read the same sums as `fleet`.
 local p = import '../lib/panels.libsonnet';
 local states = import '../lib/states.libsonnet';
 
-// hours integrates GPUs over the time range. targets and ofModel filter the exporter's own series.
-function(q, hours, targets, ofModel)
+// chosen selects a recorded series by the dashboard's filters, and targets the exporter's own series.
+function(q, chosen, targets)
   local wasted = std.join('|', [state.name for state in states if 'wasted' in state]);
+  // The hours of the time range that were booked for the states that match.
+  local booked(level, matching) = 'sum_over_time(%s[$__range]) / 3600' % chosen(level + ':gpupulse_time_seconds:increase1m', 'state=~"%s"' % matching);
 
-  // gpus gives the GPUs' worth of time in the states that match, for each row.
-  local table(title, description, labels, gpus, more=[]) = p.table(
-    title,
-    description + ' Wasted is the time that was neither work, nor lost by design, nor unknown. The states are shares of all hours.',
-    labels,
-    local all = hours(gpus('.+'));
-    [
-      p.column('Wasted', 'suffix: h', '%s or 0 * %s' % [hours(gpus(wasted)), all], { decimals: 1 }),
-      p.column('Its cost', 'currencyUSD', '$price * (%s or 0 * %s)' % [hours(gpus(wasted)), all], { decimals: 2 }),
-      p.column('Hours', 'suffix: h', all, { decimals: 1 }),
-    ] + [
-      p.column(state.title, 'percentunit', '(%s or 0 * %s) / (%s > 0)' % [hours(gpus(state.name)), all, all], { decimals: 0 })
-      for state in states
-    ] + more,
-  ) { interval: '1m', maxDataPoints: 100 };
+  // named adds to each series of hours the label of its row, if that is missing.
+  local table(title, description, labels, named=function(hours) hours, more=[]) =
+    local hours(matching) = 'sum by (%s) (%s)' % [q.list([label.label for label in labels]), named(booked('rack_holder_state', matching))];
+    local all = hours('.+');
+    p.table(
+      title,
+      description + ' Wasted is the time that was neither work, nor lost by design, nor unknown. The states are shares of all hours.',
+      labels,
+      [
+        p.column('Wasted', 'suffix: h', '%s or 0 * %s' % [hours(wasted), all], { decimals: 1 }),
+        p.column('Its cost', 'currencyUSD', '$price * (%s or 0 * %s)' % [hours(wasted), all], { decimals: 2 }),
+        p.column('Hours', 'suffix: h', all, { decimals: 1 }),
+      ] + [
+        p.column(state.title, 'percentunit', '(%s or 0 * %s) / (%s > 0)' % [hours(state.name), all, all], { decimals: 0 })
+        for state in states
+      ] + more,
+    ) { interval: '1m', maxDataPoints: 100 };
 
-  local perGPU(rates) = 'max by (%s) (%s)' % [q.key, rates];
-  local rate(name, more='') = 'rate(%s[$__rate_interval])' % q.raw(name, q.list([targets, more]));
-  local holders(label) = 'group by (%s, %s) (%s%s)' % [q.key, label, q.raw('workload_memory_bytes', q.list([targets, label + '!=""'])), ofModel];
-  // Without honor_labels, the plain label names the namespace of kube-state-metrics itself.
-  local pods = 'topk by (pod_uid) (1, group by (pod_uid, namespace) (%s))' % q.copyLabels(
-    'label_replace(kube_pod_info, "namespace", "$1", "exported_namespace", "(.+)")',
-    { pod_uid: 'uid' },
-  );
-  local ofHolders(title, label, held) =
-    local total(rates) = 'sum by (%s) (%s * on (%s) group_left () %s)' % [q.list([q.fleet, label.label]), held, q.key, perGPU(rates)];
+  local ofHolders(title, label) =
+    local name = label.label;
+    local held = 'group by (%s, %s) (%s)' % [q.key, name, chosen('gpu_holder:gpupulse_holder:present', name + '!=""')];
+    local tensor = 'rate(%s[$__rate_interval])' % q.raw('tensor_cycles_total', targets);
+    local total(rates) = 'sum_over_time(sum by (%s) (%s * on (%s) group_left () max by (%s) (%s))[$__range:$__interval])' % [q.list([q.fleet, name]), held, q.key, q.key, rates];
     table(
       title,
-      "The time of the GPUs on which it had a process. A shared GPU counts in full for each holder. It needs the exporter's workloads collector.",
+      'The time of the GPUs that it held. Holders that share a GPU share its time. The row (none) has the time that no %s held.' % std.asciiLower(label.title),
       [label] + if q.fleet == '' then [] else [{ label: q.fleet, title: 'Cluster' }],
-      function(matching) total('sum without (state) (%s)' % rate('time_seconds_total', 'state=~"%s"' % matching)),
-      [p.column('Peak FLOP/s', 'percentunit', '(%s) / (%s > 0)' % [
-        hours(total('%s / %s' % [rate('tensor_cycles_total'), q.raw('sm_clock_reference_hertz', targets)])),
-        hours(total('0 * %s + 1' % rate('tensor_cycles_total'))),
+      function(hours) 'label_replace(%s, "%s", "(none)", "%s", "")' % [hours, name, name],
+      [p.column('Peak FLOP/s', 'percentunit', '%s / %s' % [
+        total('%s / %s' % [tensor, q.raw('sm_clock_reference_hertz', targets)]),
+        total('0 * %s + 1' % tensor),
       ], { decimals: 0 })],
     );
 
   {
+    wasted:: wasted,
+    booked:: booked,
     table:: table,
-    jobs:: ofHolders('Time by Slurm job', { label: 'slurm_job', title: 'Job' }, holders('slurm_job')),
-    namespaces:: ofHolders(
-      'Time by namespace',
-      { label: 'namespace', title: 'Namespace' },
-      'group by (%s, namespace) (%s * on (pod_uid) group_left (namespace) %s)' % [q.key, holders('pod_uid'), pods],
-    ),
+    jobs:: ofHolders('Time by Slurm job', { label: 'slurm_job', title: 'Job' }),
+    namespaces:: ofHolders('Time by namespace', { label: 'namespace', title: 'Namespace' }),
   }

@@ -27,17 +27,20 @@ function(config)
   local info = 'gpu:gpupulse_gpu_info:current';
   local lost = chosen('gpu_cause:gpupulse_clock_lost_seconds:rate5m');
   local clockKnown = chosen('gpu:gpupulse_sm_clock_observed_busy_seconds:rate5m');
-  local time(states) = chosen('gpu_state:gpupulse_time_seconds:rate5m', 'state=~"%s"' % states);
-  local lostToFaults = time('slowed_by_fault|down');
+  // The mean of the whole step, so that a long range hides no short fault.
+  local meanGPUs(states) = 'sum_over_time(%s[$__interval]) / scalar(max(sum_over_time(%s[$__interval])))' % [
+    chosen('rack_holder_state:gpupulse_time_seconds:increase1m', 'state=~"%s"' % states),
+    inCluster('fleet:gpupulse_accounted_seconds:increase1m'),
+  ];
+  local faults = 'slowed_by_fault|down';
   local clock = chosen('gpu_peers:gpupulse_sm_busy_clock_hertz:mean5m', 'peers="all"');
   local lostShare(labels) = 'sum by (%s) (%s) / (sum by (%s) (%s and ignoring (cause) %s) > 0)' % [labels, lost, labels, clockKnown, lost];
 
-  // Integrates GPUs over the time range. A step without data adds nothing.
-  local hours(gpus) = 'sum_over_time((%s)[$__range:$__interval]) * $__interval_ms / 3600000' % gpus;
+  local account = (import 'account.libsonnet')(q, chosen, targets);
   local integrated = { interval: '1m', maxDataPoints: 300 };
-  local total(gpus) = '(%s or 0 * count(%s))' % [hours('sum(%s)' % gpus), chosen(info)];
-  local hoursWasted = total(time(std.join('|', [state.name for state in states if 'wasted' in state])));
-  local hoursLostToFaults = total(lostToFaults);
+  local total(matching) = '(sum(%s) or 0 * count(%s))' % [account.booked('rack_holder_state', matching), chosen(info)];
+  local hoursWasted = total(account.wasted);
+  local hoursLostToFaults = total(faults);
 
   local money = { unit: 'currencyUSD', decimals: 2 };
 
@@ -57,7 +60,7 @@ function(config)
   local verdicts = (import 'verdicts.libsonnet')(q, targets, q.slot, q.node);
   local health = (import 'health.libsonnet')(q, targets, nodeAndGPU + place, ofModel);
 
-  local totals = [
+  local counts = [
     p.stat('GPUs', 'GPUs that an exporter serves, including those that are down.', 'none', 'count(group by (uuid) (%s))' % chosen(info)),
     p.stat(
       'Need action',
@@ -65,6 +68,8 @@ function(config)
       'none',
       'count(group by (%s) (%s%s or %s)) or 0 * count(%s)' % [q.slot, verdicts.needAction, ofModel, verdicts.silentNodes, models],
     ) + p.redFrom(1),
+  ];
+  local costs = [
     p.stat(
       'GPU-hours lost to faults',
       'The work that faults took, beyond what each GPU loses anyway, and the time in which a GPU or its node was down. A repair would win this back.',
@@ -80,9 +85,15 @@ function(config)
     ) + integrated + p.decimals(1),
     p.stat('Cost of waste', 'GPU-hours wasted, at the price above.', money.unit, hoursWasted + ' * $price') + integrated + p.decimals(money.decimals),
   ];
+  local covered = p.stat(
+    'Range covered',
+    'The share of the time range for which the rules have booked time. Hours and costs leave out the rest.',
+    'percentunit',
+    'clamp_max(max(sum_over_time(%s[$__range])) / $__range_s, 1)' % inCluster('fleet:gpupulse_accounted_seconds:increase1m'),
+  ) + p.decimals(0);
 
   local lossNow = lostShare(q.slot);
-  local hoursByGPU = hours('sum by (%s) (%s)' % [q.slot, lostToFaults]);
+  local hoursByGPU = 'sum by (%s) (%s)' % [q.slot, account.booked('gpu_holder_state', faults)];
   local listed = ' and on (%s) (%s or %s)' % [q.slot, verdicts.needAction, verdicts.capped];
   // A node's row has the hours of the GPUs that it does not serve.
   local hoursOfRow = '(%s%s or sum by (%s) (%s and on (%s) gpu:gpupulse_gpu_absent:info) and on (%s) (%s))' % [
@@ -113,12 +124,13 @@ function(config)
     ],
   ) + integrated;
 
+  local clockHours = 'sum_over_time(sum by (%s) (avg_over_time(%s[$__interval]))[$__range:$__interval]) * $__interval_ms / 3600000' % [q.key, lost];
   local everyGPU = p.table(
     'Clock lost by GPU',
     'Sorted by GPU-hours of clock lost in the time range. The other figures cover its last 5 minutes.',
     nodeAndGPU + [model, serial] + place,
     [
-      p.column('Hours lost', 'suffix: h', '%s * %s' % [hours('sum by (%s) (%s)' % [q.key, lost]), q.withPlace], { decimals: 2 }),
+      p.column('Hours lost', 'suffix: h', '%s * %s' % [clockHours, q.withPlace], { decimals: 2 }),
       p.column('Clock lost', 'percentunit', lostShare(q.gpu), { decimals: 1 }),
       p.column('Work lost to faults', 'percentunit', perGPU('max', chosen('gpu:gpupulse_work_lost_to_faults:ratio_rate5m')), { decimals: 1 }),
       p.column('Busy', 'percentunit', perGPU('max', chosen('gpu:gpupulse_busy:ratio_rate5m')), { decimals: 0 }),
@@ -151,13 +163,9 @@ function(config)
     'Where the time goes, in GPUs',
     'The time account of all GPUs. One whose node cannot be scraped counts as down.',
     'none',
-    [p.query('sum by (state) (%s)' % time('.+'), '{{state}}')],
-  ) + p.stacked + p.fromZero + p.colors({ [state.name]: state.color for state in states });
-  local account = (import 'account.libsonnet')(q, hours, targets, ofModel);
-  local accountBy(title, labels) = account.table(title, 'A GPU whose node cannot be scraped counts as down.', labels, function(matching) 'sum by (%s) (%s)' % [
-    q.list([label.label for label in labels]),
-    time(matching),
-  ]);
+    [p.query('sum by (state) (%s)' % meanGPUs('.+'), '{{state}}')],
+  ) + integrated + p.stacked + p.fromZero + p.colors({ [state.name]: state.color for state in states });
+  local accountBy(title, labels) = account.table(title, 'A GPU whose node cannot be scraped counts as down.', labels);
   local clusters = [label for label in place if label.label == config.clusterLabel];
 
   local byNode = p.timeseries(
@@ -203,14 +211,14 @@ function(config)
         'Capacity lost to faults in GPUs, by rack',
         "How many GPUs' worth of work faults and outages take. If only one rack rises, check its cooling and its power supply.",
         'none',
-        [p.query('sum by (%s) (%s)' % [q.rack, lostToFaults], rackLegend)],
-      ) + p.upTo(0.1) + p.colorByName,
+        [p.query('sum by (%s) (%s)' % [q.rack, meanGPUs(faults)], rackLegend)],
+      ) + integrated + p.upTo(0.1) + p.colorByName,
     ])]),
   ];
 
   local hurt(title, level, labels) =
     local by = q.list([label.label for label in labels]);
-    local total(metric) = hours('sum by (%s) (%s)' % [by, inCluster(metric)]);
+    local total(metric) = 'sum_over_time(sum by (%s) (%s)[$__range:1m]) / 60' % [by, inCluster(metric)];
     local jobLost = total(level + '_cause:gpupulse_clock_lost_seconds:irate');
     p.table(
       title,
@@ -244,7 +252,8 @@ function(config)
       for index in std.range(0, std.length(filters) - 1)
     ] + [d.textbox('price', 'Dollars per GPU-hour', '%g' % config.gpuHourPrice)],
     lines=[
-      d.line(3, totals),
+      d.line(3, counts + [covered]),
+      d.line(3, costs),
       d.line(11, [attention]),
       d.line(8, [byState, byCause]),
       d.line(4, [accountBy('Time of the fleet', clusters)]),

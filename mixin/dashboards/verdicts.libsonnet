@@ -32,11 +32,7 @@ function(q, scope, gpu, node)
     'group by (%s, condition) (%s)' % [gpu, raw('condition_info', 'condition="%s"' % name)]
     for name in ['stalled', 'starved', 'power_capped']
   ]);
-  local missing = q.format('(max by (%(node)s) (%(expected)s) or max by (%(node)s) (max_over_time(%(gpus)s[%(gpuCountLookback)s]))) > max by (%(node)s) (%(gpus)s) and max by (%(node)s) (%(driver)s) == 1', {
-    expected: raw('gpus_expected'),
-    gpus: raw('gpus'),
-    driver: raw('driver_up'),
-  });
+  local missing = q.format('node:gpupulse_gpus_missing:last > 0 and on (%(node)s) %(driver)s == 1', { driver: raw('driver_up') });
   local noCause = raw('verdict_info');
   // A GPU whose verdict is dropped by a relabelling must not look healthy.
   local noVerdict = 'group by (%s) (%s unless on (%s) %s)' % [gpu, raw('gpu_info'), gpu, raw('verdict_info')];

@@ -1,7 +1,8 @@
 // An Alertmanager configuration in which one fault pages once.
 function(config)
   local present(labels) = [label for label in labels if label != ''];
-  local rack = present([config.clusterLabel, config.rackLabel]);
+  local cluster = present([config.clusterLabel]);
+  local rack = cluster + present([config.rackLabel]);
   local node = rack + [config.nodeLabel];
   local gpu = node + ['uuid'];
 
@@ -19,19 +20,28 @@ function(config)
 
   // Throttling is grouped by rack, so that the first hot node and the rack alert
   // that follows it are one incident. The wait lets other nodes catch up.
-  local byRack = if config.rackLabel == '' then [] else [
-    { matchers: ['cause!=""', config.rackLabel + '!=""'], group_by: rack + ['cause'], group_wait: '2m' },
+  local throttlingByRack = if config.rackLabel == '' then [] else [
+    { matchers: ['cause!=""', config.rackLabel + '!=""'], group_by: rack + ['cause'], group_wait: '2m', group_interval: '5m' },
+  ];
+  // One rollout, setting or outage raises these on many nodes.
+  local shared = ['DriverDown', 'FabricNotReady', 'ExporterDown', 'NodeGone', 'PowerLimitLowered', 'VGPUUnlicensed', 'SamplerMissingTicks', 'WindowShorterThanScrapeInterval'];
+  local routes = throttlingByRack + [
+    { matchers: ['cause!=""'], group_by: node + ['cause'], group_interval: '5m' },
+    { matchers: named(shared), group_by: cluster + ['alertname'] },
+    { matchers: named(['ManyNodesFailing']), group_by: cluster + ['fault'] },
+    { matchers: named(['Stalled']), group_by: node + ['slurm_job', 'namespace', 'pod_group'] },
   ];
 
   {
     route: {
       receiver: 'discard',
       routes: [
-        { matchers: named(['.+']) + severity.matchers, receiver: severity.receiver, group_by: node, routes: byRack }
-        + { group_wait: '30s', group_interval: '5m', repeat_interval: severity.repeat }
+        { matchers: named(['.+']) + severity.matchers, receiver: severity.receiver, group_by: node, routes: routes }
+        + { group_wait: '30s', group_interval: severity.next, repeat_interval: severity.repeat }
+        // next is how long a second fault waits on a node that has had a notification.
         for severity in [
-          { matchers: critical, receiver: 'page', repeat: '12h' },
-          { matchers: warning, receiver: 'ticket', repeat: '24h' },
+          { matchers: critical, receiver: 'page', next: '1m', repeat: '12h' },
+          { matchers: warning, receiver: 'ticket', next: '5m', repeat: '24h' },
         ]
       ],
     },
@@ -50,6 +60,8 @@ function(config)
       inhibit(named(['UncorrectableECC']), named(['RecoveryPending', 'RowRemapPending']), gpu),
       inhibit(named(['SwitchError', 'FabricNotReady']), named(['NVLinkDown']), node),
       inhibit(named(['DriverDown']), named(['Unreadable']), node),
+      inhibit(named(['ManyNodesFailing']) + ['fault="GPUDriverDown"'], named(['DriverDown']), cluster),
+      inhibit(named(['ManyNodesFailing']) + ['fault="GPUFabricNotReady"'], named(['FabricNotReady']), cluster),
       inhibit(named(['Down']) + critical, named(['Down']) + warning, gpu),
     ],
   }

@@ -20,6 +20,7 @@ function(config) {
   place: q.list([config.rackLabel, config.nodeLabel, 'gpu', 'model', 'serial']),
   gpu: q.list([q.key, q.place]),
   slot: q.list([q.node, 'gpu', 'uuid']),
+  holder: 'slurm_job, namespace, pod, pod_uid',
 
   faults: 'cause=~"thermal|power_brake|hw_slowdown"',
 
@@ -34,6 +35,13 @@ function(config) {
     'gpu_condition:gpupulse_condition_info:last',
     ['condition=~"%s"' % std.join('|', names), if notice then '' else 'severity!="notice"'],
   ),
+
+  // The conditions that are events. A reboot or a reset ends them, but the fault has still happened.
+  events:: ['serious_xid', 'uncorrectable_ecc', 'switch_error'],
+
+  // What was last reported keeps an alert firing while its source is silent, but cannot fill the alert's wait.
+  // Otherwise whatever a node said while it shut down would page during its reboot.
+  confirmed(expr, alert, labels, source):: '(%s and on (%s) (%s or ALERTS{alertname="%s", alertstate="firing"}))' % [expr, labels, source, alert],
 
   // The rate in the latest scrape interval. The "and" drops a target as soon as it is gone.
   latestRate(counter):: 'irate(%s[5m]) and %s' % [counter, counter],
@@ -50,6 +58,6 @@ function(config) {
   format(template, more={})::
     local text(value) = if std.isNumber(value) then '%g' % value else value;
     local values = config + q + more;
-    template % { [name]: text(values[name]) for name in std.objectFields(values) },
+    template % { [name]: text(values[name]) for name in std.objectFieldsAll(values) },
   record(name, template, more={}):: { record: name, expr: q.format(template, more) },
 }

@@ -8,7 +8,7 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalthrottling"
           summary: "A GPU is losing clock to heat."
         expr: |
-          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[2m]), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[2m]), "cause", "thermal", "condition", "(.*)")))
+          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)")))
           unless on (cluster, uuid) gpu:gpupulse_busy:ratio_rate5m < 0.05
         for: "10m"
         labels:
@@ -20,7 +20,7 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalthrottling"
           summary: "A GPU is losing clock to heat."
         expr: |
-          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[2m]), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[2m]), "cause", "thermal", "condition", "(.*)")))
+          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)")))
           and on (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m >= 0.2 or (ALERTS{alertname="GPUThermalThrottling", severity="critical", alertstate="firing"} unless on (cluster, uuid) gpupulse_gpu_up == 1))
         for: "5m"
         labels:
@@ -32,7 +32,7 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuoverheated"
           summary: "A GPU is so hot that it is slowed down, even with little or no load."
         expr: |
-          group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[2m]))
+          group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUOverheated", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))
           and on (cluster, uuid) gpu:gpupulse_busy:ratio_rate5m < 0.05
         for: "10m"
         labels:
@@ -44,7 +44,7 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalbursts"
           summary: "Heat keeps cutting the clock of a GPU for fractions of a second."
         expr: |
-          group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal"}[2m]), "cause", "thermal", "condition", "(.*)"))
+          group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalBursts", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)"))
           and on (cluster, uuid) (60 * rate(gpupulse_throttle_episodes_total{cause="thermal"}[5m]) >= 3 and rate(gpupulse_throttled_seconds_total{cause="thermal"}[5m]) < rate(gpupulse_throttle_episodes_total{cause="thermal"}[5m]))
         for: "15m"
         labels:
@@ -55,7 +55,7 @@ groups:
           description: "A little more heat will slow GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} down. Check the inlet temperature and the fans."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalmarginlow"
           summary: "A loaded GPU is at or near its maximum operating temperature."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"running_hot\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"running_hot\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"running_hot\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUThermalMarginLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "15m"
         labels:
           severity: "warning"
@@ -65,8 +65,7 @@ groups:
           description: "The clock of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is cut by {{ $labels.cause }}.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Look for power supply events in the BMC log."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuhardwareslowdown"
           summary: "A power brake or a hardware slowdown is cutting the clock of a GPU."
-        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}[2m]), \"cause\", \"$1\", \"condition\", \"(.*)\")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}[2m]), \"cause\", \"$1\", \"condition\", \"(.*)\")))"
-        for: "5m"
+        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}, \"cause\", \"$1\", \"condition\", \"(.*)\")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}, \"cause\", \"$1\", \"condition\", \"(.*)\")))"
         labels:
           severity: "warning"
       - alert: "GPUHardwareSlowdown"
@@ -86,7 +85,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} runs far below its reference clock.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Look for locked or application clocks with nvidia-smi -q -d CLOCK,PERFORMANCE."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuclocklow"
           summary: "A loaded GPU runs far below its reference clock, and neither heat nor its power limit explains it."
-        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[2m])) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[2m])))"
+        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)))"
         for: "15m"
         labels:
           severity: "warning"
@@ -96,7 +95,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is held back by a lowered power limit.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Find out whether that is intended; nvidia-smi -q -d POWER shows both limits."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupowerlimitlowered"
           summary: "A power limit that is set below its default holds a GPU back."
-        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[2m])) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[2m])))"
+        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerLimitLowered\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerLimitLowered\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)))"
         for: "15m"
         labels:
           severity: "warning"
@@ -162,6 +161,18 @@ groups:
         for: "30m"
         labels:
           severity: "info"
+      - alert: "GPUStalled"
+        annotations:
+          conditions: "stalled"
+          description: "{{ if $labels.gpu }}GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is fully utilised, but draws little power and moves no data.{{ else }}{{ with $labels.slurm_job }}Slurm job {{ . }}{{ else }}{{ $labels.namespace }}/{{ $labels.pod_group }}{{ end }} seems to hang on {{ $value | printf \"%.0f\" }} of its GPUs.{{ $job := printf `gpu_holder:gpupulse_holder:present{cluster=%q, slurm_job=%q, namespace=%q, pod_group=%q}` $labels.cluster $labels.slurm_job $labels.namespace $labels.pod_group }}{{ $stalled := printf `(%s and on (cluster, uuid) gpu_condition:gpupulse_condition_info:last{condition=~\"stalled\"})` $job }}{{ $others := printf `(%s unless on (cluster, uuid) gpu_condition:gpupulse_condition_info:last{condition=~\"stalled\"})` $job }}{{ range printf `topk(3, %[2]s and on () count(%[2]s) <= count(%[1]s) or %[1]s and on () count(%[1]s) < count(%[2]s))` $stalled $others | query }} GPU {{ .Labels.gpu }} of {{ .Labels.instance }} differs from the rest of the job.{{ end }}{{ end }} See whether the job still makes progress."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpustalled"
+          summary: "The job on a GPU seems to hang."
+        expr: |
+          count by (cluster, slurm_job, namespace, pod_group) ((gpu_holder:gpupulse_holder:present{slurm_job!=""} or gpu_holder:gpupulse_holder:present{pod!=""}) and on (cluster, uuid) group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"stalled"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"stalled"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUStalled", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)))
+          or group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"stalled"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"stalled"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUStalled", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} or gpu_holder:gpupulse_holder:present{pod!=""})
+        for: "10m"
+        labels:
+          severity: "warning"
   - name: "gpupulse-health"
     rules:
       - alert: "GPUDown"
@@ -171,11 +182,11 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpudown"
           summary: "A GPU has stopped answering."
         expr: |
-          group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[2m]))
+          group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))
           unless on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up == 1
           unless on (cluster, uuid) gpupulse_gpu_up{uuid!=""} == 1
           unless on (cluster, rack, instance, gpu, uuid) (
-            group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[2m]))
+            group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))
             and on (cluster, rack, instance) node:gpupulse_driver_up:last == 0
             unless on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", severity="critical", alertstate="firing"}
           )
@@ -189,9 +200,9 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpudown"
           summary: "A GPU keeps failing to answer for a time."
         expr: |
-          group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[2m]))
-          and on (cluster, rack, instance, gpu, uuid) changes(gpupulse_gpu_up[10m]) > 2
-        for: "10m"
+          group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))
+          and on (cluster, rack, instance, gpu, uuid) (max_over_time(gpupulse_gpu_up[3m]) == 1 and ignoring (condition, severity, action) gpupulse_condition_info{condition="no_answer"})
+        for: "5m"
         labels:
           severity: "warning"
       - alert: "GPUMissing"
@@ -199,8 +210,7 @@ groups:
           description: "{{ $labels.instance }} lacks {{ $value | printf \"%.0f\" }} of the GPUs that it should have. Compare nvidia-smi -L with lspci on the node."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumissing"
           summary: "A node has fewer GPUs than it should have."
-        expr: |
-          node:gpupulse_gpus_missing:last > 0
+        expr: "(node:gpupulse_gpus_missing:last > 0 and on (cluster, rack, instance) (gpupulse_driver_up == 1 or ALERTS{alertname=\"GPUMissing\", alertstate=\"firing\"}))"
         for: "1m"
         labels:
           severity: "critical"
@@ -209,9 +219,28 @@ groups:
           description: "The exporter on {{ $labels.instance }} cannot reach the NVIDIA driver, so none of its GPUs is watched. Read the log of the exporter, which names the error and its remedy."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpudriverdown"
           summary: "The NVIDIA driver of a node does not answer."
+        expr: "(node:gpupulse_driver_up:last == 0 and on (cluster, rack, instance) (gpupulse_driver_up or ALERTS{alertname=\"GPUDriverDown\", alertstate=\"firing\"}))"
+        for: "5m"
+        labels:
+          severity: "critical"
+      - alert: "GPUFabricNotReady"
+        annotations:
+          conditions: "fabric_not_ready"
+          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start. Check the Fabric Manager and its log."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpufabricnotready"
+          summary: "A GPU is not a working part of its NVLink fabric."
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"fabric_not_ready\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"fabric_not_ready\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUFabricNotReady\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        for: "2m"
+        labels:
+          severity: "critical"
+      - alert: "GPUManyNodesFailing"
+        annotations:
+          description: "{{ $value | printf \"%.0f\" }} nodes have the fault {{ $labels.fault }}. Stop any rollout of the driver or the Fabric Manager, and look at one of the nodes."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumanynodesfailing"
+          summary: "The driver or the NVLink fabric has failed on many nodes at once."
         expr: |
-          node:gpupulse_driver_up:last == 0
-        for: "1m"
+          count by (cluster, fault) (group by (cluster, rack, instance, fault) (label_replace(ALERTS{alertname=~"GPUDriverDown|GPUFabricNotReady"}, "fault", "$1", "alertname", "(.*)"))) >= 4
+          and group by (cluster, fault) (label_replace(ALERTS{alertname=~"GPUDriverDown|GPUFabricNotReady", alertstate="firing"}, "fault", "$1", "alertname", "(.*)"))
         labels:
           severity: "critical"
       - alert: "GPUSeriousXid"
@@ -222,8 +251,8 @@ groups:
           summary: "A GPU has reported an Xid error that points at hardware or firmware."
         expr: |
           group by (cluster, uuid, xid) (max_over_time(gpupulse_xid_last_timestamp_seconds{xid=~"46|48|54|62|64|74|79|95|109|110|119|120|136|140|143|144|145|146|149|150|151|155|156|158|167|169|172|173|175"}[1d]) > on (cluster, uuid) group_left () max by (cluster, uuid) (max_over_time(gpupulse_xid_last_timestamp_seconds{xid=~"46|48|54|62|64|74|79|95|109|110|119|120|136|140|143|144|145|146|149|150|151|155|156|158|167|169|172|173|175"}[1d])) - 60)
-          * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu_condition:gpupulse_condition_info:last{condition=~"serious_xid", severity!="notice"})
-          or on (cluster, uuid) group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~"serious_xid", severity!="notice"})
+          * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"serious_xid", severity!="notice"} or gpu_condition:gpupulse_incidents:new5m{condition="serious_xid"})))
+          or on (cluster, uuid) group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"serious_xid", severity!="notice"} or gpu_condition:gpupulse_incidents:new5m{condition="serious_xid"}))
         labels:
           severity: "critical"
       - alert: "GPUUncorrectableECC"
@@ -232,7 +261,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has had an uncorrectable ECC error since it was last reset. Drain the GPU and reset it."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuuncorrectableecc"
           summary: "The memory of a GPU has had an uncorrectable error."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"uncorrectable_ecc\", severity!=\"notice\"})"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"uncorrectable_ecc\", severity!=\"notice\"} or gpu_condition:gpupulse_incidents:new5m{condition=\"uncorrectable_ecc\"}))"
         labels:
           severity: "critical"
       - alert: "GPURowRemapFailed"
@@ -270,7 +299,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has fewer working NVLinks than it had, or than similar GPUs in its node. Drain the node, and run nvidia-smi nvlink --status."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpunvlinkdown"
           summary: "A GPU has lost NVLinks."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"nvlink_down\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"nvlink_down\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"nvlink_down\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUNVLinkDown\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "2m"
         labels:
           severity: "critical"
@@ -280,7 +309,7 @@ groups:
           description: "Under load, the PCIe link of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is narrower or slower than it was, or than those of similar GPUs in its node. Have the card and its riser reseated."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupciedegraded"
           summary: "The PCIe link of a GPU is slower than it should be."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"pcie_degraded\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"pcie_degraded\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"pcie_degraded\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPCIeDegraded\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "2m"
         labels:
           severity: "warning"
@@ -290,7 +319,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} keeps reporting a power draw far above its limit. Power-cycle the node, and check the firmware of the card."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupowersensorfault"
           summary: "The power reading of a GPU cannot be right."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_sensor_fault\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"power_sensor_fault\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_sensor_fault\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerSensorFault\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "15m"
         labels:
           severity: "warning"
@@ -300,7 +329,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is throttled by the temperature of its memory. Check its airflow or coolant, and then the thermal pads."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumemorythermalthrottling"
           summary: "A GPU is throttled because its memory is too hot."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_thermal\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"memory_thermal\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_thermal\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUMemoryThermalThrottling\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "10m"
         labels:
           severity: "warning"
@@ -310,7 +339,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} loses clock to thermal throttling, but none of its sensors is hot. Check its target temperature and its firmware."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalflagwhencool"
           summary: "A GPU is throttled for heat although it is not hot."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"thermal_flag_when_cool\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"thermal_flag_when_cool\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"thermal_flag_when_cool\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUThermalFlagWhenCool\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "10m"
         labels:
           severity: "warning"
@@ -320,7 +349,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} loses clock to the power cap under steady load, but draws far less than its limit. Check its firmware, and look for a power cap in the BMC."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpucappedbelowlimit"
           summary: "A GPU is power-capped while it draws far less than its limit."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"capped_below_limit\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"capped_below_limit\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"capped_below_limit\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUCappedBelowLimit\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "15m"
         labels:
           severity: "warning"
@@ -330,7 +359,7 @@ groups:
           description: "The memory of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} runs far below its maximum clock under load. Look for a locked memory clock with nvidia-smi -q -d CLOCK."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumemoryclocklow"
           summary: "The memory clock of a loaded GPU is far below its maximum."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_clock_low\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"memory_clock_low\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_clock_low\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUMemoryClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "15m"
         labels:
           severity: "warning"
@@ -358,17 +387,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} depends on an NVSwitch that has reported a fatal SXid. Drain the node, and save the output of nvidia-bug-report.sh."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuswitcherror"
           summary: "An NVSwitch has had a fatal error."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu_condition:gpupulse_condition_info:last{condition=~\"switch_error\", severity!=\"notice\"})"
-        labels:
-          severity: "critical"
-      - alert: "GPUFabricNotReady"
-        annotations:
-          conditions: "fabric_not_ready"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start. Check the Fabric Manager and its log."
-          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpufabricnotready"
-          summary: "A GPU is not a working part of its NVLink fabric."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"fabric_not_ready\", severity!=\"notice\"}[2m]))"
-        for: "2m"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"switch_error\", severity!=\"notice\"} or gpu_condition:gpupulse_incidents:new5m{condition=\"switch_error\"}))"
         labels:
           severity: "critical"
       - alert: "GPUVGPUUnlicensed"
@@ -377,7 +396,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has no licence, so the driver slows it down. Check nvidia-gridd and its licence server."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuvgpuunlicensed"
           summary: "A vGPU has no licence."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"vgpu_unlicensed\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"vgpu_unlicensed\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"vgpu_unlicensed\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUVGPUUnlicensed\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "15m"
         labels:
           severity: "warning"
@@ -387,7 +406,7 @@ groups:
           description: "The corrected ECC errors, PCIe replays or NVLink errors of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} keep growing. Have it checked when it is next drained."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuerrorsrising"
           summary: "A GPU corrects far more errors than a healthy one."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"errors_rising\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"errors_rising\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"errors_rising\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUErrorsRising\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "15m"
         labels:
           severity: "warning"
@@ -397,18 +416,8 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} cannot keep its record of memory errors. Ask its vendor to restore the InfoROM."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuinforomcorrupt"
           summary: "The InfoROM of a GPU is corrupt."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"inforom_corrupt\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"inforom_corrupt\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"inforom_corrupt\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUInfoROMCorrupt\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "15m"
-        labels:
-          severity: "warning"
-      - alert: "GPUStalled"
-        annotations:
-          conditions: "stalled"
-          description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is fully utilised, but draws little power and moves no data. See whether the job still makes progress, and which of its ranks differs."
-          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpustalled"
-          summary: "The job on a GPU seems to hang."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"stalled\"}[2m]))"
-        for: "10m"
         labels:
           severity: "warning"
       - alert: "GPUUnreadable"
@@ -417,7 +426,7 @@ groups:
           description: "Some readings of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} fail or hang, so it may have a problem that raises no alert. Read the log of the exporter, which names the reading."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuunreadable"
           summary: "The health of a GPU cannot be judged."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) (last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"unreadable\", severity!=\"notice\"}[2m]))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"unreadable\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"unreadable\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUUnreadable\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
         for: "15m"
         labels:
           severity: "warning"
@@ -430,7 +439,7 @@ groups:
           summary: "A GPU exporter cannot be scraped."
         expr: |
           max by (cluster, rack, instance) (up{job="gpupulse"}) == 0
-        for: "10m"
+        for: "20m"
         labels:
           severity: "warning"
       - alert: "GPUNodeGone"
@@ -442,7 +451,17 @@ groups:
           group by (cluster, rack, instance) (last_over_time(up{job="gpupulse"}[1d]))
           unless on (cluster, instance) up{job="gpupulse"}
           unless on (cluster, instance) (last_over_time(gpu:gpupulse_gpu_info:current[1d]) and on (cluster, uuid) gpupulse_gpu_up)
-        for: "10m"
+        for: "20m"
+        labels:
+          severity: "warning"
+      - alert: "GPUMonitoringIncomplete"
+        annotations:
+          description: "Nodes whose exporter cannot read the kernel log or cannot save its state: {{ $value | printf \"%.0f\" }}. Read the log of one such exporter, which names the error."
+          runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumonitoringincomplete"
+          summary: "Some GPU exporters cannot see every fault, or cannot remember faults."
+        expr: |
+          count by (cluster) (group by (cluster, rack, instance) (gpupulse_kernel_log_up == 0 or gpupulse_state_saved == 0))
+        for: "15m"
         labels:
           severity: "warning"
       - alert: "GPUSamplerMissingTicks"

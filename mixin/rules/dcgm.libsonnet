@@ -1,6 +1,7 @@
 // dcgm-exporter's default series, with its names, labels and units. See ../README.md.
 function(config)
   local q = (import '../lib/promql.libsonnet')(config);
+  local holders = (import '../lib/holders.libsonnet')(config);
 
   // dcgm-exporter's pod labels get the prefix exported_ unless it is scraped
   // with honor_labels. Both forms are served, so queries of either kind work.
@@ -48,12 +49,14 @@ function(config)
       label_replace(0 * %(last)s, "le", "$1", "err_code", "(.*)")
       or label_replace(%(last)s, "le", "+Inf", "", "")
     )
-    or on (%(key)s) label_replace(0 * (%(watched)s == 1), "err_code", "0", "", "")
+    or on (%(key)s) label_replace(0 * (%(watched)s == 1 and on (%(node)s) %(kernelLog)s == 1), "err_code", "0", "", "")
   |||, {
     last: q.format('group by (%(key)s, err_code) (%(xids)s)', {
       xids: q.onePerGPU(q.copyLabels(q.raw('xid_last_timestamp_seconds'), { err_code: 'xid' })),
     }),
+    // "No Xid" can be said only by an exporter that would see every Xid.
     watched: q.raw('collector_success', 'collector="health"'),
+    kernelLog: q.raw('kernel_log_up'),
   });
 
   // NVML's mask, with each bit that was set at any time in the latest scrape interval.
@@ -75,9 +78,12 @@ function(config)
 
   {
     labels: [
-      // A shared GPU gets the pod that uses the most memory, so sums over GPUs stay right.
-      // The container is known only if it is the pod's only one with a GPU.
+      // A shared GPU gets one of its pods, so that sums over GPUs stay right.
+      // Of pods that are known only by their processes, that is the one with the most memory.
+      // Its container is known only if it is the pod's only one with a GPU.
       q.record('gpu_pod:gpupulse_dcgm_labels:info', |||
+        %(allocated)s
+        or on (%(key)s)
         group by (%(key)s, uid) (%(holder)s)
         * on (uid) group_left (namespace, pod, container)
         topk by (uid) (1, group by (uid, namespace, pod, container) (
@@ -85,6 +91,10 @@ function(config)
           or on (uid) group by (uid, namespace, pod) (kube_pod_info)
         ))
       |||, {
+        // The pod that was chosen before stays, because a change would end every series of the GPU.
+        allocated: q.format('group without () (%(chosen)s)', {
+          chosen: q.onePerGPU('%(containers)s + on (%(key)s, namespace, pod, container) gpu_pod:gpupulse_dcgm_labels:info or %(containers)s' % { containers: holders.containers, key: q.key }),
+        }),
         holder: q.copyLabels(
           q.onePerGPU('sum without (command, mig_instance) (%s)' % q.raw('workload_memory_bytes', 'pod_uid!=""')),
           { uid: 'pod_uid' },

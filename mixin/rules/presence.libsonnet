@@ -9,6 +9,7 @@ function(config)
     driver: q.raw('driver_up'),
     gpus: q.raw('gpus'),
     expected: q.raw('gpus_expected'),
+    saved: q.raw('state_saved'),
     target: 'up{%s}' % q.targets,
     recentTarget: q.format('last_over_time(up{%(targets)s}[%(eventAlertSeconds)ss])'),
   };
@@ -32,8 +33,13 @@ function(config)
       max by (%(node)s) (%(driver)s)
       or (node:gpupulse_driver_up:last and on (%(node)s) %(recentTarget)s)
     |||, more),
+    // An exporter with a state knows what to expect, even if that is no GPU at all.
     q.record('node:gpupulse_gpus_missing:last', |||
-      (max by (%(node)s) (%(expected)s) or max by (%(node)s) (max_over_time(%(gpus)s[%(gpuCountLookback)s])))
+      (
+        max by (%(node)s) (%(expected)s)
+        or max by (%(node)s) (%(gpus)s) and max by (%(node)s) (%(saved)s) == 1
+        or max by (%(node)s) (max_over_time(%(gpus)s[%(gpuCountLookback)s]))
+      )
       - max by (%(node)s) (%(gpus)s)
       and max by (%(node)s) (%(driver)s) == 1
       or (node:gpupulse_gpus_missing:last and on (%(node)s) %(recentTarget)s)
@@ -57,9 +63,29 @@ function(config)
       or (
         gpu_condition:gpupulse_condition_info:last
         unless on (%(key)s) %(upByUUID)s
-        and on (%(node)s) (%(recentTarget)s unless on (%(node)s) %(up)s)
+        and on (%(node)s) (%(recentTarget)s unless on (%(node)s) (%(up)s or %(driver)s == 1))
       )
     |||, more { named: conditions('uuid!=""'), unnamed: conditions('uuid=""'), upByUUID: q.raw('gpu_up', 'uuid!=""') }),
+    // This is there for five minutes after Prometheus has first seen an event, however long its node was away.
+    // The counter tells what is new. The timestamp only leaves out what happened long before the first scrape.
+    q.record('gpu_condition:gpupulse_incidents:new5m', |||
+      group by (%(key)s, condition) (
+        max by (%(key)s, condition) (max_over_time(%(count)s[5m]))
+        unless max by (%(key)s, condition) (max_over_time(%(count)s[5m])) <= max by (%(key)s, condition) (max_over_time(%(count)s[1d] offset 5m))
+        and on (%(key)s, condition) time() - max_over_time(%(at)s[5m]) < 24 * 3600
+      ) * %(withPlace)s
+    |||, {
+      local events = 'uuid!="", condition=~"%s"' % std.join('|', q.events),
+      count: q.raw('incidents_total', events),
+      at: q.raw('incident_last_timestamp_seconds', events),
+    }),
+    // The pods of one job differ only in a role, a number and a random ending. pod_group is the rest of their name.
+    q.record('gpu_holder:gpupulse_holder:present', |||
+      label_replace(
+        (%(holders)s) * %(withPlace)s,
+        "pod_group", "$1", "pod", "(.+?)(-(master|worker|launcher|chief))?(-[0-9]+)?(-[b-df-hj-np-tv-xz24-9]{5})?"
+      )
+    |||, { holders: (import '../lib/holders.libsonnet')(config).all }),
     q.record('gpu_cause:gpupulse_harmful_throttling:present', |||
       group by (%(gpu)s, cause) (
         label_replace(%(heat)s, "cause", "thermal", "", "")

@@ -15,6 +15,7 @@
   prometheusRules+:: {
     groups+:
       group('gpupulse', (import 'presence.libsonnet')(config) + (import 'gpu.libsonnet')(config))
+      + [{ name: 'gpupulse-account.rules', interval: '%ds' % config.accountSeconds, rules: (import 'account.libsonnet')(config) }]
       + group('gpupulse-peers', (import 'peers.libsonnet')(config))
       + optional(config.enableDetailRules, details)
       + optional(config.enableDcgmSeriesRules, group('gpupulse-dcgm-readings', dcgm.labels + dcgm.readings) + group('gpupulse-dcgm-health', dcgm.health))

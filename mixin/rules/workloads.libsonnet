@@ -58,12 +58,16 @@ function(config)
       |||, more),
     ];
 
-  local own(label) = charges(label, label, holding(q.raw('workload_memory_bytes', label + '!=""')));
+  local processes(label) = holding(q.raw('workload_memory_bytes', label + '!=""'));
+  local slurmJobs = q.format('gpu_holder:gpupulse_holder:present and on (%(key)s, slurm_job) (%(allocations)s or %(processes)s)', {
+    allocations: holding(q.raw('allocation_info', 'slurm_job!=""')),
+    processes: processes('slurm_job'),
+  });
   local pods = holding(q.select(config.dcgmMetric, [config.dcgmSelector, config.dcgmPodLabel + '!=""']));
 
   {
-    slurmJobs: own('slurm_job'),
-    podUIDs: own('pod_uid'),
+    slurmJobs: charges('slurm_job', 'slurm_job', slurmJobs),
+    podUIDs: charges('pod_uid', 'pod_uid', processes('pod_uid')),
     dcgmPods: [
       q.record('gpu_namespace_pod:gpupulse_holder:present', |||
         group by (%(key)s, namespace, pod) (%(pods)s)

@@ -43,7 +43,7 @@ local end = s.minutes + 'm';
         eval_time: end,
         alertname: alertname,
         exp_alerts: [
-          { exp_labels: alert.labels, exp_annotations: alert.rule.annotations { description: expand(super.description, alert) } }
+          { exp_labels: alert.labels, exp_annotations: alert.rule.annotations { description: if 'description' in alert then alert.description else expand(super.description, alert) } }
           for alert in alerts
           if alert.rule.alert == alertname
         ],

@@ -29,7 +29,6 @@ local notices = {
   errors_rising: 'GPUErrorsRising',
   inforom_corrupt: 'GPUInfoROMCorrupt',
   running_hot: 'GPUThermalMarginLow',
-  stalled: 'GPUStalled',
   starved: 'GPUStarved',
   few_sms_active: 'GPUFewSMsActive',
 };

@@ -27,7 +27,8 @@ local kube(name, pod, more={}) = s.gauge('kube_pod_' + name, { namespace: 'team'
 local limit(pod, container, resource='nvidia_com_gpu') = kube('container_resource_limits', pod, { container: container, resource: resource });
 local process(pod, bytes, command='python') = gauge('workload_memory_bytes', bytes, { pod_uid: 'uid-' + pod, command: command });
 local xid(code, at) = gauge('xid_last_timestamp_seconds', at, { xid: code });
-local watched(success) = gauge('collector_success', success, { collector: 'health' });
+local watched(success, kernelLog=1) = gauge('collector_success', success, { collector: 'health' }) + s.process('gpupulse_kernel_log_up', kernelLog);
+local allocation(pod, story=steady(1)) = s.gauge('gpupulse_allocation_info', s.of(0, { namespace: 'team', pod: pod, container: 'main' }), story);
 local lastXid = 'sum by (err_code) (DCGM_FI_DEV_XID_ERRORS)';
 
 [
@@ -105,6 +106,9 @@ local lastXid = 'sum by (err_code) (DCGM_FI_DEV_XID_ERRORS)';
   )
   + t.gives('DCGM_FI_DEV_GPU_TEMP', [[inPod('train', 'main'), 60]])
   + t.gives('namespace_pod:gpupulse_busy_seconds:irate', [[{ namespace: 'team', pod: 'train' }, 1]]),
+  t.records('a pod that runs nothing, without kube-state-metrics', warm() + allocation('idle')) + t.gives('DCGM_FI_DEV_GPU_TEMP', [[inPod('idle', 'main'), 60]]),
+  t.records('a shared GPU keeps the pod that it had', warm() + allocation('a', [s.gone(10), steady(1)]) + allocation('b'))
+  + t.gives('DCGM_FI_DEV_GPU_TEMP', [[inPod('b', 'main'), 60]]),
   t.records('a pod with two containers that have GPUs', warm() + process('train', 1) + kube('info', 'train') + limit('train', 'x') + limit('train', 'y'))
   + t.gives('DCGM_FI_DEV_GPU_TEMP', [[inPod('train'), 60]]),
   t.records(
@@ -117,5 +121,6 @@ local lastXid = 'sum by (err_code) (DCGM_FI_DEV_XID_ERRORS)';
 
   t.records('the latest Xid', warm() + watched(1) + xid('119', 50) + xid('79', 90) + xid('13', 70)) + t.gives(lastXid, [[{ err_code: '79' }, 79]]),
   t.records('no Xid', warm() + watched(1)) + t.gives(lastXid, [[{ err_code: '0' }, 0]]),
+  t.records('the kernel log cannot be read', warm() + watched(1, kernelLog=0)) + t.gives(lastXid, []),
   t.records('Xids cannot be read', warm() + watched(0)) + t.gives(lastXid, []),
 ]

@@ -12,7 +12,7 @@ local capped = s.healthy + s.cause('power_cap', 0.9, 0.2, 60) + s.cause('hw_slow
 
 [
   t.fires('the exporter is gone', s.process('up', [s.lasting(10, 1), s.lasting(31, 0)]), [t.alert('GPUExporterDown', labels=node)]),
-  t.spares('GPUExporterDown', 'a reboot', s.process('up', [s.lasting(10, 1), s.lasting(8, 0), s.lasting(23, 1)])),
+  t.spares('GPUExporterDown', 'a reboot', s.process('up', [s.lasting(10, 1), s.lasting(18, 0), s.lasting(13, 1)])),
   t.spares('GPUExporterDown', 'another job is down', s.process('up', 0, { job: 'node' })),
 
   t.fires('a node leaves discovery', up(leaves) + s.gpu(gpuLeaves), [t.alert('GPUNodeGone', labels=node)]),

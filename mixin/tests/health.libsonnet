@@ -33,7 +33,7 @@ local firingAt(minute, name, count) = t.gives('count(ALERTS{alertname="%s", aler
     driver(1) + s.gpu(std.flattenArrays(std.repeat([[down { minutes: 1 }, down { minutes: 1, up: 1 }]], 21))),
     [t.alert('GPUDown/warning')],
   ),
-  t.spares('GPUDown/warning', 'a GPU was down once', driver(1) + s.gpu(after(down { minutes: 1 }) + [down { minutes: 5, up: 1 }, s.healthy])),
+  t.spares('GPUDown/warning', 'a GPU was down once', driver(1) + s.gpu(after(down { minutes: 1 }) + [s.healthy])),
   t.fires(
     'a GPU is down, and then the driver too',
     driver([s.lasting(15, 1), s.lasting(26, 0)]) + s.gpu(down),
@@ -66,13 +66,13 @@ local firingAt(minute, name, count) = t.gives('count(ALERTS{alertname="%s", aler
     driver(change(1, 0)) + gpus(change(8, 0)) + s.gpu(after(down)),
     [t.alert('GPUDriverDown', labels=node)],
   ),
-  t.spares('GPUDriverDown', 'a driver that loads late', driver([s.lasting(1, 0), s.lasting(40, 1)])),
+  t.spares('GPUDriverDown', 'a driver that loads late', driver([s.lasting(4, 0), s.lasting(37, 1)])),
 
   t.fires(
     'the driver is down, and then the exporter',
     target(dies) + driver(until15(0)),
     [t.alert('GPUDriverDown', labels=node), exporterDown],
-  ) + t.neverResolves('GPUDriverDown', 1),
+  ) + t.neverResolves('GPUDriverDown', 5),
 
   t.fires(
     'the codes of the latest fault label the alert',

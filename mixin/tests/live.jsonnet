@@ -5,7 +5,7 @@ local mixin = import '../mixin.libsonnet';
 
 function(config={})
   local full = mixin {
-    _config+:: { enableStarvedAlert: true, enableFewSMsActiveAlert: true, enableDetailRules: true, enableWorkloadRules: true, enableDcgmPodRules: true, enableDcgmSeriesRules: true } + config,
+    _config+:: { enableStarvedAlert: true, enableFewSMsActiveAlert: true, enableDetailRules: true, enableWorkloadRules: true, enableDcgmPodRules: true, enableDcgmSeriesRules: true, accountSeconds:: 2 } + config,
   };
   local alerts = std.set([rule.alert for group in full.prometheusAlerts.groups for rule in group.rules]);
   files(full { _config+:: { alertOverrides: { [alert]: { 'for': '8s' } for alert in alerts } } })

@@ -4,6 +4,8 @@ local all = (import '../mixin.libsonnet') { _config+:: { enableStarvedAlert: tru
 
 local suites = {
   throttling: import 'throttling.libsonnet',
+  month: import 'month.libsonnet',
+  account: import 'account.libsonnet',
   fleet: import 'fleet.libsonnet',
   health: import 'health.libsonnet',
   exporter: import 'exporter.libsonnet',

@@ -19,7 +19,7 @@ local mild = s.reports('thermal', 'notice');
     s.gpu(hot(1, 0.5) { conditions: { memory_thermal: 'problem' } }),
     [critical('50%'), t.alert('GPUMemoryThermalThrottling')],
   ),
-  t.spares('GPUThermalThrottling/critical', 'one hot minute', s.gpu([s.healthy { minutes: 10 }, hot(1, 0.7) { minutes: 1 }, hot(0, 0) { minutes: 5 }, s.healthy])),
+  t.spares('GPUThermalThrottling/critical', 'one hot minute', s.gpu([s.healthy { minutes: 10 }, hot(1, 0.7) { minutes: 1 }, hot(0, 0) { minutes: 1 }, s.healthy])),
   t.fires('an idle GPU overheats', s.gpu(hot(1, 0.7) { busy: 0.04 }), [t.alert('GPUOverheated')]),
   t.spares('GPUOverheated', 'a busy GPU overheats', s.gpu(hot(1, 0.1)), [warning('10%')]),
   t.fires(

@@ -120,6 +120,20 @@ inhibit_rules:
       - "alertname=~\"GPU(Unreadable)\""
   - equal:
       - "cluster"
+    source_matchers:
+      - "alertname=~\"GPU(ManyNodesFailing)\""
+      - "fault=\"GPUDriverDown\""
+    target_matchers:
+      - "alertname=~\"GPU(DriverDown)\""
+  - equal:
+      - "cluster"
+    source_matchers:
+      - "alertname=~\"GPU(ManyNodesFailing)\""
+      - "fault=\"GPUFabricNotReady\""
+    target_matchers:
+      - "alertname=~\"GPU(FabricNotReady)\""
+  - equal:
+      - "cluster"
       - "rack"
       - "instance"
       - "uuid"
@@ -140,7 +154,7 @@ route:
         - "cluster"
         - "rack"
         - "instance"
-      group_interval: "5m"
+      group_interval: "1m"
       group_wait: "30s"
       matchers:
         - "alertname=~\"GPU(.+)\""
@@ -152,10 +166,38 @@ route:
             - "cluster"
             - "rack"
             - "cause"
+          group_interval: "5m"
           group_wait: "2m"
           matchers:
             - "cause!=\"\""
             - "rack!=\"\""
+        - group_by:
+            - "cluster"
+            - "rack"
+            - "instance"
+            - "cause"
+          group_interval: "5m"
+          matchers:
+            - "cause!=\"\""
+        - group_by:
+            - "cluster"
+            - "alertname"
+          matchers:
+            - "alertname=~\"GPU(DriverDown|FabricNotReady|ExporterDown|NodeGone|PowerLimitLowered|VGPUUnlicensed|SamplerMissingTicks|WindowShorterThanScrapeInterval)\""
+        - group_by:
+            - "cluster"
+            - "fault"
+          matchers:
+            - "alertname=~\"GPU(ManyNodesFailing)\""
+        - group_by:
+            - "cluster"
+            - "rack"
+            - "instance"
+            - "slurm_job"
+            - "namespace"
+            - "pod_group"
+          matchers:
+            - "alertname=~\"GPU(Stalled)\""
     - group_by:
         - "cluster"
         - "rack"
@@ -172,7 +214,35 @@ route:
             - "cluster"
             - "rack"
             - "cause"
+          group_interval: "5m"
           group_wait: "2m"
           matchers:
             - "cause!=\"\""
             - "rack!=\"\""
+        - group_by:
+            - "cluster"
+            - "rack"
+            - "instance"
+            - "cause"
+          group_interval: "5m"
+          matchers:
+            - "cause!=\"\""
+        - group_by:
+            - "cluster"
+            - "alertname"
+          matchers:
+            - "alertname=~\"GPU(DriverDown|FabricNotReady|ExporterDown|NodeGone|PowerLimitLowered|VGPUUnlicensed|SamplerMissingTicks|WindowShorterThanScrapeInterval)\""
+        - group_by:
+            - "cluster"
+            - "fault"
+          matchers:
+            - "alertname=~\"GPU(ManyNodesFailing)\""
+        - group_by:
+            - "cluster"
+            - "rack"
+            - "instance"
+            - "slurm_job"
+            - "namespace"
+            - "pod_group"
+          matchers:
+            - "alertname=~\"GPU(Stalled)\""

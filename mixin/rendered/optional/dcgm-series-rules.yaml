@@ -2,6 +2,8 @@ groups:
   - name: "gpupulse-dcgm-readings.rules"
     rules:
       - expr: |
+          group without () (topk by (cluster, uuid) (1, group by (cluster, uuid, namespace, pod, container) (gpupulse_allocation_info{slurm_job="", pod!="", exported_pod=""} or label_replace(label_replace(label_replace(gpupulse_allocation_info{slurm_job="", exported_pod!=""}, "container", "$1", "exported_container", "(.*)"), "namespace", "$1", "exported_namespace", "(.*)"), "pod", "$1", "exported_pod", "(.*)")) + on (cluster, uuid, namespace, pod, container) gpu_pod:gpupulse_dcgm_labels:info or group by (cluster, uuid, namespace, pod, container) (gpupulse_allocation_info{slurm_job="", pod!="", exported_pod=""} or label_replace(label_replace(label_replace(gpupulse_allocation_info{slurm_job="", exported_pod!=""}, "container", "$1", "exported_container", "(.*)"), "namespace", "$1", "exported_namespace", "(.*)"), "pod", "$1", "exported_pod", "(.*)"))))
+          or on (cluster, uuid)
           group by (cluster, uuid, uid) (label_replace(topk by (cluster, uuid) (1, sum without (command, mig_instance) (gpupulse_workload_memory_bytes{pod_uid!=""})), "uid", "$1", "pod_uid", "(.*)"))
           * on (uid) group_left (namespace, pod, container)
           topk by (uid) (1, group by (uid, namespace, pod, container) (
@@ -159,7 +161,7 @@ groups:
             label_replace(0 * group by (cluster, uuid, err_code) (topk by (cluster, uuid) (1, label_replace(gpupulse_xid_last_timestamp_seconds, "err_code", "$1", "xid", "(.*)"))), "le", "$1", "err_code", "(.*)")
             or label_replace(group by (cluster, uuid, err_code) (topk by (cluster, uuid) (1, label_replace(gpupulse_xid_last_timestamp_seconds, "err_code", "$1", "xid", "(.*)"))), "le", "+Inf", "", "")
           )
-          or on (cluster, uuid) label_replace(0 * (gpupulse_collector_success{collector="health"} == 1), "err_code", "0", "", "")
+          or on (cluster, uuid) label_replace(0 * (gpupulse_collector_success{collector="health"} == 1 and on (cluster, rack, instance) gpupulse_kernel_log_up == 1), "err_code", "0", "", "")
           )
           )
         record: "DCGM_FI_DEV_XID_ERRORS"

@@ -3,21 +3,21 @@ groups:
     rules:
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
           )
         record: "slurm_job:gpupulse_busy_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total)
           )
         record: "slurm_job:gpupulse_sm_clock_observed_busy_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="hw_slowdown"})
           ) > 0
@@ -26,7 +26,7 @@ groups:
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="other"}[5m]) and gpupulse_clock_lost_seconds_total{cause="other"})
           ) > 0
@@ -35,7 +35,7 @@ groups:
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="power_brake"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_brake"})
           ) > 0
@@ -44,7 +44,7 @@ groups:
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="power_cap"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_cap"})
           ) > 0
@@ -53,7 +53,7 @@ groups:
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="setting"}[5m]) and gpupulse_clock_lost_seconds_total{cause="setting"})
           ) > 0
@@ -62,7 +62,7 @@ groups:
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="sync_boost"}[5m]) and gpupulse_clock_lost_seconds_total{cause="sync_boost"})
           ) > 0
@@ -71,7 +71,7 @@ groups:
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="thermal"}[5m]) and gpupulse_clock_lost_seconds_total{cause="thermal"})
           ) > 0
@@ -80,7 +80,7 @@ groups:
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="unexplained"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unexplained"})
           ) > 0
@@ -89,7 +89,7 @@ groups:
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
-            group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+            group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
             max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="unknown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unknown"})
           ) > 0
@@ -97,7 +97,7 @@ groups:
           cause: "unknown"
         record: "slurm_job_cause:gpupulse_clock_lost_seconds:irate"
       - expr: |
-          group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)
+          group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
           * on (cluster, uuid) group_left ()
           (
             max by (cluster, uuid) (sum without (cause) (irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
@@ -106,7 +106,7 @@ groups:
           )
         record: "gpu_slurm_job:gpupulse_clock_lost_seconds:irate"
       - expr: |
-          count by (cluster, slurm_job) (group by (cluster, uuid, slurm_job) (gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
+          count by (cluster, slurm_job) (group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1)))
           * max by (cluster, slurm_job) (gpu_slurm_job:gpupulse_clock_lost_seconds:irate)
         record: "slurm_job:gpupulse_synchronous_clock_lost_seconds:irate"
       - expr: |
