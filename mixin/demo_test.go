@@ -20,7 +20,8 @@ func wantDemoAlerts(t *testing.T, api v1.API) {
 		"6": {"GPUStarved/info"},
 	}
 	// On a loaded machine the sampler really does miss ticks. The alerts of GPUs 5 and 7 change as their stories go on.
-	const firing = `ALERTS{alertstate="firing", alertname!="GPUSamplerMissingTicks", gpu!~"5|7"}`
+	// A stall of GPU 5 is an alert of its pod.
+	const firing = `ALERTS{alertstate="firing", alertname!="GPUSamplerMissingTicks", gpu!~"5|7", pod_group!="serve"}`
 	alertsByGPU := func(query string) (map[string][]string, error) {
 		vector, err := instant(t.Context(), api, query)
 		alerts := map[string][]string{}
@@ -39,7 +40,7 @@ func wantDemoAlerts(t *testing.T, api v1.API) {
 		}
 		return err
 	})
-	if of5, err := alertsByGPU(`count_over_time(ALERTS{gpu="5", alertname=~"GPUFewSMsActive|GPUStalled"}[1h])`); len(of5) == 0 {
+	if of5, err := alertsByGPU(`count_over_time(ALERTS{gpu="5", alertname="GPUFewSMsActive"}[1h]) or count_over_time(ALERTS{pod_group="serve"}[1h])`); len(of5) == 0 {
 		t.Errorf("GPU 5 raised no alert: %v", err)
 	}
 	ever, err := alertsByGPU("count_over_time(" + firing + "[1h])")
