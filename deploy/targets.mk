@@ -8,7 +8,7 @@ TARBALL_FILES := LICENSE NOTICE dist/THIRD_PARTY_NOTICES deploy/systemd deploy/s
                  mixin/rendered/rules.yaml mixin/rendered/alerts.yaml mixin/rendered/optional mixin/rendered/dashboards \
                  mixin/rendered/alertmanager
 
-.PHONY: package notices image install-check test-slurm
+.PHONY: package notices image install-check test-slurm test-systemd
 
 # Tarballs, debs, rpms and their checksums, in dist/.
 package: notices $(TOOLS)/nfpm
@@ -34,6 +34,14 @@ test-slurm:
 	go mod download
 	GPUPULSE_SLURM=1 unshare --net sh -c 'ip link set lo up && ip address add 127.0.0.2/8 dev lo \
 	  && go test -count=1 -v ./deploy/slurmcheck'
+
+# Installs the deb in a virtual machine without a network, and runs it under a real systemd and
+# kernel with the stand-in driver. It needs root, and Debian's qemu-system-x86, mmdebstrap and e2fsprogs.
+test-systemd: package standin $(TOOLS)/guest/etc/debian_version
+	GPUPULSE_GUEST='$(TOOLS)/guest' GPUPULSE_STANDIN='$(STANDIN)/current' go test -count=1 -v -timeout 20m ./deploy/systemdcheck
+
+$(TOOLS)/guest/etc/debian_version:
+	mmdebstrap --variant=minbase --include=linux-image-cloud-amd64,systemd-sysv,udev,nftables,curl bookworm $(TOOLS)/guest
 
 $(TOOLS)/nfpm: tools/nfpm/go.mod tools/nfpm/go.sum
 	GOBIN=$(TOOLS) CGO_ENABLED=0 go -C tools/nfpm install tool

@@ -104,8 +104,9 @@ func (all *incidents) begin(symptom diagnosis.Symptom, at time.Duration) {
 	}
 }
 
-// follow takes the symptom's latest standing, and reports whether that confirms the incident.
-func (i *Incident) follow(standing *diagnosis.Standing, second *diagnosis.Second) (confirmed bool) {
+// follow takes the symptom's latest standing, and reports whether that confirms the incident, or makes it last.
+func (i *Incident) follow(standing *diagnosis.Standing, second *diagnosis.Second) (changed bool) {
+	nowLasts := standing.Grade == diagnosis.Lasting && i.Grade != diagnosis.Lasting
 	i.Grade = max(i.Grade, standing.Grade)
 	i.Urgent = standing.Urgent
 	switch i.Rule().Kind {
@@ -114,9 +115,9 @@ func (i *Incident) follow(standing *diagnosis.Standing, second *diagnosis.Second
 	case diagnosis.Silence:
 		i.Holding = second.Downtime.GoesOn
 	}
-	confirmed = !i.Confirmed && (i.Grade == diagnosis.Lasting || i.Grade == diagnosis.Notable && i.Urgent)
+	confirmed := !i.Confirmed && (i.Grade == diagnosis.Lasting || i.Grade == diagnosis.Notable && i.Urgent)
 	i.Confirmed = i.Confirmed || confirmed
-	return confirmed
+	return confirmed || nowLasts
 }
 
 // end reports whether the incident was worth keeping.

@@ -34,6 +34,10 @@ func (d *Draft) Memory() Memory {
 		kept := *incident
 		kept.CleanMark = -record.CleanSince(incident)
 		kept.Open = false
+		// If the process ends now, nothing will show that this problem was only brief.
+		if incident.Urgent {
+			kept.Grade = diagnosis.Lasting
+		}
 		kept.Urgent = false
 		kept.Holding = incident.Holding && rule.Lingers
 		memory.Incidents = append(memory.Incidents, kept)

@@ -27,8 +27,6 @@ const (
 	Patience = 2 * time.Second
 	// savePeriod is how often the file follows an incident that goes on.
 	savePeriod = 30 * time.Second
-	// secondLook is when to save again after a change. What has just begun is often certain only then.
-	secondLook = 1250 * time.Millisecond
 	// lookPeriod is how often the directory is searched for repairs, and how often what has failed is tried again.
 	lookPeriod = 250 * time.Millisecond
 )
@@ -71,15 +69,11 @@ func (k *Keeper) Run(ctx context.Context, changed <-chan struct{}) {
 	defer ticker.Stop()
 
 	ready := k.store.Ready()
-	// dueAt is zero after a change.
 	var dueAt time.Time
 	for {
 		isLast := ctx.Err() != nil
 		saved, err := k.step(isLast || !time.Now().Before(dueAt))
-		switch {
-		case saved && dueAt.IsZero():
-			dueAt = time.Now().Add(secondLook)
-		case saved:
+		if saved {
 			dueAt = time.Now().Add(savePeriod)
 		}
 		if saved || err != nil {
