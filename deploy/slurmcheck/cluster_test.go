@@ -84,7 +84,7 @@ func startCluster(t *testing.T, build *rig.Build, settings string) *cluster {
 	c := &cluster{t: t, dir: t.TempDir()}
 	host, _, _ := strings.Cut(c.run("hostname"), ".")
 	c.run("cp", "-R", filepath.Join(rig.Root(), "deploy/slurm")+"/.", c.dir)
-	c.write("gpupulse.conf", fmt.Sprintf("PATH=%s:$PATH\nexport SLURM_CONF=%s/slurm.conf\nRETRY_SECONDS=5\n", build.Dir, c.dir))
+	c.write("gpupulse.conf", fmt.Sprintf("PATH=%s:$PATH\nexport SLURM_CONF=%s/slurm.conf\nJOB_DIR=%[2]s/jobs\nRETRY_SECONDS=5\n", build.Dir, c.dir))
 	c.write("slurm.conf", fmt.Sprintf(slurmConf, c.dir, host, strings.ReplaceAll(settings, "DIR", c.dir)))
 	c.write("gres.conf", "NodeName=gpu1 Name=gpu File=/dev/null,/dev/zero\n")
 	c.run("mungekey", "--create", "--keyfile="+c.dir+"/munge.key")

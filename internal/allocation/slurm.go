@@ -11,14 +11,18 @@ import (
 	"strings"
 )
 
-// maxJobFileBytes has room for thousands of jobs on one GPU.
-const maxJobFileBytes = 64 << 10
+const (
+	// maxJobFileBytes has room for thousands of jobs on one GPU.
+	maxJobFileBytes = 64 << 10
+	// unknownGPUFile has the jobs whose GPUs the prolog could not tell.
+	unknownGPUFile = "unknown"
+)
 
 // jobID is wide enough for arrays (12_3), heterogeneous jobs (12+1), and other schedulers (12[3].server).
 var jobID = regexp.MustCompile(`^[\w.+:@\[\]-]{1,128}$`)
 
 // JobDir is a directory with a file for each GPU, which has a job's id on each line.
-// A file's name is the GPU's index, INDEX.INSTANCE under MIG, or a UUID. Other files are ignored.
+// A file's name is the GPU's index, INDEX.INSTANCE under MIG, a UUID, or a device file's. Other files are ignored.
 type JobDir struct {
 	Path string
 }
@@ -34,8 +38,8 @@ func (d JobDir) Read(context.Context) ([]Allocation, error) {
 	}
 	var allocations []Allocation
 	for _, entry := range entries {
-		device, known := parseDevice(entry.Name(), indexForm, uuidForm)
-		if !known {
+		device, known := parseDevice(entry.Name(), indexForm, uuidForm, deviceFileForm)
+		if !known && entry.Name() != unknownGPUFile {
 			continue
 		}
 		jobs, err := readJobs(filepath.Join(d.Path, entry.Name()))

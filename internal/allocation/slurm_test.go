@@ -21,15 +21,17 @@ func jobDir(t *testing.T, files map[string]string) allocation.JobDir {
 
 func TestAJobDirectory(t *testing.T) {
 	dir := jobDir(t, map[string]string{
-		"0":      "41\r\n\n  42_7 \n41\n",
-		"1.3":    "43",
-		migUUID:  "44\n",
-		"2":      "",
-		"9":      "45\n",
-		"README": "This is not a GPU.\n",
-		"0.tmp":  "46\n",
+		"0":       "41\r\n\n  42_7 \n41\n",
+		"1.3":     "43",
+		migUUID:   "44\n",
+		"2":       "",
+		"9":       "45\n",
+		"nvidia1": "47\n",
+		"unknown": "48\n",
+		"README":  "This is not a GPU.\n",
+		"0.tmp":   "46\n",
 	})
-	wantHolders(t, dir, "GPU 0: 41", "GPU 0: 42_7", "GPU 1.3: 43", "GPU 1.7: 44", "1 unmapped")
+	wantHolders(t, dir, "GPU 0: 41", "GPU 0: 42_7", "GPU 0: 47", "GPU 1.3: 43", "GPU 1.7: 44", "2 unmapped")
 }
 
 func TestAJobDirectoryThatCannotBeReadSaysWhy(t *testing.T) {
