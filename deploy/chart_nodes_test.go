@@ -37,8 +37,8 @@ func TestChartRunsOnlyWhereTheGPUsCanBeRead(t *testing.T) {
 	t.Parallel()
 	// The labels are those of controllers/state_manager.go in the GPU Operator.
 	nodes := map[string]map[string]string{
-		"before 26.7": operatorNode("driver container-toolkit device-plugin dcgm-exporter"),
-		"containers":  operatorNode("driver container-toolkit device-plugin dcgm-exporter client"),
+		"before 26.7": operatorNode("driver container-toolkit device-plugin gpu-feature-discovery dcgm-exporter"),
+		"containers":  operatorNode("driver container-toolkit device-plugin gpu-feature-discovery dcgm-exporter client"),
 		"passthrough": operatorNode("sandbox-device-plugin sandbox-validator vfio-manager client"),
 		"vGPU":        operatorNode("sandbox-device-plugin sandbox-validator vgpu-manager client"),
 		"DRA":         operatorNode("driver dra-driver dra-validator dcgm-dra dcgm-exporter-dra"),
@@ -66,6 +66,19 @@ func TestChartRunsOnlyWhereTheGPUsCanBeRead(t *testing.T) {
 		}
 		slices.Sort(got)
 		equal(t, "nodes with the values "+values, got, want)
+	}
+}
+
+func TestOnlyTheChartsOwnLabelAndTheOperatorTakeThePodOffANode(t *testing.T) {
+	t.Parallel()
+	for _, values := range []string{"", "dra: {enabled: true}", "gpuOperatorNodeLabel: nvidia.com/gpu.deploy.client", `gpuOperatorNodeLabel: ""`} {
+		pod, _ := render(t, chart, values).pod(t)
+		node := operatorNode("gpu-feature-discovery dra-validator client")
+		node["nvidia.com/gpu.deploy.dcgm-exporter"] = "false"
+		node["nvidia.com/gpu.deploy.dcgm-exporter-dra"] = "false"
+		equal(t, "fits without dcgm-exporter, with the values "+values, pod.fits(node), true)
+		node["gpupulse-exporter/paused"] = "true"
+		equal(t, "fits when paused, with the values "+values, pod.fits(node), false)
 	}
 }
 

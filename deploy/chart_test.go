@@ -41,7 +41,7 @@ func TestChartDefaults(t *testing.T) {
 	pod, exporter := objects.pod(t)
 	equal(t, "image", exporter.Image, submatch(t, `--tag (\S+)`, run(t, "make", "--dry-run", "image")))
 	equal(t, "runtime class", pod.RuntimeClassName, "nvidia")
-	equal(t, "node selector", pod.NodeSelector, map[string]string{"nvidia.com/gpu.deploy.dcgm-exporter": "true"})
+	equal(t, "node selector", pod.NodeSelector, map[string]string{"nvidia.com/gpu.deploy.gpu-feature-discovery": "true"})
 	equal(t, "hostPID", pod.HostPID, false)
 	equal(t, "requests", slices.Sorted(maps.Keys(exporter.Resources.Requests)), []string{"cpu", "memory"})
 	equal(t, "limits", slices.Sorted(maps.Keys(exporter.Resources.Limits)), []string{"memory"})
@@ -94,7 +94,7 @@ func TestChartGivesEachPrivilegeOnlyWhenAsked(t *testing.T) {
 
 func TestChartWithTLS(t *testing.T) {
 	t.Parallel()
-	objects := render(t, chart, "{webConfigSecret: web, podMonitor: {enabled: true, endpoint: {scheme: https}}}")
+	objects := render(t, chart, restricted+"webConfigSecret: web\npodMonitor: {enabled: true, endpoint: {scheme: https}}")
 	pod, exporter := objects.pod(t)
 	mount, port := only(t, exporter.Mounts[1:]), only(t, exporter.Ports).Name // the state comes first
 	equal(t, "volume", mount.Name, only(t, pod.Volumes[1:]).Name)
@@ -124,11 +124,12 @@ func TestChartFitsTheExporter(t *testing.T) {
 	// Serve puts loopback in place of the first flag.
 	equal(t, "first flag", container.Args[0], "--web.listen-address=:10101")
 	build := newBuild(t)
-	exporter := build.Serve(t, build.Driver(t), container.Args[1:]...)
+	args := inRoot(t.TempDir(), container.Args[1:])
+	exporter := build.Serve(t, build.Driver(t), args...)
 	metrics := exporter.ScrapePath("/metrics?" + url.Values(scrape.Params).Encode())
 	metrics.Want(120, 0, "window_seconds")
 
-	withoutDriver := build.Serve(t, build.Driver(t, "node module 1.0"), container.Args[1:]...)
+	withoutDriver := build.Serve(t, build.Driver(t, "node module 1.0"), inRoot(t.TempDir(), container.Args[1:])...)
 	withoutDriver.Scrape().Want(0, 0, "driver_up")
 	for _, path := range []string{container.Liveness.HTTP.Path, container.Readiness.HTTP.Path} {
 		status, _ := withoutDriver.Get(path)
@@ -195,6 +196,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"podmonitor.enabled=true":                     "podmonitor",
 		"prometheusRule.optional={x}":                 "no file mixin/optional/x",
 		"image.tag=1234567":                           "tag",
+		"allocations.hostPath=/var/lib/kubelet":       "hostPath",
 		"port=0":                                      "port",
 	} {
 		out, err := exec.Command(helm, "template", filepath.Join(rig.Root(), chart), "--set=podMonitor.enabled=true,prometheusRule.enabled=true", "--set="+setting).CombinedOutput()

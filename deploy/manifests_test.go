@@ -66,8 +66,21 @@ type pod struct {
 			} `yaml:"requiredDuringSchedulingIgnoredDuringExecution"`
 		} `yaml:"nodeAffinity"`
 	}
-	Containers []container
-	Volumes    []struct{ Name string }
+	InitContainers []container `yaml:"initContainers"`
+	Containers     []container
+	Volumes        []volume
+}
+
+type volume struct {
+	Name     string
+	HostPath struct{ Path string }   `yaml:"hostPath"`
+	EmptyDir struct{ Medium string } `yaml:"emptyDir"`
+}
+
+type mount struct {
+	Name     string
+	Path     string `yaml:"mountPath"`
+	ReadOnly bool   `yaml:"readOnly"`
 }
 
 type nodeTerm struct {
@@ -78,6 +91,7 @@ type nodeTerm struct {
 }
 
 type container struct {
+	Name      string
 	Image     string
 	Args      []string
 	Env       []variable
@@ -89,10 +103,7 @@ type container struct {
 	SecurityContext security `yaml:"securityContext"`
 	Liveness        probe    `yaml:"livenessProbe"`
 	Readiness       probe    `yaml:"readinessProbe"`
-	Mounts          []struct {
-		Name string
-		Path string `yaml:"mountPath"`
-	} `yaml:"volumeMounts"`
+	Mounts          []mount  `yaml:"volumeMounts"`
 }
 
 type variable struct{ Name, Value string }
@@ -165,5 +176,6 @@ func only[T any](t *testing.T, items []T) T {
 func (r release) pod(t *testing.T) (pod, container) {
 	t.Helper()
 	spec := only(t, r["DaemonSet"]).Spec.Template.Spec
-	return spec, only(t, spec.Containers)
+	equal(t, "the first container, which kubectl takes by default", spec.Containers[0].Name, "exporter")
+	return spec, spec.Containers[0]
 }

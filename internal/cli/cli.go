@@ -77,6 +77,7 @@ func Run(args []string, release string) int {
 		addDoctor,
 		addFleet,
 		addRepaired,
+		addRelay,
 		addOwnState,
 		addProbeDriver,
 	} {

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -45,11 +44,4 @@ func (c *repairedCommand) run(*invocation) (int, error) {
 		fmt.Println("The exporter is not running. It takes note when it starts.")
 	}
 	return exitOK, nil
-}
-
-// addOwnState is for the chart's init container, whose image has no chown.
-func addOwnState(app *kingpin.Application) (*kingpin.CmdClause, command) {
-	cmd := app.Command("own-state", "Give a directory to a user.").Hidden()
-	dir, user := cmd.Arg("dir", "").Required().String(), cmd.Arg("uid", "").Required().Int()
-	return cmd, func(*invocation) (int, error) { return exitOK, os.Lchown(*dir, *user, -1) }
 }

@@ -27,11 +27,12 @@ serviceAccount:
 runtimeClassName: nvidia
 
 # Pods run where this node label is "true". The GPU Operator changes it during a
-# driver upgrade, which evicts them. With Operator 26.7 or newer you can use
-# nvidia.com/gpu.deploy.client. That label is also set on nodes that give their
+# driver upgrade or a change of MIG, which evicts them. With Operator 26.7 or newer,
+# prefer nvidia.com/gpu.deploy.client. That label is also set on nodes that give their
 # GPUs to virtual machines, so the chart then keeps the pods off those nodes.
 # Without the Operator, set it to "" and set nodeSelector.
-gpuOperatorNodeLabel: nvidia.com/gpu.deploy.dcgm-exporter
+# In any case, the label gpupulse-exporter/paused=true takes the pod off a node.
+gpuOperatorNodeLabel: nvidia.com/gpu.deploy.gpu-feature-discovery
 nodeSelector: {}
 affinity: {}
 # Tainted GPU nodes must be monitored too.
@@ -52,7 +53,7 @@ dra:
   enabled: false
   deviceClassName: gpu.nvidia.com
   # The GPU Operator's label in DRA mode. Without the Operator, set it to "".
-  nodeLabel: nvidia.com/gpu.deploy.dcgm-exporter-dra
+  nodeLabel: nvidia.com/gpu.deploy.dra-validator
 
 port: 10101
 extraArgs: []
@@ -67,15 +68,30 @@ localService:
 
 # The node's directory for what must outlive a pod: incidents, and the GPUs and
 # links that the node has had. An init container gives it to the exporter's user.
-# With "" the pod meets the restricted Pod Security Standard, but each rollout
-# makes the exporter forget.
+# With "", each rollout makes the exporter forget.
 state:
   hostPath: /var/lib/gpupulse_exporter
 
-# Reads the kernel log, the only place where some Xids and all SXids show. A pod
-# gets /dev/kmsg only if it is privileged, so this runs the exporter as root.
+# Reads the kernel log, the only place where some Xids and all SXids show. Only a
+# privileged container gets /dev/kmsg, so this makes the relay privileged.
 kernelLog:
-  enabled: false
+  enabled: true
+
+# Names the pods that hold each GPU. The relay asks the kubelet, which only root can do.
+allocations:
+  enabled: true
+  # The directory of the kubelet's pod-resources socket, under its --root-dir.
+  hostPath: /var/lib/kubelet/pod-resources
+
+# The pod's second container, which is there if kernelLog or allocations is enabled.
+# It listens on nothing, and passes both on to the exporter in files.
+relay:
+  resources:
+    requests:
+      cpu: 5m
+      memory: 32Mi
+    limits:
+      memory: 96Mi
 
 metrics:
   # full, or lean for large fleets. That has under half the series, and all that the alerts and the fleet dashboard need.
@@ -107,6 +123,7 @@ resources:
   limits:
     memory: 128Mi
 
+# These are the exporter's. The relay and the init containers run as root.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

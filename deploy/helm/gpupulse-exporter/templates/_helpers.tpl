@@ -64,20 +64,67 @@ httpGet:
 {{- end }}
 
 {{/*
+The chart's own label takes the pod off one node, whatever else selects it.
+
 The GPU Operator also sets its client label on nodes that give their GPUs to
 virtual machines, where the exporter cannot read them. Only those nodes have the
-sandbox validator's label. Terms are alternatives, so each one gets the condition.
+sandbox validator's label. Terms are alternatives, so each one gets the conditions.
 */}}
 {{- define "gpupulse.affinity" -}}
 {{- $affinity := deepCopy (.Values.affinity | default dict) }}
+{{- $conditions := list (dict "key" "gpupulse-exporter/paused" "operator" "NotIn" "values" (list "true")) }}
 {{- if eq (include "gpupulse.nodeLabel" .) "nvidia.com/gpu.deploy.client" }}
-  {{- $noVMs := dict "key" "nvidia.com/gpu.deploy.sandbox-validator" "operator" "NotIn" "values" (list "true") }}
-  {{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
-  {{- $terms := dig "nodeAffinity" $required "nodeSelectorTerms" list $affinity | default (list dict) }}
-  {{- range $terms }}
-    {{- $_ := set . "matchExpressions" (append (.matchExpressions | default list) $noVMs) }}
-  {{- end }}
-  {{- $_ := mergeOverwrite $affinity (dict "nodeAffinity" (dict $required (dict "nodeSelectorTerms" $terms))) }}
+  {{- $conditions = append $conditions (dict "key" "nvidia.com/gpu.deploy.sandbox-validator" "operator" "NotIn" "values" (list "true")) }}
 {{- end }}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" }}
+{{- $terms := dig "nodeAffinity" $required "nodeSelectorTerms" list $affinity | default (list dict) }}
+{{- range $terms }}
+  {{- $_ := set . "matchExpressions" (concat (.matchExpressions | default list) $conditions) }}
+{{- end }}
+{{- $_ := mergeOverwrite $affinity (dict "nodeAffinity" (dict $required (dict "nodeSelectorTerms" $terms))) }}
 {{- toYaml $affinity }}
+{{- end }}
+
+{{/* A relay's container, without its name. Takes the root and one more flag. Only a privileged container gets /dev/kmsg. */}}
+{{- define "gpupulse.relay" -}}
+{{- $root := first . }}
+{{- $kernelLog := $root.Values.kernelLog.enabled }}
+{{- $allocations := ($root.Values.allocations).enabled -}}
+image: {{ include "gpupulse.image" $root | quote }}
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+args:
+  - relay
+  - /run/gpupulse
+  {{- if $kernelLog }}
+  - --path.kmsg=/dev/kmsg
+  {{- end }}
+  {{- if $allocations }}
+  - --kubelet.socket=/var/lib/kubelet/pod-resources/kubelet.sock
+  {{- end }}
+  {{- with last . }}
+  - {{ . }}
+  {{- end }}
+env:
+  - name: NVIDIA_VISIBLE_DEVICES
+    value: void
+resources: {{- toYaml (($root.Values.relay).resources | default dict) | nindent 2 }}
+securityContext:
+  runAsNonRoot: false
+  runAsUser: 0
+  readOnlyRootFilesystem: true
+  {{- if $kernelLog }}
+  privileged: true
+  {{- else }}
+  allowPrivilegeEscalation: false
+  capabilities: {drop: [ALL]}
+  {{- end }}
+terminationMessagePolicy: FallbackToLogsOnError
+volumeMounts:
+  - name: relay
+    mountPath: /run/gpupulse
+  {{- if $allocations }}
+  - name: pod-resources
+    mountPath: /var/lib/kubelet/pod-resources
+    readOnly: true
+  {{- end }}
 {{- end }}

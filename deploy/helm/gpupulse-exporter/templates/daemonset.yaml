@@ -11,12 +11,9 @@
 {{- $added := append (dig "capabilities" "add" list $securityContext) "SYS_ADMIN" | uniq }}
 {{- $_ := mergeOverwrite $securityContext (dict "capabilities" (dict "add" $added)) }}
 {{- end }}
-{{- if .Values.kernelLog.enabled }}
-{{- range $key, $value := dict "privileged" true "allowPrivilegeEscalation" true "runAsNonRoot" false "runAsUser" 0 }}
-{{- $_ := set $securityContext $key $value }}
-{{- end }}
-{{- end }}
-{{- $user := dig "runAsUser" (dig "runAsUser" 65532 (.Values.podSecurityContext | default dict)) $securityContext | int -}}
+{{- $user := dig "runAsUser" (dig "runAsUser" 65532 (.Values.podSecurityContext | default dict)) $securityContext | int }}
+{{- $ownsState := and .Values.state.hostPath $user }}
+{{- $relays := or .Values.kernelLog.enabled (.Values.allocations).enabled -}}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -58,16 +55,15 @@ spec:
       {{- with $nodeSelector }}
       nodeSelector: {{- include "gpupulse.strings" . | nindent 8 }}
       {{- end }}
-      {{- with include "gpupulse.affinity" . | fromYaml }}
-      affinity: {{- toYaml . | nindent 8 }}
-      {{- end }}
+      affinity: {{- include "gpupulse.affinity" . | nindent 8 }}
       {{- with .Values.tolerations }}
       tolerations: {{- toYaml . | nindent 8 }}
       {{- end }}
       securityContext: {{- toYaml .Values.podSecurityContext | nindent 8 }}
-      {{- if and .Values.state.hostPath $user }}
-      # The kubelet makes a host's directory for root alone.
+      {{- if or $ownsState $relays }}
       initContainers:
+        {{- if $ownsState }}
+        # The kubelet makes a host's directory for root alone. If this cannot change that, the pod still starts.
         - name: own-state
           image: {{ include "gpupulse.image" . | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
@@ -85,6 +81,12 @@ spec:
           volumeMounts:
             - name: state
               mountPath: /var/lib/gpupulse_exporter
+        {{- end }}
+        {{- if $relays }}
+        # The exporter's first answer must include the faults from before it started.
+        - name: relay-once
+          {{- include "gpupulse.relay" (list . "--once") | nindent 10 }}
+        {{- end }}
       {{- end }}
       containers:
         - name: exporter
@@ -93,6 +95,12 @@ spec:
           args:
             - --web.listen-address=:{{ .Values.port }}
             - --state.dir=/var/lib/gpupulse_exporter
+            {{- if .Values.kernelLog.enabled }}
+            - --path.kmsg=/run/gpupulse/kmsg
+            {{- end }}
+            {{- if (.Values.allocations).enabled }}
+            - --kubelet.socket=/run/gpupulse/pod-resources
+            {{- end }}
             {{- if .Values.webConfigSecret }}
             - --web.config.file=/etc/gpupulse_exporter/web.yml
             {{- end }}
@@ -134,6 +142,11 @@ spec:
           volumeMounts:
             - name: state
               mountPath: /var/lib/gpupulse_exporter
+            {{- if $relays }}
+            - name: relay
+              mountPath: /run/gpupulse
+              readOnly: true
+            {{- end }}
             {{- if .Values.webConfigSecret }}
             - name: web-config
               mountPath: /etc/gpupulse_exporter
@@ -142,6 +155,10 @@ spec:
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        {{- if $relays }}
+        - name: relay
+          {{- include "gpupulse.relay" (list . "") | nindent 10 }}
+        {{- end }}
       volumes:
         - name: state
           {{- with .Values.state.hostPath }}
@@ -151,6 +168,18 @@ spec:
           {{- else }}
           emptyDir: {}
           {{- end }}
+        {{- if $relays }}
+        # A directory on disk would outlive a reboot, and bring the last boot's faults back.
+        - name: relay
+          emptyDir: {medium: Memory, sizeLimit: 32Mi}
+        {{- end }}
+        {{- if (.Values.allocations).enabled }}
+        # The kubelet makes a new socket when it restarts. With a wrong path, the pod still starts.
+        - name: pod-resources
+          hostPath:
+            path: {{ quote .Values.allocations.hostPath }}
+            type: DirectoryOrCreate
+        {{- end }}
         {{- with .Values.webConfigSecret }}
         - name: web-config
           secret:
