@@ -8,7 +8,7 @@ TARBALL_FILES := LICENSE NOTICE dist/THIRD_PARTY_NOTICES deploy/systemd deploy/s
                  mixin/rendered/rules.yaml mixin/rendered/alerts.yaml mixin/rendered/optional mixin/rendered/dashboards \
                  mixin/rendered/alertmanager
 
-.PHONY: package notices image install-check test-slurm test-systemd
+.PHONY: package notices image install-check test-slurm test-systemd test-kubernetes
 
 # Tarballs, debs, rpms and their checksums, in dist/.
 package: notices $(TOOLS)/nfpm
@@ -42,6 +42,11 @@ test-systemd: package standin $(TOOLS)/guest/etc/debian_version
 
 $(TOOLS)/guest/etc/debian_version:
 	mmdebstrap --variant=minbase --include=linux-image-cloud-amd64,systemd-sysv,udev,nftables,curl bookworm $(TOOLS)/guest
+
+# Installs the chart into an API server of its own, on loopback. It needs helm, and
+# conda-forge's kubernetes-server, kubernetes-client and etcd in the PATH.
+test-kubernetes:
+	GPUPULSE_KUBERNETES=1 go test -count=1 -v ./deploy/kubecheck
 
 $(TOOLS)/nfpm: tools/nfpm/go.mod tools/nfpm/go.sum
 	GOBIN=$(TOOLS) CGO_ENABLED=0 go -C tools/nfpm install tool
