@@ -37,7 +37,7 @@ type watchedSource struct {
 func Watch(ctx context.Context, logger *slog.Logger, sources ...Source) *Watcher {
 	watcher := &Watcher{}
 	for _, source := range sources {
-		watched := &watchedSource{source: source, logger: logger.With("source", source.Name())}
+		watched := &watchedSource{source: source, logger: logger.With("scheduler", source.Name())}
 		watcher.sources = append(watcher.sources, watched)
 		go watched.follow(ctx)
 	}
