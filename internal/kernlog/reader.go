@@ -98,13 +98,18 @@ func (r *Reader) drain(wait bool) error {
 	}
 }
 
+// NamesDriver tells whether a Reader looks at the record at all.
+func NamesDriver(record []byte) bool {
+	return bytes.Contains(record, []byte(gpuDriver)) || bytes.Contains(record, []byte(switchDriver))
+}
+
 func (r *Reader) takeLines(data []byte) {
 	for {
 		line, rest, whole := bytes.Cut(data, []byte("\n"))
 		if !whole {
 			break
 		}
-		if !r.overlong && (bytes.Contains(line, []byte(gpuDriver)) || bytes.Contains(line, []byte(switchDriver))) {
+		if !r.overlong && NamesDriver(line) {
 			r.take(string(line))
 		}
 		data, r.overlong = rest, false

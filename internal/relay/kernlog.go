@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/kernlog"
 )
 
 const (
@@ -92,7 +94,7 @@ func (k *kernelLog) copyRecords(ctx context.Context) error {
 		}
 		record := k.unfinished
 		k.unfinished = ""
-		if !strings.Contains(record, "NVRM") && !strings.Contains(record, "nvidia") {
+		if !kernlog.NamesDriver([]byte(record)) {
 			continue
 		}
 		if err := k.copy.add(record); err != nil {

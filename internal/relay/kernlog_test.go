@@ -61,7 +61,7 @@ func (n node) wantCopy(want string) {
 
 func TestOnlyTheDriversRecordsArePassedOn(t *testing.T) {
 	n := newNode(t)
-	n.relayOnce("6,6,1,-;usb 1-1: new device\n" + xid + " DRIVER=nvidia,8,\n6,8,1,-;RIP: ffffffff81000000\n" + sxid)
+	n.relayOnce("6,6,1,-;usb 1-1: new device\n" + xid + " DRIVER=nvidia-nvswitch,8,\n6,8,1,-;RIP: ffffffff81000000\n" + sxid)
 	n.wantCopy(xid + sxid)
 }
 
@@ -127,7 +127,7 @@ func TestAFloodTakesLimitedSpaceAndHidesNoLaterFault(t *testing.T) {
 		t.Errorf("the copy takes %d bytes", used)
 	}
 	var codes []uint64
-	_, err := kernlog.Open(n.copy, 0, 0, func(report kernlog.Report) { codes = append(codes, report.Code) })
+	_, err := kernlog.Open(n.copy, 0, func(report kernlog.Report) { codes = append(codes, report.Code) })
 	n.must(err)
 	if fmt.Sprint(codes) != "[119]" {
 		t.Errorf("the exporter's reader finds the Xids %v", codes)
