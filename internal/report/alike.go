@@ -63,6 +63,9 @@ func differOnlyInFigures(a, b ownFinding) bool {
 	if a.condition == nil || b.condition == nil || a.condition.Name != b.condition.Name {
 		return false
 	}
+	if a.condition.Name == diagnosis.PowerCapped && a.gpu.teller.isCappedNormally() != b.gpu.teller.isCappedNormally() {
+		return false
+	}
 	isMeasured := !slices.ContainsFunc(a.condition.Incidents, func(i verdict.Incident) bool {
 		kind := i.Rule().Kind
 		return kind == diagnosis.Event || kind == diagnosis.Flag || kind == diagnosis.Silence

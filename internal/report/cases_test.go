@@ -55,7 +55,7 @@ func TestWhatTheReportSaysOfALog(t *testing.T) {
 		},
 		verdictCases + "hang_on_a_4090.csv.gz": {
 			first: "No fault found, but the job seems to hang: 75% of the time stalled.",
-			says:  "Stalls cost 0.45.",
+			says:  "9.0 min of the GPU's time (0.45)",
 			never: "Note",
 		},
 		ownCases + "one_capped_gpu_is_slower.csv.gz": {

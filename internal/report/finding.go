@@ -189,7 +189,7 @@ func (t *Teller) cost(incidents []verdict.Incident) string {
 		}
 	}
 	if lost == 0 {
-		return ""
+		return t.lostTime(incidents)
 	}
 	atMost := diagnosis.MostlyBounded(bounded, lost)
 	extra := lost / span.Account.Needed()
@@ -198,6 +198,17 @@ func (t *Teller) cost(incidents []verdict.Incident) string {
 		return textIf(isTold, "some speed, so this work takes "+longer(extra, atMost))
 	}
 	return t.lostWork(lost, atMost) + textIf(isTold, ", so the work took "+longer(extra, atMost))
+}
+
+// lostTime gives the price of stalls and outages. Without a price, their length says it all.
+func (t *Teller) lostTime(incidents []verdict.Incident) string {
+	var lost float64
+	for _, incident := range incidents {
+		if incident.Symptom == diagnosis.Stall || incident.Symptom == diagnosis.Outage {
+			lost += incident.Lost
+		}
+	}
+	return textIf(lost > 0 && t.price > 0, words.Seconds(lost)+" of the GPU's time ("+words.Money(priceOf(lost, t.price))+")")
 }
 
 // lostWork words a loss, with its price if there is one.

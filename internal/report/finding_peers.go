@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -26,7 +27,7 @@ func (t *Teller) peers() (peers []*store.State) {
 func (t *Teller) slowerThanPeers() Finding {
 	lag := t.result.Lag
 	return Finding{
-		Seen: fmt.Sprintf("Its clock averaged %.0f MHz, against %.0f MHz on %s, at the same utilisation and about the same power.",
+		Seen: fmt.Sprintf("Its clock averaged %.0f MHz, against %.0f MHz on %s, under a load that was as heavy.",
 			lag.MHz, lag.PeerMHz, indexNames(lag.Peers)),
 		Advice: "A job that uses them all runs at this GPU's pace. If they had the same work, have its cooling checked, or ask for another GPU.",
 	}
@@ -43,13 +44,14 @@ func (t *Teller) isCappedNormally() bool {
 	if t.isCappedDeeply() || t.result.Has(diagnosis.SlowerThanPeers) {
 		return false
 	}
+	const smallLoss = 0.02
+	own := t.figures.LostTo(aggregate.PowerCap)
+	slack := min(max(own/2, smallLoss), verdict.LeastLag)
 	peers := t.peers()
-	for _, peer := range peers {
-		if t.figures.LostTo(aggregate.PowerCap)-verdict.FiguresOf(peer).LostTo(aggregate.PowerCap) < verdict.LeastLag {
-			return true
-		}
-	}
-	return len(peers) == 0
+	return len(peers) == 0 || slices.ContainsFunc(peers, func(state *store.State) bool {
+		peer := verdict.FiguresOf(state)
+		return peer.BusyShareOf(aggregate.PowerCap) > 0 && own-peer.LostTo(aggregate.PowerCap) < slack
+	})
 }
 
 // spin tells of GPUs that stayed fully utilised, but drew less power, from when another began to wait for work.

@@ -496,6 +496,12 @@ func stories() map[diagnosis.Name][]story {
 		},
 		diagnosis.SlowerThanPeers: {
 			{"capped deeper than its like", cappedAt(1150).beside(cappedAt(1750).at, cappedAt(1700).at), capped + " slower_than_peers?", `longer\. Its clock averaged 1150 MHz, against 1700 MHz`},
+			{"beside a rank that spins while it waits", cappedAt(1150).beside(cappedAt(1750).and(bursts(350*ms, 0, 2000).at).and(func(m *moment) {
+				if m.inBurst(350 * ms) {
+					m.watts = 150
+				}
+			}).at), capped + " slower_than_peers?", "against 18.. MHz"},
+			{"a little capped, beside one that is not", cappedAt(1840).besidePeer(), capped, `longer\.$`},
 			{"within the usual spread", cappedAt(1620).beside(cappedAt(1750).at), capped, "normal"},
 			{"like most, beside one that is faster", cappedAt(1400).beside(cappedAt(1400).at, cappedAt(1750).at), capped, "normal"},
 			{"beside a peer that waits", cappedAt(1400).beside(cappedAt(1750).and(works(70)).at), capped, `longer\.$`},
