@@ -137,6 +137,7 @@ func testLinksAfterARestart(b *tab) {
 	b.open(b.eval(incidentLink))
 	b.wantText(findingsText, "Xid 119", "has been repaired since")
 	b.want(`/reset the GPU/.test(document.body.innerText)`, "false")
+	b.want(`document.querySelectorAll(".plot").length`, "0")
 
 	b.open(now + "&since=1h")
 	b.wantText(bannerText, "Problem: GPU 0 is slowed by heat", "Problems before the restart cost 0.045", "for 1 h")

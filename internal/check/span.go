@@ -124,11 +124,12 @@ func (r *Request) Snapshot(st *store.Store, timeline store.Timeline) (node store
 		return node, nil, err
 	}
 	node = st.SnapshotOf(span, timeline)
-	if span.From < node.KnownFrom() {
+	// The report itself tells of an exporter without a state.
+	if span.From < node.KnownFrom() && !node.Kept.Since.IsZero() {
 		notes = append(notes, "The exporter's knowledge begins at "+node.TimeText(node.KnownFrom())+". It does not know of earlier faults.")
 	}
 	if span.From < 0 && node.KnownFrom() < 0 {
-		notes = append(notes, "The exporter restarted at "+node.TimeText(0)+". Of the time before, it has the incidents but no readings.")
+		notes = append(notes, "The exporter restarted at "+node.TimeText(0)+". Of the time before, it has only the incidents, so the charts and the means are of the time since.")
 	}
 	if node.Now-max(span.From, 0) > history.Day+time.Minute {
 		notes = append(notes, "The exporter may have forgotten what is more than 24 hours ago.")

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
@@ -19,6 +20,11 @@ func (r *Report) reachBeforeRestart() {
 		return
 	}
 	for _, a := range r.gpus {
+		if r.end < 0 {
+			// The store widens a span to whole seconds, so these would have its first.
+			a.Timeline = nil
+			a.Detail = aggregate.Detail{}
+		}
 		a.account.Seconds[diagnosis.StateUnknown] += (min(a.span.Start, r.end) - r.start).Seconds()
 		for _, incident := range a.Incidents {
 			if r.isBeforeRestart(&incident) {
