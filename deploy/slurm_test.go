@@ -119,3 +119,17 @@ func TestSlurmLiftsADrainOnlyForAStateThatHasHealed(t *testing.T) {
 	exporter.Terminate(time.Minute)
 	node.awaitReason(`^gpupulse: GPU 0 uncorrectable_ecc`)
 }
+
+// After a boot, the driver loads later than the exporter and slurmd.
+func TestSlurmLiftsTheDrainOfABoot(t *testing.T) {
+	t.Parallel()
+	build := newBuild(t)
+	state := "--state.dir=" + t.TempDir()
+	build.Serve(t, build.Driver(t, "node gpus 2"), state).Ready().Terminate(time.Minute)
+
+	driver := build.Driver(t, "node gpus 2", "node fail.init 9")
+	node := newSlurmNode(t, build, rig.Start(t, build.Command(driver, state, "--web.listen-address=127.0.0.1:0")), "CHECK_ARGS=--expect-gpus=2")
+	node.awaitReason(`^gpupulse: `)
+	driver.Set("node fail.init 0")
+	node.awaitReason(`^$`)
+}

@@ -268,6 +268,9 @@ func TestASecondFaultWaitsForAMinute(t *testing.T) {
 
 func shortenWaits(t *testing.T, text string) string {
 	t.Helper()
+	// An incident is new for five minutes.
+	isNew := model.Duration(5 * time.Minute / speedUp).String()
+	text = regexp.MustCompile(`(gpupulse_incident\w+\{[^}]*\}\[|\[1d\] offset )5m`).ReplaceAllString(text, "${1}"+isNew)
 	wait := regexp.MustCompile(`(\bfor"?|group_wait|group_interval): "(\w+)"`)
 	return wait.ReplaceAllStringFunc(text, func(line string) string {
 		match := wait.FindStringSubmatch(line)
