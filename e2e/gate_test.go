@@ -65,7 +65,7 @@ func TestTheGateSeesAnXidFromBeforeItRan(t *testing.T) {
 			t.Errorf("%s: exit status %d, want %d:\n%s%s", flags, got.status, status, got.stdout, got.stderr)
 		}
 	}
-	ask(t, s.URL+"/", "--since=1d").want(t, 3, "earlier faults")
+	ask(t, s.URL+"/", "--since=1d").want(t, 3, "has watched only since")
 
 	for ignored, problem := range map[string]bool{"thermal": true, "serious_xid": false} {
 		var report struct {
