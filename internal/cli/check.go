@@ -26,6 +26,7 @@ type checkMode interface {
 // checkCommand has the modes, and what they share.
 type checkCommand struct {
 	watch  watchMode
+	burn   burnMode
 	wrap   wrapMode
 	replay replayMode
 	ask    askMode
@@ -46,9 +47,10 @@ type checkCommand struct {
 
 func addCheck(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c := &checkCommand{}
-	cmd := app.Command("check", "Give a verdict on each GPU. It watches the GPUs for --duration or while `-- COMMAND` runs, reads a log, or asks a running exporter. "+
+	cmd := app.Command("check", "Give a verdict on each GPU. It watches the GPUs for --duration or while `-- COMMAND` runs, loads them with --burn, reads a log, or asks a running exporter. "+
 		"It exits 0 if nothing is wrong, 3 if something is, and 1 if it could not check. With a command, it exits with the command's status, unless that is 0 and --fail-on or --exit-codes is given.")
 	c.watch.add(cmd)
+	c.burn.add(cmd)
 	c.ask.add(cmd)
 	c.replay.add(cmd, &c.local.source)
 
@@ -87,8 +89,10 @@ func (c *checkCommand) chooseMode(in *invocation) (checkMode, error) {
 		mode = &c.ask
 	case c.local.source.replayPath != "":
 		mode = &c.replay
+	case c.burn.asked:
+		mode = &c.burn
 	}
-	for _, other := range []checkMode{&c.watch, &c.wrap, &c.replay, &c.ask} {
+	for _, other := range []checkMode{&c.watch, &c.burn, &c.wrap, &c.replay, &c.ask} {
 		for _, set := range other.takes(c) {
 			if set.given != "" && !slices.Contains(mode.takes(c), set) {
 				return nil, fmt.Errorf("--%s cannot be used %s: %s", set.given, mode, set.why)

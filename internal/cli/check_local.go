@@ -50,7 +50,7 @@ func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) 
 	if readErr != nil {
 		return exitError, readErr
 	}
-	result, err := c.request.Judge(node, report.Options{Peers: c.peers(&node), Notes: notes})
+	result, err := c.request.Judge(node, report.Options{Peers: c.peers(&node), Notes: notes, Burn: c.burn.results})
 	if err != nil {
 		return exitError, cannotCheck{err}
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -22,7 +23,8 @@ type watchMode struct {
 
 func (m *watchMode) add(cmd *kingpin.CmdClause) {
 	m.flags = flagSet{cmd: cmd, why: "it is for watching the GPUs for a fixed time"}
-	m.flags.Flag("duration", "How long to watch.").Default("60s").SetValue(durationIn(&m.duration, 100*time.Millisecond, 365*24*time.Hour))
+	m.flags.Flag("duration", "How long to watch. The default is 60s, or 5m with --burn.").
+		PlaceHolder("DURATION").SetValue(durationIn(&m.duration, 100*time.Millisecond, 365*24*time.Hour))
 }
 
 func (*watchMode) String() string { return "when watching the GPUs" }
@@ -32,6 +34,7 @@ func (m *watchMode) takes(c *checkCommand) []*flagSet {
 }
 
 func (m *watchMode) run(c *checkCommand, in *invocation) (int, error) {
+	m.duration = cmp.Or(m.duration, time.Minute)
 	source, err := c.local.open(in, store.Span{})
 	if err != nil {
 		return exitError, err
@@ -60,11 +63,7 @@ func (m *watchMode) await(ctx context.Context, clock gpu.Clock, node *store.Node
 			start = min(start, state.Run.Start)
 		}
 	}
-	show := func(string) {}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		// The cursor stays at the start, so that a line about an incident covers this one.
-		show = func(line string) { fmt.Fprint(os.Stderr, "\x1b[K"+line+"\r") }
-	}
+	show := statusLine()
 	defer show("")
 	for {
 		watched := clock.Now() - start
@@ -73,4 +72,13 @@ func (m *watchMode) await(ctx context.Context, clock gpu.Clock, node *store.Node
 			return
 		}
 	}
+}
+
+// statusLine returns a function that replaces one line of a terminal. Elsewhere it writes nothing.
+func statusLine() func(line string) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return func(string) {}
+	}
+	// The cursor stays at the start, so that a line about an incident covers this one.
+	return func(line string) { fmt.Fprint(os.Stderr, "\x1b[K"+line+"\r") }
 }

@@ -68,7 +68,7 @@ type Row struct {
 	ExplainedBy []Name
 }
 
-// Table returns every condition, in the order in which they are tested.
+// Table returns every condition that readings can show, in the order in which they are tested.
 func Table() []Row { return slices.Clone(conditions) }
 
 // Row returns the condition's row of the table.
@@ -143,8 +143,10 @@ func conditionTable() []Row {
 // ParseNames reads a list of conditions with commas between them.
 func ParseNames(list string) ([]Name, error) {
 	var valid []string
-	for _, row := range Table() {
-		valid = append(valid, string(row.Name))
+	for _, row := range slices.Concat(Table(), BurnTable()) {
+		if !slices.Contains(valid, string(row.Name)) {
+			valid = append(valid, string(row.Name))
+		}
 	}
 	var names []Name
 	for name := range strings.SplitSeq(list, ",") {

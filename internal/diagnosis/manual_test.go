@@ -54,6 +54,17 @@ func TestTheManualHasEveryCondition(t *testing.T) {
 	wantSame(t, manual, product)
 }
 
+func TestTheManualHasEveryConditionOfABurn(t *testing.T) {
+	var manual, product []string
+	for _, row := range manualTable(t, "| condition | severity | verdict | action | after a burn, holds when |") {
+		manual = append(manual, strings.Join(row[:4], " "))
+	}
+	for _, row := range diagnosis.BurnTable() {
+		product = append(product, fmt.Sprintf("%s %s %s %s", row.Name, row.Severity, row.Verdict, row.Action))
+	}
+	wantSame(t, manual, product)
+}
+
 func TestTheManualHasEveryThreshold(t *testing.T) {
 	var file struct{ Thresholds map[string]json.Number }
 	if err := json.Unmarshal([]byte(mixin.Diagnosis), &file); err != nil {

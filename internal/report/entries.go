@@ -17,6 +17,8 @@ type entry struct {
 	Cards string
 	// Section is the anchor of the GPU whose figures the entry has.
 	Section string
+	// facts are the lines of an entry that has no finding.
+	facts []line
 	// verbose shows the finding's detail too.
 	verbose bool
 }
@@ -31,7 +33,7 @@ func (e entry) Lines() []line {
 		seen = sentences(e.Seen, e.Detail)
 	}
 	lines := []line{{"GPUs", e.Cards}, {"When", e.When}, {"Seen", seen}, {"Cost", e.Cost}, {"Do", e.Advice}}
-	return slices.DeleteFunc(lines, func(l line) bool { return l.Text == "" })
+	return slices.DeleteFunc(append(lines, e.facts...), func(l line) bool { return l.Text == "" })
 }
 
 // grouped returns the GPUs' findings, the worst first. Unless it is verbose, it leaves
@@ -66,7 +68,7 @@ func (f ownFinding) severity() diagnosis.Severity {
 	return f.condition.Severity
 }
 
-// entries lists what is missing, the conditions, and the changes of the step time.
+// entries lists what is missing, the conditions, the changes of the step time, and the set-up of idle GPUs.
 func (r *Report) entries(verbose bool) (entries []entry) {
 	if absence := r.absence(); absence != nil {
 		entries = append(entries, entry{Heading: "Node: " + r.missing()[0], Tone: toneBad, Finding: *absence})
@@ -76,7 +78,7 @@ func (r *Report) entries(verbose bool) (entries []entry) {
 			entries = append(entries, r.entryOf(group, verbose))
 		}
 	}
-	return append(entries, r.stepChanges(verbose)...)
+	return slices.Concat(entries, r.stepChanges(verbose), r.setupEntries())
 }
 
 func (r *Report) entryOf(group []ownFinding, verbose bool) entry {

@@ -25,6 +25,9 @@ func (t *Teller) peers() (peers []*store.State) {
 }
 
 func (t *Teller) slowerThanPeers() Finding {
+	if measured := t.slowerInBurn(); measured.Seen != "" {
+		return measured
+	}
 	lag := t.result.Lag
 	return Finding{
 		Seen: fmt.Sprintf("Its clock averaged %.0f MHz, against %.0f MHz on %s, under a load that was as heavy.",

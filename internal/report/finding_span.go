@@ -26,6 +26,12 @@ func (t *Teller) withoutIncident(c *verdict.Condition) Finding {
 		return t.powerCapped()
 	case diagnosis.SlowerThanPeers:
 		return t.slowerThanPeers()
+	case diagnosis.WrongResults:
+		return t.wrongResults()
+	case diagnosis.LoadFailed:
+		return t.loadFailed()
+	case diagnosis.BurnIncomplete:
+		return t.burnIncomplete()
 	case diagnosis.PowerSpike:
 		return t.powerSpike()
 	case diagnosis.FewSMsActive:

@@ -41,7 +41,9 @@ func (r *Report) headline() string {
 		return loss
 	case r.conclusive():
 		return allClear
-	case r.all(func(a *assessment) bool { return a.Verdict == diagnosis.Idle }):
+	case r.allIdle() && r.oddities() != "":
+		return "No fault found without load, but " + r.oddities()
+	case r.allIdle():
 		return noLoadHeadline
 	case r.all(func(a *assessment) bool { return a.totals.Observed == 0 }):
 		return "No verdict: there are no readings of this time"
@@ -50,12 +52,16 @@ func (r *Report) headline() string {
 	}
 }
 
+func (r *Report) allIdle() bool {
+	return len(r.gpus) > 0 && r.all(func(a *assessment) bool { return a.Verdict == diagnosis.Idle })
+}
+
 // opening has the sentences that follow the headline, before any table.
 func (r *Report) opening() []string {
 	return nonEmpty(
 		r.bill(),
 		r.earlierProblems(),
-		textIf(r.headline() == noLoadHeadline, noLoadAdvice),
+		textIf(r.allIdle() && !r.Problem(), noLoadAdvice),
 	)
 }
 

@@ -88,7 +88,7 @@ func (r *Report) WriteHTML(w io.Writer, refresh time.Duration) error {
 		FromLog: !r.node.Source.Present, Times: r.pageTimes(), Zone: r.pageZone(), Ended: r.options.Ended,
 		OriginMillis: r.pageMillis(0), Zones: r.pageZones(), UntilMillis: r.pageMillis(r.end), Causes: pageCauses(),
 		RefreshMillis: refresh.Milliseconds(), NowMillis: r.end.Milliseconds(), LengthMillis: r.end.Milliseconds() - r.start.Milliseconds(),
-		Entries: r.entries(false), Table: r.pageTable(present), Incidents: r.pageIncidents(), Power: r.pagePower(present),
+		Entries: append(r.burnEntries(), r.entries(false)...), Table: r.pageTable(present), Incidents: r.pageIncidents(), Power: r.pagePower(present),
 		Sections: func(yield func(section) bool) {
 			for _, a := range r.worstFirst() {
 				if !yield(r.section(a, present)) {
@@ -118,7 +118,7 @@ func (r *Report) pageTone() pageTone {
 	switch {
 	case r.Problem():
 		return toneBad
-	case r.Unreadable(), r.waste() != "":
+	case r.Unreadable(), r.waste() != "", r.allIdle() && r.oddities() != "":
 		return toneDoubt
 	case r.headline() == allClear:
 		return toneGood

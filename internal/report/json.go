@@ -70,6 +70,9 @@ type jsonGPU struct {
 	Memory    *float64       `json:"memory_used_bytes,omitempty"`
 	Workloads []jsonWorkload `json:"workloads,omitempty"`
 
+	Setup jsonSetup `json:"setup"`
+	Burn  *jsonBurn `json:"burn,omitempty"`
+
 	Observed    float64  `json:"observed_seconds"`
 	Busy        *float64 `json:"busy_seconds,omitempty"`
 	Utilization *float64 `json:"utilization_seconds,omitempty"`
@@ -204,6 +207,8 @@ func (r *Report) jsonGPU(a *assessment) jsonGPU {
 	}
 	out.Time, out.Cost, out.AtMost = r.jsonAccount(&a.account)
 	out.Slowdown = optional(a.span.Account.Slowdown(), a.span.Account.Needed() > 0)
+	out.Setup = a.jsonSetup()
+	out.Burn = jsonBurnOf(a.Burn)
 	out.Energy = optional(t.Power.Sum, t.Power.Over > 0)
 	out.Tensor = optional(a.tensorShare())
 	used, knowsUsed := a.Value(gpu.MemoryUsed)

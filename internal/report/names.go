@@ -50,6 +50,9 @@ func title(name diagnosis.Name) string {
 		diagnosis.SamplingSlowed:      "sampling slowed",
 		diagnosis.Starting:            "starting",
 		diagnosis.Unreadable:          "unreadable",
+		diagnosis.WrongResults:        "wrong results",
+		diagnosis.LoadFailed:          "load failed",
+		diagnosis.BurnIncomplete:      "burn incomplete",
 	}[name]
 }
 
@@ -91,6 +94,9 @@ func complaint(name diagnosis.Name, gpus int) string {
 		diagnosis.MemoryInUse:         has + "memory in use",
 		diagnosis.Starting:            is + "still starting",
 		diagnosis.SamplingSlowed:      is + "sampled slowly",
+		diagnosis.WrongResults:        "gave wrong results",
+		diagnosis.LoadFailed:          "failed under load",
+		diagnosis.BurnIncomplete:      "did not complete the burn",
 	}[name], is+title(name))
 }
 

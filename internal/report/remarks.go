@@ -21,7 +21,7 @@ func (t *Teller) Remarks() []Finding {
 	}
 	remarks := []Finding{
 		t.briefBrake(), minor(t.harmlessThermalFlag()), minor(t.otherCapping()), t.syncBoost(), minor(t.factoryClocks()),
-		t.causeNotRecorded(), minor(t.noLoad()), t.unobservedTime(), t.notMeasured(), minor(t.averagedPower()), t.withheld(),
+		t.earlierThrottling(), t.causeNotRecorded(), minor(t.noLoad()), t.unobservedTime(), t.notMeasured(), minor(t.averagedPower()), t.withheld(),
 	}
 	return slices.DeleteFunc(remarks, func(f Finding) bool { return f.Seen == "" })
 }
@@ -135,7 +135,7 @@ func (t *Teller) causeNotRecorded() Finding {
 	}
 }
 
-const noLoadAdvice = "Check again while a job runs."
+const noLoadAdvice = "Check again while a job runs, or load the GPUs for five minutes with check --burn."
 
 func (t *Teller) noLoad() Finding {
 	if !t.gpu.KnowsBusy || t.figures.Loaded() || t.result.Problem() || t.result.Unreadable() || t.result.Has(diagnosis.Starving) {

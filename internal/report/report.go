@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/burn"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -22,6 +23,7 @@ type Options struct {
 	Recall         time.Duration
 	Peers          func(*store.State) bool
 	Ignore, FailOn []diagnosis.Name
+	Burn           burn.Results
 	// Devices limits the report to these GPUs. They are still compared with the others.
 	Devices gpu.Selection
 	// ExpectGPUs makes fewer GPUs a problem.
@@ -57,7 +59,7 @@ func New(node store.Node, options Options) *Report {
 		r.end = node.GPUs[0].Span.End
 		r.start = r.end
 	}
-	results := verdict.Of(&r.node, verdict.Options{Recall: options.Recall, Peers: options.Peers, Ignore: options.Ignore, FailOn: options.FailOn})
+	results := verdict.Of(&r.node, verdict.Options{Recall: options.Recall, Peers: options.Peers, Ignore: options.Ignore, FailOn: options.FailOn, Burn: options.Burn})
 	for i := range results {
 		if !options.Devices.Includes(node.GPUs[i].Identity) {
 			continue

@@ -259,7 +259,7 @@ func TestTheManualHasEveryJSONKey(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, object := range []reflect.Type{reflect.TypeFor[jsonReport](), reflect.TypeFor[jsonGPU](), reflect.TypeFor[jsonCondition](), reflect.TypeFor[jsonEpisode](), reflect.TypeFor[jsonIncident](), reflect.TypeFor[jsonPower](), reflect.TypeFor[jsonPeriod]()} {
+	for _, object := range []reflect.Type{reflect.TypeFor[jsonReport](), reflect.TypeFor[jsonGPU](), reflect.TypeFor[jsonCondition](), reflect.TypeFor[jsonEpisode](), reflect.TypeFor[jsonIncident](), reflect.TypeFor[jsonPower](), reflect.TypeFor[jsonPeriod](), reflect.TypeFor[jsonSetup](), reflect.TypeFor[jsonBurn]()} {
 		for field := range object.Fields() {
 			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); !bytes.Contains(manual, []byte("`"+key+"`")) {
 				t.Errorf("the manual lacks %s", key)

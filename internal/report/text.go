@@ -25,6 +25,7 @@ func (r *Report) WriteText(w io.Writer, options TextOptions) error {
 		paragraphs(width, r.headline()+".") + paragraphs(width, r.opening()...) + paragraphs(width, r.warning()),
 		paragraphs(width, r.scope()),
 		r.overview(options),
+		table(r.burnTable()),
 	}
 	for _, e := range r.entries(options.Verbose) {
 		blocks = append(blocks, e.text(width))

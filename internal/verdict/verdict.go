@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/burn"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -20,6 +21,8 @@ type Options struct {
 	Peers func(*store.State) bool
 	// Ignore turns these conditions into notices, and FailOn into problems.
 	Ignore, FailOn []diagnosis.Name
+	// Burn is nil unless the GPUs were loaded for this verdict.
+	Burn burn.Results
 }
 
 func (o *Options) severity(name diagnosis.Name, usual diagnosis.Severity) diagnosis.Severity {
@@ -33,7 +36,7 @@ func (o *Options) severity(name diagnosis.Name, usual diagnosis.Severity) diagno
 	}
 }
 
-// Condition is a row of diagnosis.Table that holds for a GPU.
+// Condition is a row of diagnosis.Table or diagnosis.BurnTable that holds for a GPU.
 type Condition struct {
 	Name     diagnosis.Name
 	Severity diagnosis.Severity
@@ -61,6 +64,9 @@ type Result struct {
 	Unread Unread
 	// Lag is the evidence for the condition slower_than_peers.
 	Lag Lag
+	// Burn is nil unless the GPU was to be loaded. Speeds compares it with the others that were.
+	Burn   *burn.Result
+	Speeds Speeds
 	// NotSeen names the readings of its health that are kept from this process, for a reason that is no fault.
 	NotSeen []string
 	Figures Figures
@@ -106,6 +112,8 @@ type hearing struct {
 
 func (h *hearing) decide() Result {
 	result := Result{Action: diagnosis.None, Figures: h.figures, NotSeen: h.notSeen(), Lag: h.lag()}
+	result.Burn = h.options.Burn[h.gpu.UUID]
+	result.Speeds = h.burnSpeeds()
 	incidents := h.incidents()
 	for _, row := range diagnosis.Table() {
 		if slices.ContainsFunc(row.ExplainedBy, result.Has) {
@@ -120,6 +128,7 @@ func (h *hearing) decide() Result {
 			result.Conditions = append(result.Conditions, h.applyOptions(found))
 		}
 	}
+	result.Conditions = h.withBurn(result.Conditions)
 	slices.SortStableFunc(result.Conditions, func(a, b Condition) int {
 		return cmp.Or(a.Severity.Rank()-b.Severity.Rank(), a.verdict.Rank()-b.verdict.Rank(), a.Action.Rank()-b.Action.Rank())
 	})
