@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -171,6 +172,17 @@ func TestABurnFindsTheFaultyGPU(t *testing.T) {
 	}
 }
 
+func TestTheTraceAndThePageOfABurn(t *testing.T) {
+	t.Parallel()
+	n := newBurnNode(t)
+	n.on(1, "products", "wrong=1")
+	trace := filepath.Join(t.TempDir(), "burn.csv")
+	page := filepath.Join(t.TempDir(), "burn.html")
+	finish(t, n.command("--save="+trace, "--html="+page)).want(t, 3, "Problem: GPU 1 gave wrong results.")
+	result{stdout: readFile(t, page)}.want(t, 0, "GPU 1 gave wrong results", "Products: 650 TFLOP/s.")
+	run(t, nil, "check", "--replay="+trace).want(t, 0, "lacks what the burn measured")
+}
+
 func TestSoftwareThatStartsOnNoGPUBlamesNone(t *testing.T) {
 	t.Parallel()
 	n := newBurnNode(t)
@@ -229,6 +241,21 @@ func TestABurnRefusesAGPUThatIsNotFree(t *testing.T) {
 				t.Error("a GPU was loaded")
 			}
 		})
+	}
+}
+
+func TestABurnTakesAGPUThatOnlySeemsInUse(t *testing.T) {
+	t.Parallel()
+	finish(t, newBurnNode(t, "1 utilization 60").command()).want(t, 0, "none wrong")
+	finish(t, newBurnNode(t, "1 memory_used 6e8").command("--ignore=memory_in_use")).want(t, 0, "none wrong")
+}
+
+func TestABurnGoesOnWithoutALostGPU(t *testing.T) {
+	t.Parallel()
+	n := newBurnNode(t, "1 fail"+gpuIsLost)
+	finish(t, n.command()).want(t, 3, "Problem: GPU 1 stopped answering", "It got no load", "not checked", "650 TFLOP/s")
+	if n.wasLoaded(1) || !n.wasLoaded(2) {
+		t.Error("the wrong GPUs were loaded")
 	}
 }
 

@@ -41,6 +41,8 @@ type Ending string
 const (
 	// Completed is a load that ran for the whole time.
 	Completed Ending = "completed"
+	// Skipped is the load of a GPU that did not answer when the burn began.
+	Skipped Ending = "skipped"
 	// Interrupted is a load that the user stopped.
 	Interrupted Ending = "interrupted"
 	// Killed is a load that the host ended, by a signal or by refusing it memory.
@@ -88,5 +90,13 @@ func (r *Result) add(done step, tally Tally) {
 	}
 }
 
-// Results has a result for the UUID of each GPU that was to be loaded. It is nil if there was no burn.
+// Results has a result for the UUID of each GPU that got a load. It is nil if there was no burn.
 type Results map[string]*Result
+
+// Of returns nil only if there was no burn, so that a GPU without a load cannot pass one.
+func (r Results) Of(uuid string) *Result {
+	if result, loaded := r[uuid]; loaded || r == nil {
+		return result
+	}
+	return &Result{Ending: Skipped}
+}

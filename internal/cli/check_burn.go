@@ -131,7 +131,15 @@ func loadNote(software burn.Software) string {
 	if software.OnCPU {
 		return "The burn's load ran on the CPU, so its figures say nothing about a GPU."
 	}
-	return "The burn's load ran on PyTorch " + gpu.Printable(software.PyTorch) + "."
+	return "The burn's load ran on PyTorch " + gpu.Printable(software.PyTorch) + ". The report's time includes its start, in which the GPUs wait."
+}
+
+// notesForTrace keeps the replay of a burn from passing for its whole verdict.
+func (m *burnMode) notesForTrace(notes []string) []string {
+	if !m.asked {
+		return notes
+	}
+	return append(slices.Clone(notes), "This trace is of a burn, but lacks what the burn measured. A GPU that was slow or gave wrong results can look sound here.")
 }
 
 // chooseForBurn returns the GPUs to load, and limits the report to them. It refuses the whole burn if one may not be loaded.

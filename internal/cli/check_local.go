@@ -46,7 +46,7 @@ func (l *localCheck) open(in *invocation, span store.Span) (*source, error) {
 // conclude reports on a node, unless reading it failed. It writes every output, even if another one fails.
 func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) (int, error) {
 	l := &c.local
-	saveErr := l.save.close(cmp.Or(l.trace.Close(node, notes), l.gzipped.Close()))
+	saveErr := l.save.close(cmp.Or(l.trace.Close(node, c.burn.notesForTrace(notes)), l.gzipped.Close()))
 	if readErr != nil {
 		return exitError, readErr
 	}

@@ -15,16 +15,20 @@ const (
 	giga = 1e9
 )
 
-// threeDigits leaves out the decimals of a large number.
-func threeDigits(value float64) string {
-	if value >= 100 {
+// figureText has as many decimals as a number of that size needs.
+func figureText(value float64) string {
+	switch {
+	case value >= 100:
 		return words.Whole(value)
+	case value >= 1:
+		return fmt.Sprintf("%.1f", value)
+	default:
+		return fmt.Sprintf("%.3f", value)
 	}
-	return fmt.Sprintf("%.1f", value)
 }
 
-func flopsText(perSecond float64) string     { return threeDigits(perSecond/tera) + " TFLOP/s" }
-func bandwidthText(perSecond float64) string { return threeDigits(perSecond/giga) + " GB/s" }
+func flopsText(perSecond float64) string     { return figureText(perSecond/tera) + " TFLOP/s" }
+func bandwidthText(perSecond float64) string { return figureText(perSecond/giga) + " GB/s" }
 
 func rateCell(tally burn.Tally, format func(float64) string) string {
 	rate, measured := tally.Rate()
@@ -35,7 +39,7 @@ func rateCell(tally burn.Tally, format func(float64) string) string {
 func resultsCell(result *burn.Result) string {
 	checked := nonEmpty(
 		textIf(result.Products.Checked > 0, words.Count(result.Products.Checked, "product")),
-		textIf(result.Pattern.Checked > 0, threeDigits(result.PatternBytes/(1<<30))+" GiB"),
+		textIf(result.Pattern.Checked > 0, figureText(result.PatternBytes/(1<<30))+" GiB"),
 	)
 	switch {
 	case len(checked) == 0:
@@ -94,6 +98,9 @@ func (t *Teller) wrongResults() Finding {
 
 // howTheLoadEnded is one sentence.
 func howTheLoadEnded(result *burn.Result) string {
+	if result.Ending == burn.Skipped {
+		return "It got no load, because it did not answer when the burn began."
+	}
 	what := map[burn.Ending]string{
 		burn.Interrupted: "The burn was interrupted",
 		burn.Killed:      "The host stopped the load",
@@ -117,6 +124,8 @@ func (t *Teller) loadFailed() Finding {
 func (t *Teller) burnIncomplete() Finding {
 	f := Finding{Seen: howTheLoadEnded(t.result.Burn)}
 	switch t.result.Burn.Ending {
+	case burn.Skipped:
+		f.Advice = "Burn it again once it answers."
 	case burn.Interrupted:
 		f.Advice = "Heat can take minutes to show, so let a burn run to its end."
 	case burn.Killed:

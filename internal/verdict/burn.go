@@ -10,7 +10,7 @@ import (
 
 // withBurn adds what a burn has shown to the conditions that the GPU's readings show.
 func (h *hearing) withBurn(conditions []Condition) []Condition {
-	result := h.options.Burn[h.gpu.UUID]
+	result := h.options.Burn.Of(h.gpu.UUID)
 	if result == nil {
 		return conditions
 	}
@@ -39,8 +39,7 @@ func (h *hearing) failedTheLoad(result *burn.Result) bool {
 		return false
 	}
 	return result.Started || slices.ContainsFunc(h.like(), func(other *store.State) bool {
-		its := h.options.Burn[other.UUID]
-		return its != nil && its.Started
+		return h.options.Burn.Of(other.UUID).Started
 	})
 }
 
@@ -66,7 +65,7 @@ func (h *hearing) burnSpeeds() Speeds {
 
 func (h *hearing) burnSpeed(tallyOf func(*burn.Result) burn.Tally) Speed {
 	rateOf := func(state *store.State) (float64, bool) {
-		result := h.options.Burn[state.UUID]
+		result := h.options.Burn.Of(state.UUID)
 		if result == nil || result.Ending != burn.Completed {
 			return 0, false
 		}

@@ -64,7 +64,7 @@ type Result struct {
 	Unread Unread
 	// Lag is the evidence for the condition slower_than_peers.
 	Lag Lag
-	// Burn is nil unless the GPU was to be loaded. Speeds compares it with the others that were.
+	// Burn is nil unless there was one. Speeds compares the GPU with the others in it.
 	Burn   *burn.Result
 	Speeds Speeds
 	// NotSeen names the readings of its health that are kept from this process, for a reason that is no fault.
@@ -112,7 +112,7 @@ type hearing struct {
 
 func (h *hearing) decide() Result {
 	result := Result{Action: diagnosis.None, Figures: h.figures, NotSeen: h.notSeen(), Lag: h.lag()}
-	result.Burn = h.options.Burn[h.gpu.UUID]
+	result.Burn = h.options.Burn.Of(h.gpu.UUID)
 	result.Speeds = h.burnSpeeds()
 	incidents := h.incidents()
 	for _, row := range diagnosis.Table() {
