@@ -70,9 +70,9 @@ func boot(t *testing.T) *guest {
 	}
 	// Emulation is slow, but it works inside other virtual machines too.
 	qemu := exec.CommandContext(t.Context(), "qemu-system-x86_64", "-accel", "tcg", "-m", "768",
-		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio",
+		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-serial", "null",
 		"-drive", "if=virtio,format=raw,file="+newDisk(t, system),
-		"-kernel", only(t, system+"/boot/vmlinuz-*"), "-initrd", only(t, system+"/boot/initrd.img-*"), "-append", "root=/dev/vda rw console=null")
+		"-kernel", only(t, system+"/boot/vmlinuz-*"), "-initrd", only(t, system+"/boot/initrd.img-*"), "-append", "root=/dev/vda rw console=ttyS1")
 	qemu.Stderr = os.Stderr
 	input, err := qemu.StdinPipe()
 	if err != nil {
@@ -108,6 +108,7 @@ func (g *guest) answer() (output string, status int) {
 
 func (g *guest) run(command string) (output string, status int) {
 	g.t.Helper()
+	g.t.Log("$ " + command)
 	if _, err := fmt.Fprintln(g.input, command); err != nil {
 		g.t.Fatal(err)
 	}

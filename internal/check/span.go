@@ -69,9 +69,6 @@ func (m *Moment) resolve(flag string, st *store.Store) (time.Duration, error) {
 		return end - m.ago, nil
 	case origin.IsZero():
 		return 0, fmt.Errorf("%s cannot be a time, because the log has no dates; give a duration before the log's end", flag)
-	case st.Source().Present:
-		// The wall clock may have been set since the exporter started.
-		return end - time.Since(m.at), nil
 	default:
 		return m.at.Sub(origin), nil
 	}

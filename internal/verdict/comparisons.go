@@ -23,6 +23,9 @@ type Comparison struct {
 
 // compare settles an incident that is a fault only by comparison. It reports false if the incident is nothing.
 func (h *hearing) compare(incident *Incident) bool {
+	if incident.Symptom == diagnosis.ShortNVLinks && h.wasUnderMIG(incident.Incident) {
+		return false
+	}
 	severity := incident.ownSeverity
 	isOne := h.compareNow(incident)
 	// What was counted as a problem stays one, although the other GPUs may have changed.
@@ -44,9 +47,6 @@ func (h *hearing) compareNow(incident *Incident) bool {
 	case diagnosis.ShortPCIe:
 		incident.Comparison = h.comparePCIe(incident.Incident)
 	case diagnosis.ShortNVLinks:
-		if h.wasUnderMIG(incident.Incident) {
-			return false
-		}
 		incident.Comparison = h.compareNVLinks(incident.Incident)
 		if h.gpu.Card.Model.TakesBridges && h.gpu.Record.Links.Best.NVLinks == 0 {
 			incident.ownSeverity = diagnosis.Notice

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -24,7 +25,9 @@ func CountProblems(st *store.Store) {
 func (i *Incident) isNewProblem() bool {
 	// A flag may have been cleared again before anybody looked.
 	wasFlagged := i.Rule().Kind == diagnosis.Flag && !i.Rule().Mild && !i.DuringStart
-	return i.Problem == nil && i.Told == nil && i.Grade == diagnosis.Lasting && (i.IsFault() || wasFlagged)
+	// Another GPU's MIG mode can explain links that are down, and it is not read at the same moment.
+	mayBeMIG := i.Symptom == diagnosis.ShortNVLinks && i.Open && i.Observed < 2*gpu.GroupMIG.Period()
+	return !mayBeMIG && i.Problem == nil && i.Told == nil && i.Grade == diagnosis.Lasting && (i.IsFault() || wasFlagged)
 }
 
 func (i *Incident) problem() history.Problem {
