@@ -20,6 +20,10 @@ import (
 // parallelQueries leaves most of Prometheus' twenty query slots to others.
 const parallelQueries = 4
 
+// For the account of a range longer than longRange, the GPUs are looked up in the server's index. That reads
+// no samples, but can add a GPU that left some hours before the range. Such a GPU has no time in the account.
+const longRange = 3 * 24 * time.Hour
+
 // Client asks a server that has Prometheus' query API.
 type Client struct {
 	api v1.API
@@ -82,6 +86,23 @@ func (c *Client) matrix(ctx context.Context, query string, over v1.Range) (model
 		return nil, fmt.Errorf("%s gave no matrix of samples", c.name)
 	}
 	return matrix, nil
+}
+
+// seriesIn returns the labels of the series that a selector has in the range of a request.
+func (c *Client) seriesIn(ctx context.Context, request Request, selector string) ([]model.Metric, error) {
+	var found []model.Metric
+	if request.Account && request.Range > longRange {
+		sets, warnings, _, err := c.api.Series(ctx, []string{selector}, request.End.Add(-request.Range), request.End)
+		for _, labels := range sets {
+			found = append(found, model.Metric(labels))
+		}
+		return found, c.failure(warnings, err)
+	}
+	answer, err := c.vector(ctx, request.lastInRange(selector), request.End)
+	for _, sample := range answer {
+		found = append(found, sample.Metric)
+	}
+	return found, err
 }
 
 // isEmptySample finds what package v1 makes of a null, and of an element without a value.

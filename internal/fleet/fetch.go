@@ -163,7 +163,7 @@ func (c *Client) fixEnd(ctx context.Context, request Request) (Request, error) {
 // findGPUs returns the selected GPUs that were served in the range, or should have been.
 func (c *Client) findGPUs(ctx context.Context, request Request) (roster, error) {
 	info := "gpupulse_gpu_info" + request.Selector.String()
-	served, err := c.vector(ctx, request.lastInRange(info), request.End)
+	served, err := c.seriesIn(ctx, request, info)
 	if err != nil {
 		return nil, err
 	}
@@ -172,11 +172,8 @@ func (c *Client) findGPUs(ctx context.Context, request Request) (roster, error) 
 		return nil, err
 	}
 	gpus := roster{}
-	for _, labels := range absent {
+	for _, labels := range slices.Concat(absent, served) {
 		gpus.add(request, labels)
-	}
-	for _, sample := range served {
-		gpus.add(request, sample.Metric)
 	}
 	if len(gpus) == 0 {
 		return nil, fmt.Errorf("%s has no %s %s: check that it scrapes the exporter, and check --selector and --range", c.name, info, request.describe())
