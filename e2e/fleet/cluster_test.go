@@ -80,13 +80,15 @@ func testCluster(t *testing.T, build *rig.Build) {
 	waitForValue(t, prometheus, fmt.Sprintf(observed, 24))
 	askThreeQuestions(t, command{t, build, prometheus.URL}, "--range=30s")
 	if victoriaMetrics != "" {
-		// Its range queries, and so the jobs, leave out the last 30 seconds.
-		waitForValue(t, prometheus, fmt.Sprintf(observed, 60))
-		askThreeQuestions(t, command{t, build, victoriaMetrics}, "--range=1m")
+		// Its range queries, and so the clocks of jobs, leave out the last 30 seconds.
+		// A new series takes some seconds to become visible there, and the account is a chain of rules.
+		waitForValue(t, prometheus, fmt.Sprintf(observed, 100))
+		askThreeQuestions(t, command{t, build, victoriaMetrics}, "--range=30s", fmt.Sprint("--time=", time.Now().Unix()-32))
 	}
 }
 
-func askThreeQuestions(t *testing.T, fleet command, span string) {
+func askThreeQuestions(t *testing.T, fleet command, span ...string) {
+	inSpan := func(flag string) []string { return append(slices.Clone(span), flag) }
 	ask := func(flags ...string) document {
 		table, stderr, _ := fleet.run(flags...)
 		t.Logf("fleet %s\n%s%s", strings.Join(flags, " "), table, stderr)
@@ -115,7 +117,7 @@ func askThreeQuestions(t *testing.T, fleet command, span string) {
 	}
 
 	// Which rank slows job 4242, and why? The job's figures are ratios here, because time is real.
-	d := ask(span, `--selector=slurm_job="4242"`)
+	d := ask(inSpan(`--selector=slurm_job="4242"`)...)
 	if len(d.Jobs) != 1 {
 		t.Fatalf("%+v", d.Jobs)
 	}
@@ -127,15 +129,15 @@ func askThreeQuestions(t *testing.T, fleet command, span string) {
 	rig.Near(t, "GPUs lost, summed", 32*j.Lost/j.Hours, 0.75, 0.25)
 
 	// Which namespace lost the most GPU-hours?
-	jobs := ask(span, "--by=namespace").Jobs
+	jobs := ask(inSpan("--by=namespace")...).Jobs
 	if len(jobs) < 2 || jobs[0].Group != "research" || jobs[0].Slowest.Cause != "power_brake" || jobs[1].Slowest.Cause != "power_cap" {
 		t.Errorf("%+v", jobs)
 	}
 
-	if outliers := fleet.json(span).outliers(); len(outliers) != 4 {
+	if outliers := fleet.json(span...).outliers(); len(outliers) != 4 {
 		t.Errorf("the outliers are %v", outliers)
 	}
-	fleet.wantError("more than 0 that are idle now", span, "--pick=1")
+	fleet.wantError("more than 0 that are idle now", inSpan("--pick=1")...)
 }
 
 // startVictoriaMetrics keeps the default -search.latencyOffset, which shifts queries that lack nocache.
