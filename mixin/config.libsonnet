@@ -34,16 +34,18 @@ local shared = (import 'diagnosis.json').thresholds;
     // Peers. A GPU's score is its peers' median clock divided by its own.
 
     // Only GPUs that are busy for this share of the time are compared.
-    peerMinBusyShare: 0.5,
+    peerMinBusyShare: shared.peerMinBusyShare,
     // A GPU that is power-capped for this share of its busy time, and has no
     // other trouble, is compared only with other capped GPUs.
     peerCappedShare: shared.cappedShare,
     // A lower score is never an outlier.
-    peerMinScore: 1.03,
+    peerMinScore: shared.peerMinScore,
+    // The fence is this many median absolute deviations above 1. `fleet` has no flag for it, so it is hidden.
+    peerFenceDeviations:: shared.peerFenceDeviations,
     // A higher score is always an outlier, except among capped GPUs.
-    peerMaxFence: 1.25,
+    peerMaxFence: shared.peerMaxFence,
     // The smallest group of peers, the GPU itself included.
-    peerMinCount: 4,
+    peerMinCount: shared.peerMinCount,
 
     // Faults
 

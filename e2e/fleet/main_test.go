@@ -36,6 +36,7 @@ func TestFleet(t *testing.T) {
 		"HistoryOfACrash":   testHistoryOfACrash,
 		"Month":             testMonth,
 		"Pods":              testPods,
+		"IdleHolder":        testIdleHolder,
 		"Agreement":         testAgreement,
 		"Cluster":           testCluster,
 		"Demo":              testDemo,

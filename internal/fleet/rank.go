@@ -26,18 +26,18 @@ type Rules struct {
 
 // DefaultRules returns the mixin's defaults.
 func DefaultRules() Rules {
-	return Rules{MinBusyShare: 0.5, CappedShare: criteria.Get().CappedShare, MinScore: 1.03, MinPeers: 4}
+	shared := criteria.Get()
+	return Rules{
+		MinBusyShare: shared.PeerMinBusyShare,
+		CappedShare:  shared.CappedShare,
+		MinScore:     shared.PeerMinScore,
+		MinPeers:     shared.PeerMinCount,
+	}
 }
 
 const (
 	// minObserved is the least data to judge by. In a short range, half of the range is enough.
 	minObserved = time.Minute
-	// The fence is this many median absolute deviations above 1. On a bell curve
-	// that equals Q3 + 1.5 IQR, but slow GPUs do not move it until they are half of all.
-	fenceMADs = 4
-	// maxFence finds a very slow GPU even then. It does not apply among capped
-	// GPUs, where different jobs alone can cause such a difference.
-	maxFence = 1.25
 	// variationIQRs is the span of a box plot's whiskers.
 	variationIQRs = 4
 )
@@ -61,8 +61,9 @@ func Rank(survey Survey, rules Rules) *Report {
 		judged := filter(gpus, (*GPU).judged)
 		// A heavy job runs into the cap and a light one does not, on any GPU.
 		capped := filter(judged, func(g *GPU) bool { return g.Capped })
+		// Among capped GPUs the fence has no upper limit, because different jobs alone can cause a large difference.
 		compare(capped, capped, math.Inf(1), rules)
-		compare(filter(judged, func(g *GPU) bool { return !g.Capped }), judged, maxFence, rules)
+		compare(filter(judged, func(g *GPU) bool { return !g.Capped }), judged, criteria.Get().PeerMaxFence, rules)
 		markHot(judged, rules)
 
 		slices.SortStableFunc(gpus, func(a, b *GPU) int { return slowestFirst(a.Score, b.Score) })
@@ -83,7 +84,9 @@ func compare(gpus, peers []*GPU, highestFence float64, rules Rules) {
 		deviations[i] = math.Abs(median/peer.mhz - 1)
 	}
 	_, deviation, _ := quartiles(deviations)
-	fence := min(1+fenceMADs*deviation, highestFence)
+	// On a bell curve this fence equals Q3 + 1.5 IQR, but slow GPUs do not move it until they are
+	// half of all. Its upper limit finds a very slow GPU even then.
+	fence := min(1+criteria.Get().PeerFenceDeviations*deviation, highestFence)
 	for _, g := range gpus {
 		score := median / g.mhz
 		g.Score, g.Peers = new(round(score, ratioPlaces)), len(peers)

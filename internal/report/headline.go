@@ -69,9 +69,22 @@ func (r *Report) opening() []string {
 func (r *Report) complaints() string {
 	parts := r.missing()
 	for _, group := range troubled(r.worstFirst()) {
-		parts = append(parts, names(group)+" "+complaint(group[0].Conditions[0].Name, len(group)))
+		parts = append(parts, namesOrAddresses(group)+" "+complaint(group[0].Conditions[0].Name, len(group)))
 	}
 	return strings.Join(parts, "; ")
+}
+
+// namesOrAddresses names GPUs that only the kernel knows by their addresses.
+// Their numbers are ours, and nvidia-smi may give the same ones to healthy GPUs.
+func namesOrAddresses(gpus []*assessment) string {
+	var addresses []string
+	for _, a := range gpus {
+		if a.Model != "" || a.PCIBusID == "" || a.totals.Observed > 0 {
+			return names(gpus)
+		}
+		addresses = append(addresses, a.PCIBusID)
+	}
+	return byNumber(len(gpus), "GPU ", "GPUs ") + strings.Join(addresses, ", ")
 }
 
 // consequence says how much longer faults made the work of the GPU that they slowed most.

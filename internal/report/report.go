@@ -202,6 +202,9 @@ func (r *Report) scope() string {
 	if driver != "" && !r.node.Source.Simulated {
 		what += ", driver " + driver
 	}
+	if r.end == r.start {
+		return what
+	}
 	what += ", " + textIf(!r.node.Source.Present, "logged ") + "for " + words.Duration(r.end-r.start)
 	if start := r.node.TimeText(r.start); start != "" {
 		what += " from " + start

@@ -39,14 +39,14 @@ function(config)
       / on (model, peers) group_right ()
       gpu_peers:gpupulse_sm_busy_clock_hertz:mean5m
     |||),
-    // The fence is four median absolute deviations above the median, so it holds until
+    // The fence is some median absolute deviations above the median, so it holds until
     // half of the GPUs are slow. The ceiling is for that case; capped GPUs have none,
     // because heavy jobs differ that much. A group that is too small has no fence.
     q.record('model_peers:gpupulse_peer_score:fence5m', |||
       (
-        clamp_max(1 + 4 * quantile by (model, peers) (0.5, abs(gpu_peers:gpupulse_peer_score:ratio5m{peers="all"} - 1)), %(peerMaxFence)s)
+        clamp_max(1 + %(peerFenceDeviations)s * quantile by (model, peers) (0.5, abs(gpu_peers:gpupulse_peer_score:ratio5m{peers="all"} - 1)), %(peerMaxFence)s)
         or
-        1 + 4 * quantile by (model, peers) (0.5, abs(gpu_peers:gpupulse_peer_score:ratio5m{peers!="all"} - 1))
+        1 + %(peerFenceDeviations)s * quantile by (model, peers) (0.5, abs(gpu_peers:gpupulse_peer_score:ratio5m{peers!="all"} - 1))
       )
       and count by (model, peers) (gpu_peers:gpupulse_peer_score:ratio5m) >= %(peerMinCount)s
     |||),

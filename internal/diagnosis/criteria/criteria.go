@@ -30,6 +30,9 @@ type Thresholds struct {
 	NearLimitRatio, CappedBelowLimitLoss                       float64
 	PowerFaultRatio, PowerSpikeRatio                           float64
 
+	PeerMinBusyShare, PeerMinScore, PeerFenceDeviations, PeerMaxFence float64
+	PeerMinCount                                                      int
+
 	CoolCelsius, HotCelsius, HotMemoryCelsius, HotIdleCelsius float64
 
 	StarvedUtilization, StarvedGapShare, FewSMsActiveShare float64
