@@ -132,11 +132,12 @@ func overheating(d dice, t time.Duration) moment {
 	const (
 		heating = 800 * time.Millisecond
 		sinking = 700 * time.Millisecond
-		work    = 13 * time.Second
-		pause   = 2 * time.Second
+		// The cycle must not divide a minute, or a query that steps by minutes may see only the pauses.
+		work  = 14 * time.Second
+		pause = 2 * time.Second
 	)
 	// It is already throttled at the start.
-	phase := (t + 7*time.Second) % (work + pause)
+	phase := (t + 8*time.Second) % (work + pause)
 	m := training(d, t)
 	switch {
 	case phase >= work:
