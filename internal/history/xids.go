@@ -48,7 +48,9 @@ func (h *History) AddXid(at time.Duration, report gpu.Xid) {
 	}
 	incident := all.open[symptom]
 	incident.Start = min(incident.Start, at)
-	incident.End = max(incident.End, at)
+	if !slices.ContainsFunc(incident.Xids, raised.echoes) {
+		incident.End = max(incident.End, at)
+	}
 	incident.Grade = diagnosis.Lasting
 	incident.Confirmed = true
 	incident.Holding = rule.Lingers && (rule.Mild || h.options.HoldXids)
@@ -59,6 +61,11 @@ func (h *History) AddXid(at time.Duration, report gpu.Xid) {
 // explains tells that r is a line of the kernel log that says more than NVML's event for the same fault can.
 func (r Raised) explains() bool {
 	return !r.Switch && (r.Fatality != gpu.Unstated || r.Recovery.Stated)
+}
+
+// echoes tells that r is a late event for a fault that has already come by another route. It does not date the fault anew.
+func (r Raised) echoes(first Raised) bool {
+	return r.Route != first.Route && r.isEventOf(first)
 }
 
 // isEventOf tells that r is NVML's event for the fault of a line. Either can come first.
