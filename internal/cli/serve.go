@@ -73,7 +73,9 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	if err := web.Validate(*c.web.WebConfigFile); err != nil {
 		return exitError, fmt.Errorf("--web.config.file: %w", err)
 	}
-	source, err := c.source.open(store.Options{ExpectGPUs: c.expectGPUs, KeepIncidents: history.Day}, nvidia.Options{FreshProcessWorks: freshProcessWorks}, logger)
+	storeOptions := store.Options{ExpectGPUs: c.expectGPUs, KeepIncidents: history.Day}
+	driverOptions := nvidia.Options{FreshProcessWorks: freshProcessWorks}
+	source, err := c.source.open(storeOptions, driverOptions, logger)
 	if err != nil {
 		return exitError, err
 	}

@@ -56,7 +56,12 @@ var (
 	fatality       = regexp.MustCompile(`(?i)\b(non-?)?fatal\b`)
 	recoveryChange = regexp.MustCompile(`recovery action changed from .* to 0x([0-9a-fA-F]{1,8})\b`)
 
-	faultWord = regexp.MustCompile(`(?i)\b(s?xid|fail(s|ed|ure)?|fatal|error|fault|fallen|lost|reset|timeout|timed out|crash(ed)?|halt(ed)?|mismatch|not supported)\b`)
+	// faultWord has the whole words, in any case, that make a line of the driver look like a fault.
+	faultWord = regexp.MustCompile(`(?i)\b(` +
+		`s?xid|fail(s|ed|ure)?|fatal|error|fault|` +
+		`fallen|lost|reset|timeout|timed out|` +
+		`crash(ed)?|halt(ed)?|mismatch|not supported` +
+		`)\b`)
 	// noFault has the assertions that the open driver logs on healthy GPUs, and the kernel's lines that begin with a process's name.
 	noFault = regexp.MustCompile(`\bnv(Assert|Check)\w*: |^` + processName + `\[\d+\]:? `)
 )

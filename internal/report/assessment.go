@@ -40,7 +40,10 @@ func newAssessment(node *store.Node, result verdict.Result, price float64) *asse
 
 // isRepaired tells that every problem of the GPU is of the past, and has been repaired since.
 func (a *assessment) isRepaired() bool {
-	return a.Problem() && !slices.ContainsFunc(a.Conditions, func(c verdict.Condition) bool { return c.Severity == diagnosis.Problem && !isRepaired(&c) })
+	awaitsRepair := func(c verdict.Condition) bool {
+		return c.Severity == diagnosis.Problem && !isRepaired(&c)
+	}
+	return a.Problem() && !slices.ContainsFunc(a.Conditions, awaitsRepair)
 }
 
 // phrase is the one name that the GPU's state has on the page.

@@ -44,8 +44,14 @@ type fact struct{ Name, Value string }
 
 func (r *Report) section(a *assessment, present bool) section {
 	return section{
-		pageHeading: r.pageHeading(a), Findings: a.pageFindings(), Measures: a.pageMeasures(present), Usage: r.usageSentence(a),
-		Timeline: r.pageTimeline(a), Episodes: r.pageEpisodes(a), Distribution: chart.Distribution(a.Detail.BusyByClock, a.span.Extremes.BusySMClock, a.ReferenceMHz), Facts: a.facts(),
+		pageHeading:  r.pageHeading(a),
+		Findings:     a.pageFindings(),
+		Measures:     a.pageMeasures(present),
+		Usage:        r.usageSentence(a),
+		Timeline:     r.pageTimeline(a),
+		Episodes:     r.pageEpisodes(a),
+		Distribution: chart.Distribution(a.Detail.BusyByClock, a.span.Extremes.BusySMClock, a.ReferenceMHz),
+		Facts:        a.facts(),
 	}
 }
 

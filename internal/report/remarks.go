@@ -57,7 +57,9 @@ func (t *Teller) briefBrake() Finding {
 
 func (t *Teller) harmlessThermalFlag() Finding {
 	span := t.figures.Span
-	if span.Totals.Throttled[aggregate.Thermal] == 0 || t.hasAny(diagnosis.ThermalThrottling, diagnosis.MemoryThermal, diagnosis.ThermalFlagWhenCool) {
+	wasFlagged := span.Totals.Throttled[aggregate.Thermal] != 0
+	hasOwnFinding := t.hasAny(diagnosis.ThermalThrottling, diagnosis.MemoryThermal, diagnosis.ThermalFlagWhenCool)
+	if !wasFlagged || hasOwnFinding {
 		return Finding{}
 	}
 	chip := span.Extremes.Temperature

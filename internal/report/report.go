@@ -59,7 +59,13 @@ func New(node store.Node, options Options) *Report {
 		r.end = node.GPUs[0].Span.End
 		r.start = r.end
 	}
-	results := verdict.Of(&r.node, verdict.Options{Recall: options.Recall, Peers: options.Peers, Ignore: options.Ignore, FailOn: options.FailOn, Burn: options.Burn})
+	results := verdict.Of(&r.node, verdict.Options{
+		Recall: options.Recall,
+		Peers:  options.Peers,
+		Ignore: options.Ignore,
+		FailOn: options.FailOn,
+		Burn:   options.Burn,
+	})
 	for i := range results {
 		if !options.Devices.Includes(node.GPUs[i].Identity) {
 			continue

@@ -193,7 +193,12 @@ func (k *Keeper) save(repairs []string) error {
 	t := times{origin: clock.Origin()}
 	since, gpus := k.store.Known()
 	previous := k.file.known
-	next := file{Format: max(format, previous.Format), Since: since.Round(time.Millisecond), BootID: cmp.Or(k.host.BootID, previous.BootID), Repairs: repairs}
+	next := file{
+		Format:  max(format, previous.Format),
+		Since:   since.Round(time.Millisecond),
+		BootID:  cmp.Or(k.host.BootID, previous.BootID),
+		Repairs: repairs,
+	}
 	for n := range gpus {
 		written, err := writeRecord(&gpus[n], k.foreigners[gpus[n].Key()], t)
 		if err != nil {
