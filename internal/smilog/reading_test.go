@@ -327,7 +327,7 @@ func TestAGzippedFileReadsAsThePlainOne(t *testing.T) {
 }
 
 func TestTheManualGivesTheSameCommand(t *testing.T) {
-	if !strings.Contains(readFile(t, "../../docs/check.md"), smilog.UsableLog) {
-		t.Errorf("docs/check.md lacks the line\n%s", smilog.UsableLog)
+	if !strings.Contains(readFile(t, "../../docs/logs.md"), smilog.UsableLog) {
+		t.Errorf("docs/logs.md lacks the line\n%s", smilog.UsableLog)
 	}
 }
