@@ -10,10 +10,9 @@ import (
 // TraceRow is a row of a trace of format 2 or later, cut into its cells. A trace
 // is a CSV with nvidia-smi's columns and some more, so it survives the same edits.
 type TraceRow struct {
-	Line int
-	Time time.Time
-	// Whole tells that the row has the columns of a trace.
-	Whole               bool
+	Line                int
+	Time                time.Time
+	HasTraceColumns     bool
 	Format              float64
 	GPU, Event, Details string
 	// Signals has no time, and its readings have no intervals.
@@ -39,7 +38,7 @@ func (f *File) NextTraceRow() (TraceRow, error) {
 		}
 	}
 	return TraceRow{
-		Line: r.line, Time: r.time, Whole: r.has(colTimestamp) && r.has(colEvent), Format: r.number(colFormat),
+		Line: r.line, Time: r.time, HasTraceColumns: r.has(colTimestamp) && r.has(colEvent), Format: r.number(colFormat),
 		GPU: r.cell(colIndex), Event: r.cell(colEvent), Details: r.cell(colDetails), Signals: signals,
 	}, nil
 }

@@ -9,7 +9,7 @@ import (
 // format is the version that Writer writes.
 const format = 2
 
-// The events of a trace. A row without an event is a sample, and a group's name is an event too.
+// The events of a trace. A row without an event is a sample, and a collector's name is an event too.
 const (
 	eventStart     = "start"
 	eventGPU       = "gpu"
@@ -35,7 +35,8 @@ const (
 
 // carried has the values that a sample's row gives only when they have changed.
 type carried struct {
-	interval, collectorPeriod time.Duration
-	intervals                 [aggregate.NumSignals]time.Duration
-	counters                  aggregate.ThrottleCounters
+	loopInterval    time.Duration
+	collectorPeriod time.Duration
+	signalIntervals [aggregate.NumSignals]time.Duration
+	counters        aggregate.ThrottleCounters
 }

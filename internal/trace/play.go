@@ -16,218 +16,244 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
+// maxNotes bounds the memory that an edited trace can take. It allows a note for each GPU.
+const maxNotes = smilog.MaxGPUs
+
 // playback repeats on a store the writes that a trace lists. It corrects and
 // infers nothing, because the trace says all that the run knew.
 type playback struct {
 	file     *smilog.File
-	to       *store.Replay
-	readings map[string]gpu.Reading // by their names
+	store    *store.Replay
+	readings map[string]gpu.Reading  // by their names
+	gpus     map[string]*replayedGPU // by their keys
 
-	start          time.Time
-	gpus           map[string]*replayedGPU
-	ended          bool
-	end            time.Duration
-	notes, dropped int64
+	// start is the timestamp of the start row.
+	start time.Time
+	// ended tells that the end row was read, and end is its time.
+	ended bool
+	end   time.Duration
+
+	notes       int
+	droppedRows int64
 }
 
 // Play streams a trace into the store, until it or ctx ends. It returns the time
 // for which the run's report was made. A last sample can be a little later.
 func Play(ctx context.Context, file *smilog.File, to *store.Replay) (end time.Duration, err error) {
-	p := &playback{file: file, to: to, readings: map[string]gpu.Reading{}, gpus: map[string]*replayedGPU{}}
-	for reading := range gpu.NumReadings {
-		if info := reading.Info(); info.Measured() {
-			p.readings[info.Name] = reading
-		}
-	}
+	p := &playback{file: file, store: to, readings: readingsByName(), gpus: map[string]*replayedGPU{}}
 	for first := true; ; first = false {
-		r, err := file.NextTraceRow()
+		row, err := file.NextTraceRow()
 		switch {
 		case errors.Is(err, io.EOF):
 			return p.finish()
 		case err != nil:
 			return to.Now(), err
 		case first:
-			err = p.begin(&r)
-		case p.ended || !r.Whole || strings.EqualFold(r.Event, eventStart):
+			err = p.begin(&row)
+		case p.ended || !row.HasTraceColumns || strings.EqualFold(row.Event, eventStart):
 			err = errors.New("another trace or log begins here; give each a file of its own")
 		default:
-			err = p.playRow(ctx, &r)
+			err = p.playRow(ctx, &row)
 		}
 		if err != nil {
-			return to.Now(), fmt.Errorf("line %d: %w", r.Line, err)
+			return to.Now(), fmt.Errorf("line %d: %w", row.Line, err)
 		}
 	}
 }
 
-func (p *playback) begin(r *smilog.TraceRow) error {
-	if r.Format > format {
-		return fmt.Errorf("the trace has format %v, from a newer gpupulse_exporter", r.Format)
+func readingsByName() map[string]gpu.Reading {
+	readings := map[string]gpu.Reading{}
+	for reading := range gpu.NumReadings {
+		if info := reading.Info(); info.Measured() {
+			readings[info.Name] = reading
+		}
 	}
-	d := detailsReader{cell: r.Details}
-	if !r.Whole || !strings.EqualFold(r.Event, eventStart) || d.get("source") == "" {
+	return readings
+}
+
+func (p *playback) begin(row *smilog.TraceRow) error {
+	if row.Format > format {
+		return fmt.Errorf("the trace has format %v, from a newer gpupulse_exporter", row.Format)
+	}
+	details := detailsReader{cell: row.Details}
+	isStart := row.HasTraceColumns && strings.EqualFold(row.Event, eventStart)
+	if !isStart || !details.has("source") {
 		return errors.New("the trace does not begin with a whole start row. Keep all its columns, and its rows in their order")
 	}
-	p.start = r.Time
-	source, zone := d.source()
-	p.to.Begin(r.Time.Add(nanoseconds(&d)).In(zone), source)
-	if strings.EqualFold(d.get("source"), "demo") {
+	p.start = row.Time
+	origin := row.Time.Add(details.nanoseconds()).In(details.zone())
+	p.store.Begin(origin, details.source())
+	if strings.EqualFold(details.get("source"), "demo") {
 		p.file.Note("This trace was saved from the demo: its GPUs are simulated, and nothing in it was measured.")
 	}
-	p.to.SetDriver(nil)
+	p.store.SetDriver(nil)
 	return nil
 }
 
-// nanoseconds returns what a row's time has beyond its timestamp.
-func nanoseconds(d *detailsReader) time.Duration {
-	return time.Duration(d.integer(d.get("ns"))) % time.Millisecond
-}
-
-func (p *playback) playRow(ctx context.Context, r *smilog.TraceRow) error {
-	d := &detailsReader{cell: r.Details}
-	since := r.Time.Sub(p.start)
-	if since.Abs() > store.MaxReplayTime {
+// playRow returns an error that ends the replay. A row with details that cannot be read only counts as skipped.
+func (p *playback) playRow(ctx context.Context, row *smilog.TraceRow) error {
+	details := &detailsReader{cell: row.Details}
+	sinceStart := row.Time.Sub(p.start)
+	if sinceStart.Abs() > store.MaxReplayTime {
 		return store.ErrTooLate
 	}
-	at := since + nanoseconds(d)
-	if err := p.to.Await(ctx, at); err != nil {
+	at := sinceStart + details.nanoseconds()
+	if err := p.store.Await(ctx, at); err != nil {
 		return err
 	}
 
-	switch event := strings.ToLower(r.Event); event {
+	switch event := strings.ToLower(row.Event); event {
 	case eventEnd:
-		p.ended, p.end = true, max(at, 0)
-		p.to.Advance(at)
-		p.to.SetDriver(d.fault())
-		if text := d.text(d.get("kernel_log_error")); text != "" {
-			p.to.SetKernelLog(errors.New(text))
-		} else if d.get("kernel_log") != "" {
-			p.to.SetKernelLog(nil)
-		}
+		p.playEnd(at, details)
 	case eventNote:
 		p.notes++
-		if p.notes <= smilog.MaxGPUs {
-			p.file.Note(d.text(d.get("text")))
+		if p.notes <= maxNotes {
+			p.file.Note(details.text(details.get("text")))
 		}
 	case eventForbidden:
-		if index, err := indexOf(r); err == nil && index < smilog.MaxGPUs {
-			p.to.SetForbidden(index, gpu.ErrForbidden)
+		if index, err := indexOf(row); err == nil && index < smilog.MaxGPUs {
+			p.store.SetForbidden(index, gpu.ErrForbidden)
 		}
 	default:
-		if err := p.playForGPU(r, event, at, d); err != nil {
+		if err := p.playForGPU(row, event, at, details); err != nil {
 			return err
 		}
 	}
-	if d.err != nil {
-		p.file.Skip(r.Line, d.err)
+	if details.err != nil {
+		p.file.Skip(row.Line, details.err)
 	}
 	return nil
 }
 
+func (p *playback) playEnd(at time.Duration, details *detailsReader) {
+	p.ended = true
+	p.end = max(at, 0)
+	p.store.Advance(at)
+	p.store.SetDriver(details.fault())
+	if text := details.text(details.get("kernel_log_error")); text != "" {
+		p.store.SetKernelLog(errors.New(text))
+	} else if details.has("kernel_log") {
+		p.store.SetKernelLog(nil)
+	}
+}
+
 // indexOf drops the suffix that tells apart two GPUs with one index.
-func indexOf(r *smilog.TraceRow) (int, error) {
-	text, _, _ := strings.Cut(r.GPU, ".")
+func indexOf(row *smilog.TraceRow) (int, error) {
+	text, _, _ := strings.Cut(row.GPU, ".")
 	index, err := strconv.ParseUint(text, 10, 16)
 	return int(index), err
 }
 
-// playForGPU sets d.err for a row that it skips, and returns an error that ends the replay.
-func (p *playback) playForGPU(r *smilog.TraceRow, event string, at time.Duration, d *detailsReader) error {
-	g := p.gpus[r.GPU]
+// playForGPU plays a row that is about one GPU.
+func (p *playback) playForGPU(row *smilog.TraceRow, event string, at time.Duration, details *detailsReader) error {
+	g := p.gpus[row.GPU]
 	switch {
 	case event == eventGPU:
-		return p.describe(r, d)
+		return p.describe(row, details)
 	case g == nil:
-		return fmt.Errorf("no row above it describes GPU %.20q", r.GPU)
+		return fmt.Errorf("no row above it describes GPU %.20q", row.GPU)
 	case event == eventRemoved:
-		delete(p.gpus, r.GPU)
+		delete(p.gpus, row.GPU)
 		if g.state != nil {
-			p.to.Remove(g.state)
+			p.store.Remove(g.state)
 		}
 	case g.state == nil:
-		p.to.Advance(at)
+		p.store.Advance(at)
 	case event == "":
-		g.addSample(r, at, d)
-		p.to.Advance(at)
+		g.addSample(row, at, details)
+		p.store.Advance(at)
 	case event == eventPower:
-		g.addEntry(r, at, d)
+		g.addPowerEntry(row, at, details)
 	default:
-		p.to.Advance(at)
-		p.playEvent(g, event, max(at, 0), d)
+		p.store.Advance(at)
+		p.playEvent(g, event, max(at, 0), details)
 		if len(g.series) > maxSeries {
-			return fmt.Errorf("GPU %.20q has more than %d series, which no driver gives", r.GPU, maxSeries)
+			return fmt.Errorf("GPU %.20q has more than %d series, which no driver gives", row.GPU, maxSeries)
 		}
 	}
 	return nil
 }
 
-func (p *playback) describe(r *smilog.TraceRow, d *detailsReader) error {
-	index, err := indexOf(r)
+// describe adds a GPU, or changes what is known of it.
+func (p *playback) describe(row *smilog.TraceRow, details *detailsReader) error {
+	index, err := indexOf(row)
 	if err != nil {
-		return fmt.Errorf("%.20q is not a GPU's index", r.GPU)
+		return fmt.Errorf("%.20q is not a GPU's index", row.GPU)
 	}
-	described := d.description(index)
-	g := p.gpus[r.GPU]
-	for _, other := range p.gpus {
-		if other != g && other.description.Index == index && other.description.UUID == described.UUID {
+	description := details.description(index)
+	for key, other := range p.gpus {
+		isSameGPU := other.description.Index == index && other.description.UUID == description.UUID
+		if isSameGPU && key != row.GPU {
 			return fmt.Errorf("GPU %d is described twice", index)
 		}
 	}
+	g := p.gpus[row.GPU]
 	if g == nil {
 		if len(p.gpus) == smilog.MaxGPUs {
 			return fmt.Errorf("the trace has more than %d GPUs", smilog.MaxGPUs)
 		}
 		g = &replayedGPU{series: map[series]bool{}}
-		p.gpus[r.GPU] = g
-		if p.to.Devices().Includes(described.Identity) {
-			g.state = p.to.Add(described.Identity)
+		p.gpus[row.GPU] = g
+		if p.store.Devices().Includes(description.Identity) {
+			g.state = p.store.Add(description.Identity)
 		}
 	}
-	g.description = described
+	g.description = description
 	if g.state == nil {
 		return nil
 	}
-	described.SaveReference(described.ReferenceMHz)
-	g.state.Expect(slices.DeleteFunc(slices.Clone(p.to.Groups), func(group gpu.Group) bool { return !described.Expected[group] }))
-	g.state.SetIdentity(described.Identity)
-	if described.AssumeBusy {
+	description.SaveReference(description.ReferenceMHz)
+	wasNotRead := func(group gpu.Group) bool { return !description.Expected[group] }
+	g.state.Expect(slices.DeleteFunc(slices.Clone(p.store.Groups), wasNotRead))
+	g.state.SetIdentity(description.Identity)
+	if description.AssumeBusy {
 		g.state.AssumeBusy()
 	}
 	return nil
 }
 
-func (p *playback) playEvent(g *replayedGPU, event string, at time.Duration, d *detailsReader) {
-	enabled := func(group gpu.Group) bool { return slices.Contains(p.to.Groups, group) }
+func (p *playback) playEvent(g *replayedGPU, event string, at time.Duration, details *detailsReader) {
 	switch event {
 	case eventFault:
-		g.state.SetFault(at, cmp.Or(d.fault(), gpu.ErrLost))
+		g.state.SetFault(at, cmp.Or(details.fault(), gpu.ErrLost))
 	case eventRecovered:
 		g.state.SetFault(at, nil)
 	case eventXid:
-		if report := d.xid(); d.err == nil && enabled(gpu.GroupHealth) {
-			g.state.CountXid(at, report)
+		xid := details.xid()
+		if details.err == nil && p.isEnabled(gpu.GroupHealth) {
+			g.state.CountXid(at, xid)
 		}
 	case eventXidPoll:
-		if enabled(gpu.GroupHealth) {
-			g.state.SetXidError(at, d.fault())
+		if p.isEnabled(gpu.GroupHealth) {
+			g.state.SetXidError(at, details.fault())
 		}
 	case eventDropped:
-		p.dropped += d.integer(d.get("rows"))
+		p.droppedRows += details.integer(details.get("rows"))
 	default:
 		for group := range gpu.NumGroups {
-			if event != group.String() {
-				continue
+			if event == group.String() {
+				p.playGroup(g, group, at, details)
+				return
 			}
-			if telemetry, err := d.telemetry(p.readings), d.fault(); d.err == nil && enabled(group) {
-				for _, m := range telemetry.Measures {
-					g.series[series{m.Key, m.Part}] = true
-				}
-				g.state.Record(at, group, telemetry, err)
-			}
-			return
 		}
-		d.check(event, "an event that this version knows", false)
+		details.reject(event, "an event that this version knows")
 	}
 }
+
+// playGroup plays what one collector read.
+func (p *playback) playGroup(g *replayedGPU, group gpu.Group, at time.Duration, details *detailsReader) {
+	telemetry := details.telemetry(p.readings)
+	readErr := details.fault()
+	if details.err != nil || !p.isEnabled(group) {
+		return
+	}
+	for _, measure := range telemetry.Measures {
+		g.series[series{measure.Key, measure.Part}] = true
+	}
+	g.state.Record(at, group, telemetry, readErr)
+}
+
+func (p *playback) isEnabled(group gpu.Group) bool { return slices.Contains(p.store.Groups, group) }
 
 func (p *playback) finish() (end time.Duration, err error) {
 	if len(p.gpus) == 0 && !p.ended {
@@ -236,12 +262,12 @@ func (p *playback) finish() (end time.Duration, err error) {
 	for _, g := range p.gpus {
 		g.flushEntries()
 	}
-	if p.dropped > 0 {
-		p.file.Note(fmt.Sprintf("The trace lacks %d rows, because its file could not be written fast enough.", p.dropped))
+	if p.droppedRows > 0 {
+		p.file.Note(fmt.Sprintf("The trace lacks %d rows, because its file could not be written fast enough.", p.droppedRows))
 	}
 	if !p.ended {
 		p.file.Note("The trace has no end row, so it was cut short or is still being written.")
-		p.end = p.to.Now()
+		p.end = p.store.Now()
 	}
 	return p.end, nil
 }

@@ -16,8 +16,9 @@ const maxEntriesAtOnce = 4096
 // maxSeries bounds the memory that an edited trace can take. A real GPU has about 300.
 const maxSeries = 2048
 
+// series is a value that the store keeps for a GPU.
 type series struct {
-	gpu.Key
+	key  gpu.Key
 	part uint32
 }
 
@@ -25,68 +26,72 @@ type series struct {
 type replayedGPU struct {
 	state       *store.GPU // nil if it is not selected
 	description store.Description
-	carried
-	series map[series]bool
+	carried     carried
+	series      map[series]bool
 	// entries collects power entries until there are as many as came together.
 	entries       []aggregate.PowerEntry
 	entriesWanted int64
 }
 
-func (g *replayedGPU) addSample(r *smilog.TraceRow, at time.Duration, d *detailsReader) {
-	if d.cell != "" {
-		g.update(d)
+func (g *replayedGPU) addSample(row *smilog.TraceRow, at time.Duration, details *detailsReader) {
+	if details.cell != "" {
+		g.carried.update(details)
 	}
-	sample := &r.Signals
+	sample := &row.Signals
 	sample.At = at
-	if _, withPower := sample.Get(aggregate.Power); withPower || d.get("counters") != "" {
-		sample.Counters = g.counters
+	_, withPower := sample.Get(aggregate.Power)
+	if withPower || details.has("counters") {
+		sample.Counters = g.carried.counters
 	}
-	cost := store.Loop{Interval: g.interval, CollectorPeriod: g.collectorPeriod}
+	loop := store.Loop{Interval: g.carried.loopInterval, CollectorPeriod: g.carried.collectorPeriod}
 	for signal := range aggregate.NumSignals {
-		if reading, read := sample.Get(signal); read {
-			reading.Interval = g.intervals[signal]
-			sample.Set(signal, reading)
-			if signal.Info().Source == aggregate.Polled && signal.Plausible(reading) {
-				cost.Samples = 1
-			}
+		reading, read := sample.Get(signal)
+		if !read {
+			continue
+		}
+		reading.Interval = g.carried.signalIntervals[signal]
+		sample.Set(signal, reading)
+		if signal.Info().Source == aggregate.Polled && signal.Plausible(reading) {
+			loop.Samples = 1
 		}
 	}
-	g.state.Add(sample, cost)
+	g.state.Add(sample, loop)
 }
 
 // update takes the intervals and counters that have changed.
-func (g *replayedGPU) update(d *detailsReader) {
-	written := maps.Collect(d.all())
+func (c *carried) update(details *detailsReader) {
+	written := maps.Collect(details.all())
 	take := func(key string, into *time.Duration) {
-		if interval := d.duration(written[key]); written[key] != "" && d.err == nil {
+		interval := details.duration(written[key])
+		if written[key] != "" && details.err == nil {
 			*into = interval
 		}
 	}
-	take(intervalKey, &g.interval)
-	take(collectorsKey, &g.collectorPeriod)
+	take(intervalKey, &c.loopInterval)
+	take(collectorsKey, &c.collectorPeriod)
 	for signal := range aggregate.NumSignals {
-		take(intervalPrefix+signal.String(), &g.intervals[signal])
+		take(intervalPrefix+signal.String(), &c.signalIntervals[signal])
 	}
 	var counters aggregate.ThrottleCounters
 	for reason := range aggregate.NumReasons {
-		total, known := g.counters.Get(reason)
+		total, known := c.counters.Get(reason)
 		if value, changed := written[counterPrefix+reason.String()]; changed {
-			total = time.Duration(d.integer(value))
-			known = value != "" && d.err == nil
+			total = time.Duration(details.integer(value))
+			known = value != "" && details.err == nil
 		}
 		if known {
 			counters.Set(reason, total)
 		}
 	}
-	g.counters = counters
+	c.counters = counters
 }
 
-func (g *replayedGPU) addEntry(r *smilog.TraceRow, at time.Duration, d *detailsReader) {
-	if count := d.get("entries"); count != "" {
+func (g *replayedGPU) addPowerEntry(row *smilog.TraceRow, at time.Duration, details *detailsReader) {
+	if count := details.get("entries"); count != "" {
 		g.flushEntries()
-		g.entriesWanted = min(d.integer(count), maxEntriesAtOnce)
+		g.entriesWanted = min(details.integer(count), maxEntriesAtOnce)
 	}
-	if power, read := r.Signals.Get(aggregate.Power); read {
+	if power, read := row.Signals.Get(aggregate.Power); read {
 		g.entries = append(g.entries, aggregate.PowerEntry{At: at, Watts: power.Value})
 	}
 	if int64(len(g.entries)) >= g.entriesWanted {
@@ -98,5 +103,6 @@ func (g *replayedGPU) flushEntries() {
 	if len(g.entries) > 0 {
 		g.state.AddPower(g.entries)
 	}
-	g.entries, g.entriesWanted = g.entries[:0], 0
+	g.entries = g.entries[:0]
+	g.entriesWanted = 0
 }

@@ -17,18 +17,25 @@ const (
 // spool writes in the background, so that a slow output delays nobody who does
 // not ask to wait for it.
 type spool struct {
-	wake, progress, closing chan struct{}
+	// chunkReady wakes the goroutine that writes, and progress wakes those that wait for it.
+	chunkReady chan struct{}
+	progress   chan struct{}
+	closing    chan struct{}
 
 	mu      sync.Mutex
 	pending []byte
-	// unwritten also counts the bytes that are being written now.
-	unwritten int
+	// backlog counts the pending bytes, and those that are being written now.
+	backlog int
 	// err is the first failure. After it, all data is discarded.
 	err error
 }
 
 func newSpool(out io.Writer) *spool {
-	s := &spool{wake: make(chan struct{}, 1), progress: make(chan struct{}, 1), closing: make(chan struct{})}
+	s := &spool{
+		chunkReady: make(chan struct{}, 1),
+		progress:   make(chan struct{}, 1),
+		closing:    make(chan struct{}),
+	}
 	go s.run(out)
 	return s
 }
@@ -46,29 +53,30 @@ func (s *spool) run(out io.Writer) {
 	var batch []byte
 	for last := false; !last; {
 		select {
-		case <-s.wake:
+		case <-s.chunkReady:
 		case <-ticker.C:
 		case <-s.closing:
 			last = true
 		}
 		s.mu.Lock()
+		// The two buffers change places, so that neither is allocated again.
 		batch, s.pending = s.pending, batch[:0]
 		s.mu.Unlock()
 		for chunk := range slices.Chunk(batch, chunkBytes) {
 			_, err := out.Write(chunk)
-			if s.settle(len(chunk), err) != nil {
+			if s.recordWrite(len(chunk), err) != nil {
 				return
 			}
 		}
 	}
 }
 
-// settle records that bytes were written, or an error. It returns the first error.
-func (s *spool) settle(written int, err error) error {
+// recordWrite takes the outcome of a write, and returns the first error of any write.
+func (s *spool) recordWrite(written int, err error) error {
 	defer notify(s.progress)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.unwritten -= written
+	s.backlog -= written
 	s.err = cmp.Or(s.err, err)
 	return s.err
 }
@@ -80,22 +88,22 @@ func (s *spool) add(data []byte) {
 	if s.err != nil {
 		return
 	}
-	s.pending, s.unwritten = append(s.pending, data...), s.unwritten+len(data)
+	s.pending = append(s.pending, data...)
+	s.backlog += len(data)
 	if len(s.pending) >= chunkBytes {
-		notify(s.wake)
+		notify(s.chunkReady)
 	}
 }
 
-// holdsLess tells whether fewer than limit bytes wait to be written.
-func (s *spool) holdsLess(limit int) bool {
+// backlogIsUnder tells whether fewer than limit bytes wait to be written. After a failure, none do.
+func (s *spool) backlogIsUnder(limit int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.unwritten < limit || s.err != nil
+	return s.backlog < limit || s.err != nil
 }
 
-// await returns when holdsLess is true.
-func (s *spool) await(limit int) {
-	for !s.holdsLess(limit) {
+func (s *spool) awaitBacklogUnder(limit int) {
+	for !s.backlogIsUnder(limit) {
 		<-s.progress
 	}
 }
@@ -103,6 +111,8 @@ func (s *spool) await(limit int) {
 // close writes what is left.
 func (s *spool) close() error {
 	close(s.closing)
-	s.await(1)
-	return s.settle(0, nil)
+	s.awaitBacklogUnder(1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
 }

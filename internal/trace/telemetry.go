@@ -12,68 +12,91 @@ import (
 const maxDetailsBytes = smilog.MaxLineBytes - 16<<10
 
 // addTelemetry writes each measure as reading[.label][#part]=value[@time covered].
-func (d *details) addTelemetry(t gpu.Telemetry) {
-	for _, m := range t.Measures {
-		key, value := m.Reading.Info().Name, formatNumber(m.Value)
-		if m.Label != "" {
-			key += "." + escape(m.Label)
+func (d *details) addTelemetry(telemetry gpu.Telemetry) {
+	for _, measure := range telemetry.Measures {
+		key := measure.Reading.Info().Name
+		if measure.Label != "" {
+			key += "." + escape(measure.Label)
 		}
-		if m.Part != 0 {
-			key += "#" + strconv.FormatUint(uint64(m.Part), 10)
+		if measure.Part != 0 {
+			key += "#" + strconv.FormatUint(uint64(measure.Part), 10)
 		}
-		if m.Over != 0 {
-			value += "@" + formatDuration(m.Over)
+		value := formatNumber(measure.Value)
+		if measure.Over != 0 {
+			value += "@" + formatDuration(measure.Over)
 		}
-		d.addIfRoom(key, value)
+		d.addIfItFits(key, value)
 	}
-	for _, reading := range t.Withheld {
-		d.addIfRoom("withheld", reading.Info().Name)
+	for _, reading := range telemetry.Withheld {
+		d.addIfItFits("withheld", reading.Info().Name)
 	}
-	for _, i := range t.Instances {
-		d.addIfRoom("instance", escape(i.ID), escape(i.UUID), escape(i.Profile), formatNumber(i.MemoryUsed), formatNumber(i.MemoryTotal))
+	for _, instance := range telemetry.Instances {
+		d.addIfItFits("instance", escape(instance.ID), escape(instance.UUID), escape(instance.Profile),
+			formatNumber(instance.MemoryUsed), formatNumber(instance.MemoryTotal))
 	}
-	for _, w := range t.Workloads {
-		parts := []string{escape(w.Command), escape(w.PodUID), escape(w.SlurmJob), escape(w.MIGInstance), formatNumber(w.Memory)}
-		if w.Over != 0 {
-			parts = append(parts, formatNumber(w.Utilization)+"@"+formatDuration(w.Over))
+	for _, workload := range telemetry.Workloads {
+		fields := []string{
+			escape(workload.Command), escape(workload.PodUID), escape(workload.SlurmJob), escape(workload.MIGInstance),
+			formatNumber(workload.Memory),
 		}
-		d.addIfRoom("workload", parts...)
+		if workload.Over != 0 {
+			fields = append(fields, formatNumber(workload.Utilization)+"@"+formatDuration(workload.Over))
+		}
+		d.addIfItFits("workload", fields...)
 	}
 }
 
-func (d *details) addIfRoom(key string, parts ...string) {
+func (d *details) addIfItFits(key string, fields ...string) {
 	if len(*d) < maxDetailsBytes {
-		d.add(key, strings.Join(parts, "/"))
+		d.add(key, strings.Join(fields, "/"))
 	}
 }
 
 // telemetry ignores a reading that it does not know, so that a later release can add some.
-func (d *detailsReader) telemetry(readings map[string]gpu.Reading) (t gpu.Telemetry) {
+func (d *detailsReader) telemetry(readings map[string]gpu.Reading) gpu.Telemetry {
+	var telemetry gpu.Telemetry
 	for key, value := range d.all() {
-		value, over, _ := strings.Cut(value, "@")
-		var parts [6]string
-		copy(parts[:], strings.Split(value, "/"))
 		key, part, _ := strings.Cut(key, "#")
 		name, label, _ := strings.Cut(key, ".")
+		value, over, _ := strings.Cut(value, "@")
+		// A workload has the most fields. Those that a value lacks stay empty.
+		var fields [6]string
+		copy(fields[:], strings.Split(value, "/"))
 
-		switch reading, known := readings[name]; {
-		case known:
-			t.Measures = append(t.Measures, gpu.Measure{
-				Key: gpu.Key{Reading: reading, Label: d.text(label)}, Part: uint32(d.integer(part)),
-				Value: d.number(parts[0]), Over: d.duration(over),
+		reading, isReading := readings[name]
+		switch {
+		case isReading:
+			telemetry.Measures = append(telemetry.Measures, gpu.Measure{
+				Key:   gpu.Key{Reading: reading, Label: d.text(label)},
+				Part:  uint32(d.integer(part)),
+				Value: d.number(fields[0]),
+				Over:  d.duration(over),
 			})
 		case name == "withheld":
-			if reading, known := readings[value]; known {
-				t.Withheld = append(t.Withheld, reading)
+			if withheld, known := readings[value]; known {
+				telemetry.Withheld = append(telemetry.Withheld, withheld)
 			}
 		case name == "instance":
-			t.Instances = append(t.Instances, gpu.MIGInstance{
-				ID: d.text(parts[0]), UUID: d.text(parts[1]), Profile: d.text(parts[2]), MemoryUsed: d.number(parts[3]), MemoryTotal: d.number(parts[4]),
+			telemetry.Instances = append(telemetry.Instances, gpu.MIGInstance{
+				ID:          d.text(fields[0]),
+				UUID:        d.text(fields[1]),
+				Profile:     d.text(fields[2]),
+				MemoryUsed:  d.number(fields[3]),
+				MemoryTotal: d.number(fields[4]),
 			})
 		case name == "workload":
-			owner := gpu.Owner{Command: d.text(parts[0]), PodUID: d.text(parts[1]), SlurmJob: d.text(parts[2]), MIGInstance: d.text(parts[3])}
-			t.Workloads = append(t.Workloads, gpu.Workload{Owner: owner, Memory: d.number(parts[4]), Utilization: d.number(parts[5]), Over: d.duration(over)})
+			telemetry.Workloads = append(telemetry.Workloads, gpu.Workload{
+				Owner: gpu.Owner{
+					Command:     d.text(fields[0]),
+					PodUID:      d.text(fields[1]),
+					SlurmJob:    d.text(fields[2]),
+					MIGInstance: d.text(fields[3]),
+				},
+				Memory:      d.number(fields[4]),
+				Utilization: d.number(fields[5]),
+				Over:        d.duration(over),
+			})
 		}
 	}
-	return t
+	return telemetry
 }

@@ -15,7 +15,8 @@ import (
 // signalCells has a cell for each signal, by its number.
 type signalCells [aggregate.NumSignals]string
 
-func (w *Writer) start() {
+// header returns the first line of a trace. The signals have the names of nvidia-smi's columns.
+func header() string {
 	var signals signalCells
 	for reading := range gpu.NumReadings {
 		for _, column := range reading.Info().Columns {
@@ -23,13 +24,18 @@ func (w *Writer) start() {
 				continue
 			}
 			name := column.Name()
-			if column.Unit != "" && column.Unit != "C" { // as in nvidia-smi's header
+			// nvidia-smi's header gives every unit but that of a temperature.
+			if column.Unit != "" && column.Unit != "C" {
 				name += " [" + column.Unit + "]"
 			}
 			signals[reading.Info().Signal] = name
 		}
 	}
-	w.spool.add([]byte("timestamp,index," + strings.Join(signals[:], ",") + ",gpupulse.event,gpupulse.details,gpupulse.format\n"))
+	return "timestamp,index," + strings.Join(signals[:], ",") + ",gpupulse.event,gpupulse.details,gpupulse.format\n"
+}
+
+func (w *Writer) writeStart() {
+	w.spool.add([]byte(header()))
 
 	origin := w.store.Clock().Origin().UTC()
 	w.origin = origin.Truncate(time.Millisecond)
@@ -47,18 +53,26 @@ func (w *Writer) writeEvent(at time.Duration, key, event string) {
 // writeRow takes the details that were added since the previous row.
 func (w *Writer) writeRow(at time.Duration, key string, cells *signalCells, event string) {
 	line := w.origin.Add(at.Round(time.Millisecond)).AppendFormat(w.line[:0], smilog.TimeLayout)
-	line = append(append(line, ','), key...)
+	line = appendCell(line, key)
 	for signal := range aggregate.NumSignals {
-		line = append(append(line, ','), cells[signal]...)
+		line = appendCell(line, cells[signal])
 	}
-	line = append(append(line, ','), event...)
-	line = append(append(append(line, ','), w.details...), ',')
+	line = appendCell(line, event)
+	line = append(line, ',')
+	line = append(line, w.details...)
+	line = append(line, ',')
 	if event == eventStart {
 		line = strconv.AppendInt(line, format, 10)
 	}
 	line = append(line, '\n')
-	w.line, w.details = line, w.details[:0]
-	w.spool.add(w.line)
+	w.spool.add(line)
+	w.line = line
+	w.details = w.details[:0]
+}
+
+func appendCell(line []byte, cell string) []byte {
+	line = append(line, ',')
+	return append(line, cell...)
 }
 
 func (w *Writer) writeSample(j *journal, sample *aggregate.Sample, loop store.Loop) {
@@ -68,7 +82,7 @@ func (w *Writer) writeSample(j *journal, sample *aggregate.Sample, loop store.Lo
 			w.details.add(key, formatDuration(interval))
 		}
 	}
-	addIfChanged(intervalKey, &j.carried.interval, loop.Interval)
+	addIfChanged(intervalKey, &j.carried.loopInterval, loop.Interval)
 	addIfChanged(collectorsKey, &j.carried.collectorPeriod, loop.CollectorPeriod)
 	var cells signalCells
 	for signal := range aggregate.NumSignals {
@@ -83,8 +97,9 @@ func (w *Writer) writeSample(j *journal, sample *aggregate.Sample, loop store.Lo
 		case sample.Withdrawn(signal):
 			cells[signal] = "[Not Supported]"
 		}
-		if read && reading.Interval != j.carried.intervals[signal] {
-			addIfChanged(intervalPrefix+signal.String(), &j.carried.intervals[signal], reading.Interval)
+		// Comparing here too saves making the key for every sample.
+		if read && reading.Interval != j.carried.signalIntervals[signal] {
+			addIfChanged(intervalPrefix+signal.String(), &j.carried.signalIntervals[signal], reading.Interval)
 		}
 	}
 	w.addCounters(j, sample)
@@ -92,7 +107,7 @@ func (w *Writer) writeSample(j *journal, sample *aggregate.Sample, loop store.Lo
 	w.writeRow(sample.At, j.key, &cells, "")
 }
 
-// formatReading writes what is no number as -1, which is as far out of range.
+// formatReading writes NaN and infinity as -1. A replay rejects that value, as the run rejected them.
 func formatReading(value float64) string {
 	if math.IsNaN(value) || math.IsInf(value, 0) {
 		value = -1
@@ -100,7 +115,8 @@ func formatReading(value float64) string {
 	return formatNumber(value)
 }
 
-// addCounters relies on the counters coming with each reading of power, and marks the exceptions.
+// addCounters writes the throttle counters that have changed. A reader expects counters
+// with each reading of power, so a sample that has them without power says so.
 func (w *Writer) addCounters(j *journal, sample *aggregate.Sample) {
 	if _, withPower := sample.Get(aggregate.Power); !withPower {
 		if sample.Counters == (aggregate.ThrottleCounters{}) {
@@ -110,7 +126,8 @@ func (w *Writer) addCounters(j *journal, sample *aggregate.Sample) {
 	}
 	for reason := range aggregate.NumReasons {
 		total, known := sample.Counters.Get(reason)
-		switch before, knownBefore := j.carried.counters.Get(reason); {
+		before, knownBefore := j.carried.counters.Get(reason)
+		switch {
 		case known && (!knownBefore || total != before):
 			w.details.add(counterPrefix+reason.String(), strconv.FormatInt(int64(total), 10))
 		case !known && knownBefore:
