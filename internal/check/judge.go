@@ -31,7 +31,9 @@ func (r *Request) Judge(node store.Node, options report.Options) (*Result, error
 		return nil, err
 	}
 	options.Devices, options.ExpectGPUs = r.Devices, r.ExpectGPUs
-	options.Ignore, options.FailOn, options.Price = r.Ignore, r.FailOn, float64(r.Price)
+	options.Price = float64(r.Price)
+	options.Verdict.Ignore = r.Ignore
+	options.Verdict.FailOn = r.FailOn
 	result := &Result{Outcome: OK, Report: report.New(node, options), request: r}
 	if result.Report.Problem() {
 		result.Outcome = Problem

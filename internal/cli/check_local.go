@@ -12,6 +12,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/trace"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 // localCheck is what the modes share that read the GPUs or a file in this process.
@@ -50,7 +51,8 @@ func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) 
 	if readErr != nil {
 		return exitError, readErr
 	}
-	result, err := c.request.Judge(node, report.Options{Peers: c.peers(&node), Notes: notes, Burn: c.burn.results})
+	judging := verdict.Options{Peers: c.peers(&node), Burn: c.burn.results}
+	result, err := c.request.Judge(node, report.Options{Verdict: judging, Notes: notes})
 	if err != nil {
 		return exitError, cannotCheck{err}
 	}

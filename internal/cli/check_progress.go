@@ -42,7 +42,10 @@ func (c *checkCommand) showProgress(in *invocation, source *source) (stop func()
 
 // replacePage leaves errors to the last page, which is written with the report.
 func (c *checkCommand) replacePage(node store.Node) {
-	options := report.Options{Peers: c.peers(&node), Notes: []string{"The check was still running when this page was written."}}
+	options := report.Options{
+		Verdict: verdict.Options{Peers: c.peers(&node)},
+		Notes:   []string{"The check was still running when this page was written."},
+	}
 	if result, err := c.request.Judge(node, options); err == nil {
 		_ = c.local.html.replace(func(w io.Writer) error { return result.Report.WriteHTML(w, 0) })
 	}

@@ -106,7 +106,7 @@ type pageIncident struct {
 
 func (r *Report) pageIncidents() *pageIncidents {
 	list := &pageIncidents{Title: "Incidents"}
-	if r.options.Recall > 0 {
+	if r.options.Verdict.Recall > 0 {
 		list.Title = "Incidents of the last day"
 	}
 	for _, i := range r.incidents() {

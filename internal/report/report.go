@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
-	"github.com/gpupulse/gpupulse_exporter/internal/burn"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -19,11 +18,8 @@ import (
 
 // Options says what to report on.
 type Options struct {
-	// These are as in verdict.Options.
-	Recall         time.Duration
-	Peers          func(*store.State) bool
-	Ignore, FailOn []diagnosis.Name
-	Burn           burn.Results
+	// Verdict says how to judge the GPUs.
+	Verdict verdict.Options
 	// Devices limits the report to these GPUs. They are still compared with the others.
 	Devices gpu.Selection
 	// ExpectGPUs makes fewer GPUs a problem.
@@ -59,13 +55,7 @@ func New(node store.Node, options Options) *Report {
 		r.end = node.GPUs[0].Span.End
 		r.start = r.end
 	}
-	results := verdict.Of(&r.node, verdict.Options{
-		Recall: options.Recall,
-		Peers:  options.Peers,
-		Ignore: options.Ignore,
-		FailOn: options.FailOn,
-		Burn:   options.Burn,
-	})
+	results := verdict.Of(&r.node, options.Verdict)
 	for i := range results {
 		if !options.Devices.Includes(node.GPUs[i].Identity) {
 			continue
@@ -141,7 +131,8 @@ func (r *Report) conclusive() bool {
 func (r *Report) slowest() *assessment {
 	var slowest, fastest *assessment
 	working := r.where(func(a *assessment) bool {
-		return a.Verdict != diagnosis.Lost && a.Figures.Loaded() && a.Figures.MeanClock() > 0 && (r.options.Peers == nil || r.options.Peers(a.State))
+		hasBusyClock := a.Figures.Loaded() && a.Figures.MeanClock() > 0
+		return a.Verdict != diagnosis.Lost && hasBusyClock && r.options.Verdict.MayCompare(a.State)
 	})
 	ratio := func(a, b *assessment) float64 { return a.Figures.MeanClock() / b.Figures.MeanClock() }
 	for _, a := range working {

@@ -18,6 +18,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 func TestMain(m *testing.M) {
@@ -198,8 +199,8 @@ func TestTheOutcomeInOneLine(t *testing.T) {
 			"GPU 2 serious_xid (reboot); GPU 1 thermal (check_cooling); GPU 0 unreadable (check_driver). GPU 2: Xid 79",
 		},
 		{[]madeUp{hot, well}, Options{Devices: second}, false, false, "No problem found", "No problem found (1 GPU)"},
-		{[]madeUp{hot}, Options{Ignore: []diagnosis.Name{"thermal"}}, false, false, "No problem found", "No problem found"},
-		{[]madeUp{running(1500, 4)}, Options{FailOn: []diagnosis.Name{"power_capped"}}, true, false, "Problem: GPU 0 is at the power limit", "GPU 0 power_capped: At its"},
+		{[]madeUp{hot}, Options{Verdict: verdict.Options{Ignore: []diagnosis.Name{"thermal"}}}, false, false, "No problem found", "No problem found"},
+		{[]madeUp{running(1500, 4)}, Options{Verdict: verdict.Options{FailOn: []diagnosis.Name{"power_capped"}}}, true, false, "Problem: GPU 0 is at the power limit", "GPU 0 power_capped: At its"},
 	} {
 		r := New(nodeOf(c.gpus...), c.options)
 		if r.Problem() != c.problem || r.Unreadable() != c.unreadable || r.headline() != c.headline || !strings.HasPrefix(r.Brief(), c.brief) {

@@ -72,7 +72,7 @@ func (h *statusHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (h *statusHandler) report(request *check.Request, node store.Node, notes []string) *report.Report {
 	options := report.Options{Notes: notes, Price: float64(request.Price)}
 	if node.Scope == store.Recent {
-		options.Recall = history.Day
+		options.Verdict.Recall = history.Day
 	}
 	select {
 	case <-h.ended:

@@ -143,7 +143,7 @@ func (h *hearing) fasterPeer(incident *history.Incident) Comparison {
 	mhz, _ := incident.Clock.Mean()
 	watts, _ := incident.Power.Mean()
 	for _, other := range h.like() {
-		if h.options.Peers != nil && (!h.options.Peers(other) || !h.options.Peers(h.gpu)) {
+		if !h.options.MayCompare(other) || !h.options.MayCompare(h.gpu) {
 			continue
 		}
 		peer := FiguresOf(other)

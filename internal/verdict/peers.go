@@ -24,7 +24,7 @@ func (h *hearing) lag() Lag {
 	lag := Lag{MHz: h.figures.MeanClock()}
 	var clocks, fairClocks []float64
 	for _, other := range h.like() {
-		mayCompare := h.options.Peers == nil || h.options.Peers(other) && h.options.Peers(h.gpu)
+		mayCompare := h.options.MayCompare(other) && h.options.MayCompare(h.gpu)
 		if peer := FiguresOf(other); mayCompare && worksAsHard(peer, h.figures) {
 			lag.Peers = append(lag.Peers, other.Index)
 			clocks = append(clocks, peer.MeanClock())

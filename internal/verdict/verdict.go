@@ -25,6 +25,9 @@ type Options struct {
 	Burn burn.Results
 }
 
+// MayCompare tells whether the GPU takes part in comparisons of speed.
+func (o *Options) MayCompare(state *store.State) bool { return o.Peers == nil || o.Peers(state) }
+
 func (o *Options) severity(name diagnosis.Name, usual diagnosis.Severity) diagnosis.Severity {
 	switch {
 	case slices.Contains(o.FailOn, name):
