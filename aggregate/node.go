@@ -36,6 +36,14 @@ func (n *NodePower) Join(a *Aggregator) {
 	n.members, n.record = append(n.members, a.member), nil
 }
 
+// BeginRun forgets what has been summed, and sums only the power from that time on.
+func (n *NodePower) BeginRun(from time.Duration) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.summedUntil = max(n.summedUntil, from)
+	n.record = nil
+}
+
 // Leave undoes Join.
 func (n *NodePower) Leave(a *Aggregator) {
 	n.mu.Lock()

@@ -44,6 +44,12 @@ func New(options Options) *History {
 	return h
 }
 
+// BeginRun forgets the run's sum, and moves Options.From to a time after the latest second.
+func (h *History) BeginRun(from time.Duration) {
+	h.options.From = from
+	h.run = Sum{}
+}
+
 // Add takes the second that follows the previous one. It reports whether an incident has begun or ended.
 func (h *History) Add(second *diagnosis.Second, judged *diagnosis.Judged) (changed bool) {
 	wasFailing := h.latest.Failed != diagnosis.Failures{}

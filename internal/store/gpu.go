@@ -65,6 +65,8 @@ type GPU struct {
 
 	// latest is the latest sample's time, and resumed that of the first after a pause or an outage.
 	latest, resumed time.Duration
+	// runFrom is the time from which the run's figures count.
+	runFrom time.Duration
 }
 
 func newGPU(s *Store, identity gpu.Identity) *GPU {
@@ -81,6 +83,7 @@ func newGPU(s *Store, identity gpu.Identity) *GPU {
 		counters:    map[counterID]counterValue{},
 		xids:        map[uint64]Xid{},
 		counts:      map[gpu.Key]float64{},
+		runFrom:     options.Span.From,
 	}
 	g.setIdentity(identity)
 	return g
@@ -101,10 +104,16 @@ func (g *GPU) describe(change func(*Description)) {
 	change(d)
 	d.ReferenceMHz = g.options.References.For(d.Identity)
 	g.card = diagnosis.NewCard(d.Identity, d.ReferenceMHz)
-	config := g.options.kept()
-	config.ReferenceMHz, config.AssumeBusy = d.ReferenceMHz, d.AssumeBusy
-	g.aggregator.Configure(config)
+	g.configureAggregator()
 	g.journal.Describe(*d)
+}
+
+func (g *GPU) configureAggregator() {
+	config := g.options.kept()
+	config.From = g.runFrom
+	config.ReferenceMHz = g.description.ReferenceMHz
+	config.AssumeBusy = g.description.AssumeBusy
+	g.aggregator.Configure(config)
 }
 
 // SetIdentity replaces the identity, except that a GPU keeps its first index.
