@@ -20,13 +20,23 @@ run: build
 	./gpupulse_exporter $(ARGS)
 
 # Results are not cached, because go cannot see what the programs that the tests start depend on.
-TEST       := env GPUPULSE_REQUIRE_TOOLS=1 go test -count=1 -timeout 30m
-IN_PROCESS := ./aggregate ./collector ./internal/...
+TEST       := go test -count=1 -timeout 30m
+IN_PROCESS := ./aggregate ./collector ./e2e/manual ./internal/...
 # These start no goroutine, and the race detector makes their arithmetic ten times slower.
 ARITHMETIC := aggregate|internal/diagnosis|internal/history|internal/verdict
+RACE       := -race
 
+# It needs only Go, gcc and make. It ends with the tests that it skipped, and with what to install for them.
+# The race detector does not work on every machine, so it is tried first. That also compiles
+# what the tests need for it, before any of them watches the clock.
 test: tools
-	$(MAKE) --no-print-directory -j 2 test-programs test-in-process
+	@omissions=$$(mktemp); \
+	race=$$(go run -race . --version >/dev/null && echo -race); \
+	GPUPULSE_OMISSIONS=$$omissions $(MAKE) --no-print-directory --keep-going -j 2 RACE=$$race test-programs test-in-process; \
+	status=$$?; \
+	go run ./e2e/rig/omissions <$$omissions; \
+	rm $$omissions; \
+	exit $$status
 
 test-quick:
 	go test $(IN_PROCESS)
@@ -34,7 +44,7 @@ test-quick:
 # These tests use fake time, so they can take the CPU that the others leave while they wait.
 test-in-process:
 	nice -n 15 $(TEST) -p 1 $$(go list $(IN_PROCESS) | grep -E '/($(ARITHMETIC))$$')
-	nice -n 15 $(TEST) -p 1 -race $$(go list $(IN_PROCESS) | grep -vE '/($(ARITHMETIC))$$')
+	nice -n 15 $(TEST) -p 1 $(RACE) $$(go list $(IN_PROCESS) | grep -vE '/($(ARITHMETIC))$$')
 
 # These use the real clock, so one package runs at a time. They mostly wait, so more tests run at once than there are cores.
 test-programs: tools

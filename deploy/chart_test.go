@@ -30,7 +30,7 @@ func TestChartHasTheExportersVersion(t *testing.T) {
 func TestChartLints(t *testing.T) {
 	t.Parallel()
 	for _, values := range []string{"", monitored, "{dra: {enabled: true}, serviceAccount: {create: true}}"} {
-		run(t, optional(t, "helm"), "lint", "--strict", chart, "--values="+write(t, t.TempDir(), "values.yaml", values))
+		run(t, rig.Program(t, "helm"), "lint", "--strict", chart, "--values="+write(t, t.TempDir(), "values.yaml", values))
 	}
 }
 
@@ -141,7 +141,7 @@ func TestChartFitsTheExporter(t *testing.T) {
 func TestPackagedChartCarriesTheMixin(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	run(t, optional(t, "helm"), "package", chart, "--destination="+dir)
+	run(t, rig.Program(t, "helm"), "package", chart, "--destination="+dir)
 	packaged, _ := filepath.Glob(dir + "/*.tgz")
 	objects := render(t, only(t, packaged), monitored)
 
@@ -181,7 +181,7 @@ func TestChartLabels(t *testing.T) {
 
 func TestChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
-	helm := optional(t, "helm")
+	helm := rig.Program(t, "helm")
 	for setting, want := range map[string]string{
 		"podMonitor.interval=151s":                    "has gaps",
 		"podMonitor.interval=3m":                      "has gaps",

@@ -53,7 +53,7 @@ func TestComposeKeepsTheDemoApart(t *testing.T) {
 		Services map[string]struct{ Command []string }
 	}
 	resolve := func(files ...string) project {
-		return parse[project](t, run(t, optional(t, "docker-compose"), append(files, "config")...))
+		return parse[project](t, run(t, rig.Program(t, "docker-compose"), append(files, "config")...))
 	}
 	demo := resolve("--file=deploy/compose/compose.yaml")
 	gpus := resolve("--file=deploy/compose/compose.yaml", "--file=deploy/compose/compose.gpu.yaml")

@@ -28,16 +28,6 @@ func newBuild(t *testing.T) *rig.Build {
 	return build
 }
 
-// optional returns the path of a program that a machine may lack, or skips the test.
-func optional(t testing.TB, name string) string {
-	t.Helper()
-	path, err := exec.LookPath(name)
-	if err != nil {
-		rig.Skip(t, "it needs "+name)
-	}
-	return path
-}
-
 // run runs a program at the top of the repository, and returns its standard output.
 func run(t *testing.T, name string, args ...string) string {
 	t.Helper()

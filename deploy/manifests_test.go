@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
 const chart = "deploy/helm/gpupulse-exporter"
@@ -152,7 +154,7 @@ type release map[string][]manifest
 // render renders a chart with values, which are YAML.
 func render(t *testing.T, path, values string) release {
 	t.Helper()
-	text := run(t, optional(t, "helm"), "template", "test", path, "--namespace=gpus", "--values="+write(t, t.TempDir(), "values.yaml", values))
+	text := run(t, rig.Program(t, "helm"), "template", "test", path, "--namespace=gpus", "--values="+write(t, t.TempDir(), "values.yaml", values))
 	objects := release{}
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var object manifest

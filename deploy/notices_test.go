@@ -3,6 +3,8 @@ package deploy_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
 func TestNVIDIAsNoticeIsQuotedWhole(t *testing.T) {
@@ -19,6 +21,8 @@ func TestNVIDIAsNoticeIsQuotedWhole(t *testing.T) {
 
 func TestNoticesCoverEveryLinkedModule(t *testing.T) {
 	t.Parallel()
+	rig.Program(t, "bash")
+	rig.Program(t, "find")
 	notices := run(t, "deploy/package/notices.sh")
 	linked := 0
 	for line := range strings.Lines(run(t, "go", "version", "-m", newBuild(t).Binary)) {

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
 // prologNode has the prolog, with a job directory and a /proc/driver/nvidia of its own.
@@ -18,6 +20,8 @@ type prologNode struct {
 }
 
 func newPrologNode(t *testing.T, settings string) prologNode {
+	rig.Program(t, "bash")
+	rig.Program(t, "flock")
 	dir := t.TempDir()
 	run(t, "cp", "deploy/slurm/gpupulse-prolog", dir)
 	write(t, dir, "gpupulse.conf", fmt.Sprintf("JOB_DIR=%s/jobs\nNVIDIA_PROC=%[1]s/nvidia\n%s\n", dir, settings))

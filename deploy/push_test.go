@@ -103,7 +103,7 @@ func startAgent(t *testing.T, name, program, exporter, receiverURL string) {
 func TestAgentsPushThroughAnOutage(t *testing.T) {
 	t.Parallel()
 	build := newBuild(t)
-	for name, find := range map[string]func(testing.TB, string) string{"prometheus": rig.Tool, "vmagent": optional} {
+	for name, find := range map[string]func(testing.TB, string) string{"prometheus": rig.Tool, "vmagent": rig.Program} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			program, exporter := find(t, name), build.Serve(t, build.Driver(t))

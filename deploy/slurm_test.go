@@ -68,7 +68,7 @@ func newSlurmNode(t *testing.T, build *rig.Build, exporter *rig.Server, settings
 // check runs the script once, and returns the node's reason afterwards.
 func (n slurmNode) check() string {
 	n.t.Helper()
-	script := exec.Command("bash", filepath.Join(n.dir, "health-check"))
+	script := exec.Command(rig.Program(n.t, "bash"), filepath.Join(n.dir, "health-check"))
 	script.Env = []string{"SLURMD_NODENAME=gpu1"}
 	if out, err := script.CombinedOutput(); err != nil {
 		n.t.Fatalf("%v: %s", err, out)

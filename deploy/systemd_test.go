@@ -4,11 +4,13 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
 func TestUnitVerifies(t *testing.T) {
 	t.Parallel()
-	analyze := optional(t, "systemd-analyze")
+	analyze := rig.Program(t, "systemd-analyze")
 	// The program has to exist, whichever it is.
 	unit := strings.Replace(read(t, "deploy/systemd/gpupulse_exporter.service"), "/usr/bin/gpupulse_exporter", analyze, 1)
 	// For a mistyped setting it only prints a warning.

@@ -180,13 +180,11 @@ func testTwoDipsOnThePage(b *tab) {
 var endsWithAHeading = regexp.MustCompile(`(GPU \d: |Busy time at each SM clock|Worst episodes|Power of all GPUs).*\s*$`)
 
 func testPrint(b *tab) {
-	if _, err := exec.LookPath("pdftotext"); err != nil {
-		rig.Skip(b.T, "it needs pdftotext on the PATH")
-	}
+	pdftotext := rig.Program(b.T, "pdftotext")
 	b.open(savedPage(b.T, build.Driver(b, "node gpus 8", "5 burst_every 200", "5 burst_length 100"), "--duration=2s"))
 	pdf, err := chromedp.Run(b.ctx, chromedp.PrintToPDF())
 	b.must(err)
-	cmd := exec.Command("pdftotext", "-layout", "-", "-")
+	cmd := exec.Command(pdftotext, "-layout", "-", "-")
 	cmd.Stdin = bytes.NewReader(pdf)
 	pages := strings.Split(strings.TrimSuffix(finish(b.T, cmd).stdout, "\f"), "\f")
 

@@ -281,6 +281,7 @@ func TestABurnLoadsOnlyTheChosenGPUs(t *testing.T) {
 
 func TestABurnWithoutPyTorchShowsAnotherWay(t *testing.T) {
 	t.Parallel()
+	rig.Program(t, "python3")
 	// The option -S hides every package from the real script, whatever this machine has.
 	bare := burntest.Interpreter(t, t.TempDir(), "#!/bin/sh\nexec python3 -E -S \"$@\"\n")
 	for python, says := range map[string]string{bare: "No module named 'torch'", "/no/such/python": "no such file"} {

@@ -12,7 +12,7 @@ import (
 func TestEveryXidIsCounted(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node gpus 2")
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	driver.Set("0 xid 31", "0 xid 31", "0 xid 48", "0 xid 31", "1 xid 79", "1 fail"+gpuIsLost)
 	await(t, s, slowRound, 1, "xid_errors_total", gpu1, `xid="79"`)
 	m := await(t, s, slowRound, 3, "xid_errors_total", gpu0, `xid="31"`)
@@ -27,7 +27,7 @@ func TestEveryXidIsCounted(t *testing.T) {
 
 func TestHealthAndLinks(t *testing.T) {
 	t.Parallel()
-	m := build.Serve(t, build.Driver(t, "node gpus 2", "0 ecc_uncorrectable 2", "0 remap_failed 1", "0 tpc_repair 1", "0 recovery 2", "0 nvlinks_down 2", "1 nvlink5 1")).Scrape()
+	m := build.ServeRaced(t, build.Driver(t, "node gpus 2", "0 ecc_uncorrectable 2", "0 remap_failed 1", "0 tpc_repair 1", "0 recovery 2", "0 nvlinks_down 2", "1 nvlink5 1")).Scrape()
 	m.Want(2, 0, "ecc_errors_total", gpu0, `type="uncorrectable"`)
 	m.Want(1, 0, "row_remap_failed", gpu0)
 	m.Want(1, 0, "repair_pending", gpu0)
@@ -42,7 +42,7 @@ func TestHealthAndLinks(t *testing.T) {
 
 func TestEveryRecoveryCodeIsServed(t *testing.T) {
 	t.Parallel()
-	m := build.Serve(t, build.Driver(t, "node gpus 4", "1 recovery 5", "2 recovery 6", "3 recovery 7")).Scrape()
+	m := build.ServeRaced(t, build.Driver(t, "node gpus 4", "1 recovery 5", "2 recovery 6", "3 recovery 7")).Scrape()
 	if codes := m.All("recovery_action"); !slices.Equal(codes, []float64{0, 5, 6, 7}) {
 		t.Errorf("%v", codes)
 	}
@@ -50,7 +50,7 @@ func TestEveryRecoveryCodeIsServed(t *testing.T) {
 
 func TestEnginesAndReservedMemory(t *testing.T) {
 	t.Parallel()
-	m := build.Serve(t, build.Driver(t, "node gpus 2", "0 encoder 12", "0 decoder 34", "0 memory_utilization 56", "1 mig 2")).Scrape()
+	m := build.ServeRaced(t, build.Driver(t, "node gpus 2", "0 encoder 12", "0 decoder 34", "0 memory_utilization 56", "1 mig 2")).Scrape()
 	m.Want(0.12, 0, "encoder_utilization_ratio", gpu0)
 	m.Want(0.34, 0, "decoder_utilization_ratio", gpu0)
 	m.Want(0.56, 0, "memory_utilization_ratio", gpu0)
@@ -62,7 +62,7 @@ func TestEnginesAndReservedMemory(t *testing.T) {
 func TestAReadingThatStopsIsAFailure(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node gpus 2", "1 fail.ecc"+notSupported)
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	driver.Set("0 fail.ecc" + notSupported)
 	await(t, s, patience, 0, "collector_success", gpu0, `collector="health"`).Want(1, 0, "collector_success", gpu1, `collector="health"`)
 	wantLogged(t, s, 1, "no longer reports its ECC errors")
@@ -79,7 +79,7 @@ func TestWorkloadsNeedTheHostsPIDNamespace(t *testing.T) {
 		); err != nil {
 			t.Fatal(err)
 		}
-		s := build.Serve(t, build.Driver(t), "--collector.workloads", "--path.procfs="+procfs)
+		s := build.ServeRaced(t, build.Driver(t), "--collector.workloads", "--path.procfs="+procfs)
 		m := s.Scrape()
 		m.Want(float64(1-failures), 0, "collector_success", `collector="workloads"`)
 		wantLogged(t, s, failures, "hostPID: true")
@@ -92,7 +92,7 @@ func TestWorkloadsNeedTheHostsPIDNamespace(t *testing.T) {
 func TestMIGFollowsTheLayout(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "0 mig 2")
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	if m := s.Scrape(); len(m.All("mig_instance_info", `profile="3g.30gb"`)) != 2 || len(m.All("mig_sm_active_seconds_total")) != 2 {
 		t.Errorf("want two instances with their activity:\n%s", m.Text)
 	}
@@ -121,14 +121,14 @@ func TestWorkloads(t *testing.T) {
 	script := []string{"0 process c 101 100", "0 process g 101 100", "0 process c 102 50", "0 process m 103 7"}
 	flags := []string{"--collector.workloads", "--path.procfs=" + procfs}
 
-	m := build.Serve(t, build.Driver(t, script...), flags...).Scrape()
+	m := build.ServeRaced(t, build.Driver(t, script...), flags...).Scrape()
 	m.Want(150<<20, 0, "workload_memory_bytes", `command="python"`, `slurm_job="4711"`)
 	m.Want(7<<20, 0, "workload_memory_bytes", `pod_uid="0a1b2c3d-1111-2222-3333-444455556666"`)
 	m.Want(1, 0, "mps_clients")
 
-	build.Serve(t, build.Driver(t, script...)).Scrape().WantAbsent(gpu0, "workload_memory_bytes", "mps_clients")
+	build.ServeRaced(t, build.Driver(t, script...)).Scrape().WantAbsent(gpu0, "workload_memory_bytes", "mps_clients")
 
-	overrunning := build.Serve(t, build.Driver(t, append(script, "node driver 535.54.03")...), flags...).Scrape()
+	overrunning := build.ServeRaced(t, build.Driver(t, append(script, "node driver 535.54.03")...), flags...).Scrape()
 	overrunning.WantAbsent(gpu0, "workload_memory_bytes")
 	overrunning.Want(0, 0, "collector_success", `collector="workloads"`)
 }
@@ -136,7 +136,7 @@ func TestWorkloads(t *testing.T) {
 func TestChoosingCollectorsAndGPUs(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node gpus 4", "* fail.ecc"+unknownError)
-	m := build.Serve(t, driver, "--no-collector.links", "--devices=1,GPU-57a9d190-0000-0000-0000-000000000003", "--reference-clock-mhz=1=1755").Scrape()
+	m := build.ServeRaced(t, driver, "--no-collector.links", "--devices=1,GPU-57a9d190-0000-0000-0000-000000000003", "--reference-clock-mhz=1=1755").Scrape()
 	m.WantAbsent(gpu1, "pcie_link_width")
 	m.Want(0, 0, "collector_success", gpu1, `collector="health"`)
 	m.Want(0, 0, "row_remap_failed", gpu1)
@@ -144,7 +144,7 @@ func TestChoosingCollectorsAndGPUs(t *testing.T) {
 		t.Errorf("the references are %v", references)
 	}
 
-	m = build.Serve(t, driver, "--collector.disable-defaults", "--collector.device").Scrape()
+	m = build.ServeRaced(t, driver, "--collector.disable-defaults", "--collector.device").Scrape()
 	m.Want(1, 0, "collector_success", gpu0)
 	m.Want(700, 0, "power_limit_watts", gpu0)
 	m.WantAbsent(gpu0, "row_remap_failed", "sm_active_seconds_total")

@@ -55,7 +55,7 @@ func TestOneGPUFails(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			driver := build.Driver(t, "node gpus 3", "* reasons 4")
-			s := build.Serve(t, driver)
+			s := build.ServeRaced(t, driver)
 			driver.Set(c.fault)
 			taken := await(t, s, patience, 0, "gpu_up", gpu1).Value("sampler_samples_total", gpu0)
 			awaitAtLeast(t, s, taken+300, "sampler_samples_total", gpu0) // its last readings have expired by then
@@ -93,7 +93,7 @@ func TestAGPUIsDeadAtStart(t *testing.T) {
 	t.Parallel()
 	for _, death := range []string{"fail" + gpuIsLost, "hang 1"} {
 		driver := build.Driver(t, "node gpus 2", "1 "+death)
-		s := build.Serve(t, driver)
+		s := build.ServeRaced(t, driver)
 		m := s.Scrape()
 		m.Want(0, 0, "gpu_up", gpu1, `uuid=""`)
 		m.Want(1, 0, "gpu_up", gpu0)
@@ -107,7 +107,7 @@ func TestAGPUIsDeadAtStart(t *testing.T) {
 func TestSIGTERMEndsItThoughCallsHang(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node gpus 2")
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	driver.Set("* hang 1", "node hang 1")
 	await(t, s, patience, 0, "gpu_up", gpu1)
 	if status := s.Terminate(5 * time.Second); status != 0 {
@@ -118,9 +118,9 @@ func TestSIGTERMEndsItThoughCallsHang(t *testing.T) {
 func TestTheDriverComesLate(t *testing.T) {
 	t.Parallel()
 	driver := build.MissingDriver(t, "node fail.init"+notLoaded)
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	if s.Scrape().Value("driver_up") == 1 {
-		rig.Skip(t, "this machine has a real driver, which the loader falls back on")
+		rig.Skip(t, "Skipped because this machine has a real driver, which the loader falls back on.")
 	}
 	s.Scrape().Want(0, 0, "driver_up")
 
@@ -142,12 +142,12 @@ func TestTheDriverComesLate(t *testing.T) {
 func TestInitHangs(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node hang.init 1")
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	s.Scrape().Want(0, 0, "driver_up")
 	driver.Set("node hang.init 0")
 	await(t, s, patience, 1, "gpu_up", gpu0)
 
-	if status := build.Serve(t, build.Driver(t, "node hang.init 1")).Terminate(5 * time.Second); status != 0 {
+	if status := build.ServeRaced(t, build.Driver(t, "node hang.init 1")).Terminate(5 * time.Second); status != 0 {
 		t.Errorf("exit status %d on SIGTERM", status)
 	}
 }
@@ -155,7 +155,7 @@ func TestInitHangs(t *testing.T) {
 func TestItExitsOnAVersionMismatchOnlyOnceARestartWouldCureIt(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node driver 570.172.08", "node module 580.105.08")
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	awaitCalls(t, driver, "init", 6)
 	s.Scrape().Want(0, 0, "driver_up")
 	wantLogged(t, s, 1, "kernel module differ")
@@ -169,7 +169,7 @@ func TestItExitsOnAVersionMismatchOnlyOnceARestartWouldCureIt(t *testing.T) {
 func TestEveryCallTurnsToUnknown(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node gpus 2")
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	driver.Set("* fail"+unknownError, "node fail"+unknownError)
 	await(t, s, patience, 0, "gpu_up", gpu0)
 	before := await(t, s, patience, 0, "driver_up")
@@ -191,7 +191,7 @@ func TestEveryCallTurnsToUnknown(t *testing.T) {
 
 func TestNonsenseWithASuccessCode(t *testing.T) {
 	t.Parallel()
-	s := build.Serve(t, build.Driver(t, "node gpus 2", "0 name Bad\xff\"name\\",
+	s := build.ServeRaced(t, build.Driver(t, "node gpus 2", "0 name Bad\xff\"name\\",
 		"0 burst_every 300", "0 burst_length 100", "0 burst_clock 4278190080", "0 burst_temperature 82505", "0 burst_utilization 2619",
 		"0 burst_power 4000000", "0 burst_reasons 0", "0 memory_temperature 345", "1 reasons 32768", "1 clock 990"))
 	m := awaitAtLeast(t, s, 2, "observed_seconds_total", gpu0)
@@ -214,7 +214,7 @@ func TestNonsenseWithASuccessCode(t *testing.T) {
 func TestDriverCountersGoOnAfterAReset(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "0 cap_seconds 30")
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	driver.Set("0 energy 200", "0 cap_seconds 2")
 	// Energy is read every 30 s.
 	await(t, s, 30*time.Second+slowRound, 5200, "energy_joules_total").Want(32, 0, "driver_clock_event_seconds_total", `reason="sw_power_cap"`)

@@ -24,7 +24,7 @@ func TestAPodThatRunsNothingHoldsItsGPU(t *testing.T) {
 		kubelettest.Pod("serving", "small", uuidOfFirstMIGOfGPU1),
 		kubelettest.Pod("training", "on-gke", deviceFileOfGPU2))
 	driver := build.Driver(t, "node gpus 4", "0 utilization 0", "1 mig 2")
-	s := build.Serve(t, driver, "--kubelet.socket="+kubelet.Socket, "--metrics.profile=lean")
+	s := build.ServeRaced(t, driver, "--kubelet.socket="+kubelet.Socket, "--metrics.profile=lean")
 
 	m := await(t, s, slowRound, 1, "allocation_info", gpu1, `namespace="serving"`, `mig_instance="1"`)
 	m.Want(1, 0, "allocation_info", gpu0, `namespace="research"`, `pod="notebook"`, `container="main"`, `mig_instance=""`)
@@ -43,7 +43,7 @@ func TestAKubeletThatHangsCostsNeitherAScrapeNorTheOtherSource(t *testing.T) {
 	kubelet.Hang()
 	jobs := t.TempDir()
 	writeFile(t, filepath.Join(jobs, "0"), "4242\n")
-	s := build.Serve(t, build.Driver(t), "--kubelet.socket="+kubelet.Socket, "--slurm.job-dir="+jobs)
+	s := build.ServeRaced(t, build.Driver(t), "--kubelet.socket="+kubelet.Socket, "--slurm.job-dir="+jobs)
 
 	m := await(t, s, slowRound, 1, "allocation_info", gpu0, `slurm_job="4242"`)
 	m.Want(0, 0, "allocation_source_up", fromKubelet)

@@ -210,7 +210,9 @@ func TestAGzippedTraceOpensAlsoAfterAKill(t *testing.T) {
 	whole, killed := filepath.Join(dir, "whole.csv.gz"), filepath.Join(dir, "killed.csv.gz")
 	live := run(t, hotDriver(t), "check", "--brief", "--duration=2s", "--save="+whole)
 	run(t, nil, "check", "--brief", "--replay="+whole).want(t, 3, strings.TrimSpace(live.stdout))
-	finish(t, exec.Command("gzip", "--test", whole)).want(t, 0)
+	t.Run("gzip accepts it", func(t *testing.T) {
+		finish(t, exec.Command(rig.Program(t, "gzip"), "--test", whole)).want(t, 0)
+	})
 
 	cmd := build.Command(hotDriver(t), "check", "--duration=1h", "--save="+killed)
 	if err := cmd.Start(); err != nil {

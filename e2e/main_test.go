@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -26,7 +28,18 @@ func TestMain(m *testing.M) {
 		os.Exit(1)
 	}
 	defer build.Remove()
+	stopPassingOnIgnoredSignals()
 	m.Run()
+}
+
+// stopPassingOnIgnoredSignals lets the tests run under nohup, or in the background of a script.
+// A child inherits a signal that is ignored, but gets the default action for one that is caught.
+func stopPassingOnIgnoredSignals() {
+	for _, number := range []os.Signal{syscall.SIGHUP, syscall.SIGINT} {
+		if signal.Ignored(number) {
+			signal.Notify(make(chan os.Signal, 1), number)
+		}
+	}
 }
 
 const (

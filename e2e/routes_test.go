@@ -13,7 +13,7 @@ func TestAFaultThatComesByTwoRoutesCountsOnce(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			driver := build.Driver(t, "node gpus 2", "1 channels 0")
-			s := build.Serve(t, driver, flags...)
+			s := build.ServeRaced(t, driver, flags...)
 			driver.Set("0 xid 95", "0 xid 79", "0 xid 154", "1 xid 79", "0 xid 94", "0 xid 94")
 			await(t, s, slowRound, 2, "xid_errors_total", gpu0, `xid="94"`)
 			// Events are fetched once a second.
@@ -31,7 +31,7 @@ func TestAFaultThatComesByTwoRoutesCountsOnce(t *testing.T) {
 func TestALostGPUHasTheActionOfItsXid(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t)
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	driver.Set("0 xid 79", "0 fail"+gpuIsLost)
 	await(t, s, slowRound, 1, "verdict_info", `verdict="lost"`, `action="reboot"`)
 	ask(t, s.URL, "--brief").wantLine(t, 3, "GPU 0 no_answer (reboot)", "Xid 79")
@@ -45,7 +45,7 @@ func TestAFatalSXidHoldsForEveryGPU(t *testing.T) {
 func TestAnEventCountsForTheGPUThatItNames(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node gpus 2", "0 events_name 1")
-	s := build.Serve(t, driver, "--path.kmsg=")
+	s := build.ServeRaced(t, driver, "--path.kmsg=")
 	driver.Set("0 xid 48")
 	await(t, s, slowRound, 1, "xid_errors_total", gpu1, `xid="48"`).WantAbsent(gpu0, "xid_errors_total")
 }
@@ -66,7 +66,7 @@ func TestWhatPassesIsNoProblem(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			driver := build.Driver(t, strings.Split(c.first, "; ")...)
-			s := build.Serve(t, driver)
+			s := build.ServeRaced(t, driver)
 			driver.Set(strings.Split(c.then, "; ")...)
 			// Each round asks each GPU twice.
 			awaitCalls(t, driver, "ecc", 4*uint64(s.Scrape().Value("gpus")))
@@ -78,7 +78,7 @@ func TestWhatPassesIsNoProblem(t *testing.T) {
 func TestErrorsThatGrowAreSeen(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t, "node gpus 5", "4 nvlink5 1")
-	s := build.Serve(t, driver)
+	s := build.ServeRaced(t, driver)
 	driver.Set("1 ecc_correctable 5000", "2 pcie_replays 400", "3 nvlink_replays 2", "4 nvlink_receive_errors 3")
 	for _, gpu := range []string{gpu1, `gpu="2"`, `gpu="3"`, `gpu="4"`} {
 		await(t, s, time.Minute, 1, "condition_info", gpu, `condition="errors_rising"`).WantAbsent(gpu0, "condition_info")

@@ -25,7 +25,7 @@ const anyPort = "--web.listen-address=127.0.0.1:0"
 
 func TestRoutes(t *testing.T) {
 	t.Parallel()
-	s := build.Serve(t, nil, "--demo")
+	s := build.ServeRaced(t, nil, "--demo")
 	for _, c := range []struct {
 		path   string
 		status int
@@ -61,7 +61,7 @@ func TestRoutes(t *testing.T) {
 
 func TestWebFlags(t *testing.T) {
 	t.Parallel()
-	s := build.Serve(t, nil, "--demo", "--web.telemetry-path=/gpu", "--web.disable-exporter-metrics", "--web.enable-pprof", "--log.format=json")
+	s := build.ServeRaced(t, nil, "--demo", "--web.telemetry-path=/gpu", "--web.disable-exporter-metrics", "--web.enable-pprof", "--log.format=json")
 	if m := s.ScrapePath("/gpu"); strings.Contains(m.Text, "go_goroutines") || m.Value("gpus") != 8 || !strings.HasPrefix(s.Log(), "{") {
 		t.Errorf("%v GPUs, with the log\n%s", m.Value("gpus"), s.Log())
 	}
@@ -140,7 +140,7 @@ func TestSocketActivation(t *testing.T) {
 func TestAScrapeCallsNoDriver(t *testing.T) {
 	t.Parallel()
 	driver := build.Driver(t)
-	s := build.Serve(t, driver, "--sampler.interval=1m", "--collector.disable-defaults")
+	s := build.ServeRaced(t, driver, "--sampler.interval=1m", "--collector.disable-defaults")
 	start, before := time.Now(), driver.Tally()
 	for range 50 {
 		s.Scrape()
@@ -159,6 +159,6 @@ func TestTheLandingPageFitsAPhone(t *testing.T) {
 	t.Parallel()
 	b := openTab(openBrowser(t), t)
 	b.do(chromedp.EmulateViewport(280, 600))
-	b.open(build.Serve(t, nil, "--demo", "--web.enable-pprof").URL)
+	b.open(build.ServeRaced(t, nil, "--demo", "--web.enable-pprof").URL)
 	b.want(`document.documentElement.scrollWidth <= innerWidth`, "true")
 }

@@ -111,7 +111,7 @@ func TestAWrappedJobKeepsItsSignals(t *testing.T) {
 func TestAHangupEndsCheckWithAReport(t *testing.T) {
 	t.Parallel()
 	trace := filepath.Join(t.TempDir(), "trace.csv")
-	cmd := exec.Command("env", "--default-signal=HUP", build.Binary, "check", "--demo", "--duration=1h", "--expect-gpus=9", "--save="+trace)
+	cmd := build.Command(nil, "check", "--demo", "--duration=1h", "--expect-gpus=9", "--save="+trace)
 	var out strings.Builder
 	cmd.Stdout = &out
 	exitStatus := background(t, cmd)

@@ -37,7 +37,7 @@ func (n *node) boot(id string) { writeFile(n.t, n.procfs+"/sys/kernel/random/boo
 
 func (n *node) start() *node {
 	n.t.Helper()
-	n.Server = build.Serve(n.t, n.driver, append([]string{"--state.dir=" + n.state, "--path.procfs=" + n.procfs}, n.flags...)...)
+	n.Server = build.ServeRaced(n.t, n.driver, append([]string{"--state.dir=" + n.state, "--path.procfs=" + n.procfs}, n.flags...)...)
 	return n
 }
 
@@ -323,7 +323,7 @@ func TestAGPUThatOnlyTheKernelNamesIsLostUnlessAVirtualMachineHasIt(t *testing.T
 
 func TestWithoutAStateEveryAnswerSaysSinceWhen(t *testing.T) {
 	t.Parallel()
-	s := build.Serve(t, build.Driver(t, "0 mig 2"), "--path.kmsg=/nonexistent")
+	s := build.ServeRaced(t, build.Driver(t, "0 mig 2"), "--path.kmsg=/nonexistent")
 	ask(t, s.URL).want(t, 0, "keeps no state, and has watched only since 20", "Not seen: the kernel log", "Not seen: row remapping, Xid errors")
 	ask(t, s.URL, "--brief").want(t, 0, "Known only since 20", "Xid errors, kernel log.")
 	ask(t, s.URL, "--json").want(t, 0, `"known_since": "20`, `"not_seen": [`, `"kernel log"`)

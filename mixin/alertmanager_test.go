@@ -10,7 +10,6 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -41,13 +40,7 @@ type target struct{ cluster, name, address string }
 func startPager(t *testing.T, targets []target) pager {
 	t.Helper()
 	rig.Tool(t, "prometheus")
-	const program = "prometheus-alertmanager"
-	if _, err := exec.LookPath(program); err != nil {
-		if os.Getenv("GPUPULSE_REQUIRE_TOOLS") != "" {
-			t.Fatal(err)
-		}
-		rig.Skip(t, "it needs Debian's "+program)
-	}
+	program := rig.Program(t, "prometheus-alertmanager")
 
 	dir, inbox := t.TempDir(), newInbox(t)
 	hurried := func(name string, changes ...string) string {

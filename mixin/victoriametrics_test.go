@@ -13,9 +13,7 @@ import (
 )
 
 func TestDemoOnVictoriaMetrics(t *testing.T) {
-	if os.Getenv("GPUPULSE_VICTORIAMETRICS") == "" {
-		rig.Skip(t, "it is opt-in: run `make test-victoriametrics`")
-	}
+	rig.OnlyInTarget(t, "test-victoriametrics", "GPUPULSE_VICTORIAMETRICS")
 	demo, dir := serveDemo(t), generate(t, "--string", "tests/live.jsonnet")
 	host := serve(t, "prometheus-node-exporter", "--web.listen-address", "--collector.disable-defaults", "--collector.cpu")
 

@@ -35,9 +35,7 @@ type site struct {
 
 func newSite(t *testing.T) *site {
 	t.Helper()
-	if os.Getenv("GPUPULSE_SYSROOTS") == "" {
-		t.Skip("`make install-check` runs it")
-	}
+	rig.OnlyInTarget(t, "install-check", "GPUPULSE_SYSROOTS")
 	// The parent of t.TempDir is closed to other users.
 	dir, err := os.MkdirTemp("", "gpupulse-install-")
 	s := &site{t: t, dir: dir, driver: dir + "/driver"}

@@ -38,9 +38,7 @@ type cluster struct {
 
 func startCluster(t *testing.T) *cluster {
 	t.Helper()
-	if os.Getenv("GPUPULSE_KUBERNETES") == "" {
-		t.Skip("`make test-kubernetes` runs it")
-	}
+	rig.OnlyInTarget(t, "test-kubernetes", "GPUPULSE_KUBERNETES")
 	c := &cluster{t: t, dir: t.TempDir()}
 	etcd := "http://127.0.0.1:" + c.freePort()
 	c.daemon("etcd", "--data-dir=etcd", "--unsafe-no-fsync", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,

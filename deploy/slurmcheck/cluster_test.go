@@ -49,9 +49,7 @@ type cluster struct {
 
 func newBuild(t *testing.T) *rig.Build {
 	t.Helper()
-	if os.Getenv("GPUPULSE_SLURM") == "" {
-		t.Skip("`make test-slurm` runs it")
-	}
+	rig.OnlyInTarget(t, "test-slurm", "GPUPULSE_SLURM")
 	if interfaces, _ := net.Interfaces(); len(interfaces) == 0 || !onlyLoopbackIsUp(interfaces) {
 		t.Fatal("this is not a network namespace with only loopback")
 	}

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
 // shellUnit runs each line of the serial port as a command, and ends its output with its exit status.
@@ -64,10 +66,7 @@ func newDisk(t *testing.T, system string) string {
 
 func boot(t *testing.T) *guest {
 	t.Helper()
-	system := os.Getenv("GPUPULSE_GUEST")
-	if system == "" {
-		t.Skip("`make test-systemd` runs it")
-	}
+	system := rig.OnlyInTarget(t, "test-systemd", "GPUPULSE_GUEST")
 	// Emulation is slow, but it works inside other virtual machines too.
 	qemu := exec.CommandContext(t.Context(), "qemu-system-x86_64", "-accel", "tcg", "-m", "768",
 		"-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio", "-serial", "null",

@@ -42,7 +42,7 @@ func BenchmarkReplayAgainstPython(b *testing.B) {
 		var ours, ratios []float64
 		for range 5 {
 			cpu := cpuSeconds(b, build.Command(nil, "check", "--replay="+path))
-			python := cpuSeconds(b, exec.Command("python3", "-c", "import csv, sys\nfor row in csv.reader(open(sys.argv[1], newline='')): pass", path))
+			python := cpuSeconds(b, exec.Command(rig.Program(b, "python3"), "-c", "import csv, sys\nfor row in csv.reader(open(sys.argv[1], newline='')): pass", path))
 			ours, ratios = append(ours, cpu), append(ratios, cpu/python)
 		}
 		report(b, map[string]float64{"CPU-s": median(ours), "ratio": median(ratios)})

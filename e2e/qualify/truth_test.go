@@ -4,7 +4,6 @@ package qualify
 import (
 	"encoding/json"
 	"math"
-	"os"
 	"os/exec"
 	"reflect"
 	"strings"
@@ -16,11 +15,8 @@ import (
 // python runs Python in the kit's folder, and decodes the JSON that it prints.
 func python[T any](t *testing.T, args ...string) (result T) {
 	t.Helper()
-	if _, err := exec.LookPath("python3"); err != nil && os.Getenv("GPUPULSE_REQUIRE_TOOLS") == "" {
-		rig.Skip(t, "it needs python3")
-	}
 	var stderr strings.Builder
-	cmd := exec.Command("python3", append([]string{"-B"}, args...)...)
+	cmd := exec.Command(rig.Program(t, "python3"), append([]string{"-B"}, args...)...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err == nil {

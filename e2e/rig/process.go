@@ -20,54 +20,58 @@ const startLimit = time.Minute
 
 // Server is a running program that listens on loopback.
 type Server struct {
-	// Address is its host and port, and URL the same with http:// before it.
-	Address, URL string
-	Cmd          *exec.Cmd
+	// Address is the host and the port.
+	Address string
+	// URL is the address with http:// before it.
+	URL string
+	Cmd *exec.Cmd
 
 	t       testing.TB
 	logPath string
 	exited  chan struct{}
 }
 
-// Start runs cmd until the test ends. It must have been told to listen on port
-// 0, and log its address as exporter-toolkit does.
+// Start runs cmd until the test ends. The program must have been told to listen
+// on port 0, and must log its address as exporter-toolkit does.
 func Start(t testing.TB, cmd *exec.Cmd) *Server {
 	t.Helper()
-	s := &Server{Cmd: cmd, t: t, logPath: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
-	log, err := os.Create(s.logPath)
-	if err != nil {
-		t.Fatal(err)
-	}
+	server := &Server{Cmd: cmd, t: t, logPath: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
+	log, err := os.Create(server.logPath)
+	must(t, err)
 	defer log.Close()
 	cmd.Stderr = log
-	// A test binary that panics runs no clean-up.
+	// A test binary that panics runs no clean-up, so the kernel has to end the program then.
 	cmd.SysProcAttr = cmp.Or(cmd.SysProcAttr, &syscall.SysProcAttr{})
 	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
+	must(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait()
-		close(s.exited)
+		close(server.exited)
 	}()
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill()
-		<-s.exited
+		<-server.exited
 		if t.Failed() {
-			t.Logf("log of %s:\n%s", cmd.Args, s.Log())
+			t.Logf("log of %s:\n%s", cmd.Args, server.Log())
 		}
 	})
+	server.awaitAddress()
+	return server
+}
 
+func (s *Server) awaitAddress() {
+	s.t.Helper()
+	// The log may be in logfmt or in JSON.
 	listening := regexp.MustCompile(`Listening on".*address"?[=:]"?(127\.0\.0\.1:\d+)`)
-	Eventually(t, startLimit, func() error {
+	Eventually(s.t, startLimit, func() error {
 		match := listening.FindStringSubmatch(s.Log())
 		if match == nil {
 			return errors.New("it is not listening")
 		}
-		s.Address, s.URL = match[1], "http://"+match[1]
+		s.Address = match[1]
+		s.URL = "http://" + s.Address
 		return nil
 	})
-	return s
 }
 
 // Log returns all that the program has written to standard error.
@@ -81,14 +85,10 @@ func (s *Server) Get(path string) (int, string) {
 	s.t.Helper()
 	client := http.Client{Timeout: 30 * time.Second}
 	response, err := client.Get(s.URL + path)
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	must(s.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		s.t.Fatal(err)
-	}
+	must(s.t, err)
 	return response.StatusCode, string(body)
 }
 
@@ -118,23 +118,6 @@ func (s *Server) Exit(limit time.Duration) int {
 // Terminate sends SIGTERM, and returns the exit status.
 func (s *Server) Terminate(limit time.Duration) int {
 	s.t.Helper()
-	if err := s.Cmd.Process.Signal(syscall.SIGTERM); err != nil {
-		s.t.Fatal(err)
-	}
+	must(s.t, s.Cmd.Process.Signal(syscall.SIGTERM))
 	return s.Exit(limit)
-}
-
-// Serve starts the exporter, and waits until it is ready. The driver may be nil.
-func (b *Build) Serve(t testing.TB, driver *Driver, args ...string) *Server {
-	t.Helper()
-	return Start(t, b.Command(driver, append([]string{"--web.listen-address=127.0.0.1:0"}, args...)...)).Ready()
-}
-
-// Command returns the exporter with those arguments. The driver may be nil.
-func (b *Build) Command(driver *Driver, args ...string) *exec.Cmd {
-	cmd := exec.Command(b.Binary, args...)
-	if driver != nil {
-		cmd.Env = append(os.Environ(), driver.Env()...)
-	}
-	return cmd
 }
