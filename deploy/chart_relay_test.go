@@ -109,8 +109,10 @@ func TestTheDefaultPodSeesFaultsAndHolders(t *testing.T) {
 	awaitValue(t, exporter, 2, "xid_errors_total", `xid="119"`)
 
 	killRelay()
+	awaitValue(t, exporter, 0, "kernel_log_up")
 	raiseXid119(3)
 	startRelay()
+	awaitValue(t, exporter, 1, "kernel_log_up")
 	awaitValue(t, exporter, 3, "xid_errors_total", `xid="119"`)
 
 	exporter.Terminate(time.Minute)

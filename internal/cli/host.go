@@ -12,6 +12,7 @@ import (
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/kernlog"
+	"github.com/gpupulse/gpupulse_exporter/internal/relay"
 	"github.com/gpupulse/gpupulse_exporter/internal/replay"
 	"github.com/gpupulse/gpupulse_exporter/internal/state"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -46,9 +47,19 @@ func followKernelLog(path string, st *store.Store, logger *slog.Logger) (stop fu
 	st.SetKernelLog(nil)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan struct{})
+	go relay.WatchHeartbeat(ctx, path, func(err error) {
+		st.SetKernelLog(err)
+		if err != nil {
+			logger.Warn("The kernel log does not arrive, so some Xids and all SXids are not seen", "err", err,
+				"remedy", "Read the log of the container relay.")
+		} else {
+			logger.Info("The kernel log arrives again")
+		}
+	})
 	go func() {
 		defer close(ended)
 		if err := reader.Follow(ctx); err != nil {
+			cancel() // a relay that comes back must not hide this failure
 			fail(err)
 		}
 	}()

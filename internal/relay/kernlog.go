@@ -27,6 +27,7 @@ const (
 type kernelLog struct {
 	sourcePath string
 	copyPath   string
+	heartbeat  heartbeat
 
 	// These are nil until the first update, and after a failure.
 	source *device
@@ -36,6 +37,10 @@ type kernelLog struct {
 	unfinished string
 }
 
+func newKernelLog(sourcePath, copyPath string) *kernelLog {
+	return &kernelLog{sourcePath: sourcePath, copyPath: copyPath, heartbeat: heartbeat{path: copyPath + heartbeatSuffix}}
+}
+
 // update copies what is new. After a failure it starts again from the kernel's oldest record, so that none is lost.
 func (k *kernelLog) update(ctx context.Context) error {
 	if k.source == nil {
@@ -43,11 +48,11 @@ func (k *kernelLog) update(ctx context.Context) error {
 			return err
 		}
 	}
-	err := k.copyRecords(ctx)
-	if err != nil {
+	if err := k.copyRecords(ctx); err != nil {
 		k.close()
+		return err
 	}
-	return err
+	return k.heartbeat.beat()
 }
 
 // open makes the copy only if the log can be read. An empty copy would tell the exporter that there are no faults.

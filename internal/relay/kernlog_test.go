@@ -111,6 +111,30 @@ func TestALogThatComesLateOrInPiecesIsFollowed(t *testing.T) {
 	})
 }
 
+func TestTheExporterLearnsWhenTheRelayStopsAndGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t)
+		n.relayOnce(xid)
+		changes := make(chan error, 10)
+		go relay.WatchHeartbeat(t.Context(), n.copy, func(err error) { changes <- err })
+		wantChanges := func(after time.Duration, want int) {
+			t.Helper()
+			time.Sleep(after)
+			synctest.Wait()
+			if len(changes) != want {
+				t.Fatalf("%d changes, want %d", len(changes), want)
+			}
+		}
+		wantChanges(15*time.Second, 0)
+		wantChanges(15*time.Second, 1)
+		go relay.Run(t.Context(), n.config, slog.New(slog.DiscardHandler))
+		wantChanges(time.Minute, 2)
+		if stopped, wentOn := <-changes, <-changes; stopped == nil || wentOn != nil {
+			t.Errorf("the changes are %v and %v, want an error and then nil", stopped, wentOn)
+		}
+	})
+}
+
 func TestAFloodTakesLimitedSpaceAndHidesNoLaterFault(t *testing.T) {
 	n := newNode(t)
 	var flood strings.Builder

@@ -43,7 +43,7 @@ type feed struct {
 func (c Config) feeds() []feed {
 	var feeds []feed
 	if c.KernelLog != "" {
-		log := &kernelLog{sourcePath: c.KernelLog, copyPath: filepath.Join(c.Dir, KernelLogFile)}
+		log := newKernelLog(c.KernelLog, filepath.Join(c.Dir, KernelLogFile))
 		feeds = append(feeds, feed{file: KernelLogFile, period: kernelLogPeriod, update: log.update, close: log.close})
 	}
 	if c.KubeletSocket != "" {
