@@ -78,7 +78,8 @@ func TestAnAnswerStaysText(t *testing.T) {
 }
 
 func TestAParameterIsNeverIgnored(t *testing.T) {
-	for _, query := range []string{"stricter=1", "fail-on=a_later_condition", "since=soon", "expect-gpus=-1", "width=1", "format=xml", "devices=x", "a;b", "ignore=xid&fail-on=xid"} {
+	for _, query := range []string{"stricter=1", "fail-on=a_later_condition", "since=soon", "expect-gpus=-1", "width=1", "format=xml", "devices=x", "a;b", "ignore=xid&fail-on=xid",
+		"grace=2m", "grace=no_answer", "grace=a_later_condition=2m", "grace=no_answer=2m&since=1h"} {
 		if _, err := parseRequest(query); err == nil {
 			t.Errorf("%s is accepted", query)
 		}

@@ -34,6 +34,7 @@ func (r *Request) Judge(node store.Node, options report.Options) (*Result, error
 	options.Price = float64(r.Price)
 	options.Verdict.Ignore = r.Ignore
 	options.Verdict.FailOn = r.FailOn
+	options.Verdict.Grace = r.Grace
 	result := &Result{Outcome: OK, Report: report.New(node, options), request: r}
 	if result.Report.Problem() {
 		result.Outcome = Problem

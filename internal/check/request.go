@@ -1,6 +1,7 @@
 package check
 
 import (
+	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -37,6 +38,7 @@ type Request struct {
 	ExpectGPUs     int
 	Since, Until   Moment
 	Ignore, FailOn Conditions
+	Grace          Grace
 	Price          Price
 	Format         Format
 	Width          int
@@ -76,6 +78,9 @@ func (p *Price) String() string {
 
 // Validate refuses a request that contradicts itself.
 func (r *Request) Validate() error {
+	if len(r.Grace) > 0 && r.ChoosesTime() {
+		return errors.New("--grace is about the present, so it cannot be used with --since or --until")
+	}
 	for _, name := range r.Ignore {
 		if slices.Contains(r.FailOn, name) {
 			return fmt.Errorf("%s is in both --ignore and --fail-on", name)
@@ -93,6 +98,9 @@ func (r *Request) query() url.Values {
 		if value != "" {
 			query.Set(key, value)
 		}
+	}
+	for _, text := range r.Grace.texts() {
+		query.Add("grace", text)
 	}
 	if r.Verbose {
 		query.Set("verbose", "true")
@@ -115,6 +123,7 @@ func parseRequest(rawQuery string) (*Request, error) {
 	setters := map[string]func(string) error{
 		"devices": r.Devices.Set, "since": r.Since.Set, "until": r.Until.Set, "ignore": r.Ignore.Set, "fail-on": r.FailOn.Set, "price": r.Price.Set,
 		"expect-gpus": setInt(&r.ExpectGPUs, 0, MaxGPUs), "width": setInt(&r.Width, MinWidth, MaxWidth), "format": r.setFormat, "verbose": r.setVerbose,
+		"grace": r.Grace.Set,
 	}
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {

@@ -52,6 +52,8 @@ func addCheck(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c.watch.add(cmd)
 	c.burn.add(cmd)
 	c.ask.add(cmd)
+	c.ask.flags.Flag("grace", "With --url: count these conditions as notices until they have lasted this long, such as no_answer=2m. Repeatable.").
+		PlaceHolder("CONDITION,...=DURATION").SetValue(repeatable{c.request.Grace.Set})
 	c.replay.add(cmd, &c.local.source)
 
 	c.sinceFlag = flagSet{cmd: cmd, why: "it needs --url or --replay, because a new process knows nothing of earlier events"}

@@ -137,7 +137,7 @@ func (r *Report) earlierProblems() string {
 // missing says in a few words what absence says.
 func (r *Report) missing() []string {
 	switch found := len(r.gpus); {
-	case r.node.DriverErr != nil:
+	case r.isDriverAProblem():
 		return []string{"the driver is down"}
 	case found < r.options.ExpectGPUs:
 		return []string{words.Count(r.options.ExpectGPUs-found, "GPU") + " missing"}

@@ -100,10 +100,24 @@ func (r *Report) worstFirst() []*assessment {
 	})
 }
 
+// isDriverAProblem tells that the driver is down. No GPU answers then, so whatever
+// the user's options allow for no_answer, they allow for the driver too.
+func (r *Report) isDriverAProblem() bool {
+	if r.node.DriverErr == nil {
+		return false
+	}
+	_, hasGrace := r.options.Verdict.Grace[diagnosis.NoAnswer]
+	isIgnored := slices.Contains(r.options.Verdict.Ignore, diagnosis.NoAnswer)
+	if hasGrace || isIgnored {
+		return len(r.gpus) == 0 || slices.ContainsFunc(r.gpus, (*assessment).Problem)
+	}
+	return true
+}
+
 // absence tells about GPUs that are not there to be judged.
 func (r *Report) absence() *Finding {
 	switch found, err := len(r.gpus), r.node.DriverErr; {
-	case err != nil:
+	case r.isDriverAProblem():
 		return &Finding{Seen: gpu.Printable("The driver is down: " + err.Error() + "."), Advice: gpu.Remedy(err)}
 	case found < r.options.ExpectGPUs:
 		return &Finding{

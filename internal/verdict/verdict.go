@@ -21,6 +21,8 @@ type Options struct {
 	Peers func(*store.State) bool
 	// Ignore turns these conditions into notices, and FailOn into problems.
 	Ignore, FailOn []diagnosis.Name
+	// Grace keeps each of these conditions a notice until it has lasted that long.
+	Grace map[diagnosis.Name]time.Duration
 	// Burn is nil unless the GPUs were loaded for this verdict.
 	Burn burn.Results
 }
@@ -181,6 +183,9 @@ func (h *hearing) condition(row *diagnosis.Row, all []Incident, unread *Unread) 
 
 func (h *hearing) applyOptions(c Condition) Condition {
 	c.Severity = h.options.severity(c.Name, c.Severity)
+	if h.isWithinGrace(c) {
+		c.Severity = diagnosis.Notice
+	}
 	if c.Severity == diagnosis.Notice {
 		c.Action = diagnosis.None
 		if c.verdict.Problem() {
