@@ -3,7 +3,6 @@ package report
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
@@ -36,7 +35,7 @@ func (r *Report) briefTrouble() string {
 	groups := troubled(r.worstFirst())
 	parts := r.missing()
 	for _, group := range groups {
-		part := byNumber(len(group), "GPU ", "GPUs ") + everyIndex(group)
+		part := byNumber(len(group), "GPU ", "GPUs ") + everyName(group)
 		if len(group) > briefIndexes {
 			part = words.Count(len(group), "GPU")
 		}
@@ -53,17 +52,17 @@ func (r *Report) briefTrouble() string {
 	case len(groups) == 1 && len(groups[0]) == 1:
 		return line + ": " + groups[0][0].briefText()
 	default:
-		return fmt.Sprintf("%s. GPU %d: %s", line, groups[0][0].Index, groups[0][0].briefText())
+		return fmt.Sprintf("%s. GPU %s: %s", line, groups[0][0].name(), groups[0][0].briefText())
 	}
 }
 
-// everyIndex has no ranges, so that a script can search for a GPU.
-func everyIndex(gpus []*assessment) string {
-	var numbers []string
-	for _, index := range slices.Sorted(slices.Values(indexesOf(gpus))) {
-		numbers = append(numbers, strconv.Itoa(index))
+// everyName has no ranges, so that a script can search for a GPU.
+func everyName(gpus []*assessment) string {
+	var list []string
+	for _, a := range byIndex(gpus) {
+		list = append(list, a.name())
 	}
-	return strings.Join(numbers, ", ")
+	return strings.Join(list, ", ")
 }
 
 // briefText is that of the worst condition. An Xid, or another problem that decides the action, comes before it.

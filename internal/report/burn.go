@@ -2,7 +2,6 @@ package report
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/burn"
@@ -56,7 +55,7 @@ func (r *Report) burnTable() [][]string {
 	rows := [][]string{{"GPU", "Products", "Memory", "From host", "Results"}}
 	for _, a := range r.where(func(a *assessment) bool { return a.Burn != nil }) {
 		rows = append(rows, []string{
-			strconv.Itoa(a.Index),
+			a.name(),
 			rateCell(a.Burn.Products, flopsText),
 			rateCell(a.Burn.Copies, bandwidthText),
 			rateCell(a.Burn.Uploads, bandwidthText),

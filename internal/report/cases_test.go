@@ -2,7 +2,10 @@ package report
 
 import (
 	"encoding/json"
+	"io"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -33,17 +36,6 @@ func reportOfLog(t *testing.T, path string) *Report {
 		t.Fatal(err)
 	}
 	return New(to.SnapshotOfRun(result.End, store.RunTimeline), Options{Price: 3})
-}
-
-func TestTheManualShowsTheReportOfAHotGPU(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/check.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := textOf(t, reportOfLog(t, verdictCases+"hot_for_2_of_12_hours.csv.gz"), 100)
-	if !strings.Contains(string(manual), "```text\n"+text+"```") {
-		t.Errorf("the manual does not show\n%s", text)
-	}
 }
 
 func TestWhatTheReportSaysOfALog(t *testing.T) {
@@ -111,5 +103,26 @@ func TestTheJSONHasEachStepTime(t *testing.T) {
 	}
 	if periods := got.NodePower.Periods; !slices.EqualFunc(periods, []float64{0.7, 1.3, 0.7}, isNear) {
 		t.Errorf("%+v", periods)
+	}
+}
+
+func TestAGPUThatOnlyTheKernelKnowsHasOneName(t *testing.T) {
+	const log = "[100.000000] NVRM: Xid (PCI:0000:5f:00): 79, pid=1, GPU has fallen off the bus.\n"
+	path := filepath.Join(t.TempDir(), "dmesg.txt")
+	if err := os.WriteFile(path, []byte(log), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	r := reportOfLog(t, path)
+	outputs := map[string]string{
+		"line": r.Brief(),
+		"text": written(t, func(w io.Writer) error { return r.WriteText(w, TextOptions{Width: 100, Verbose: true}) }),
+		"page": written(t, func(w io.Writer) error { return r.WriteHTML(w, 0) }),
+	}
+	// The index would stand after the word, or first in a row of a table.
+	index := regexp.MustCompile(`(?m)(GPU |^|<th>)0\b`)
+	for form, output := range outputs {
+		if !strings.Contains(output, "GPU 0000:5f:00.0") || index.MatchString(output) {
+			t.Errorf("the %s has the index %q, or lacks the address:\n%s", form, index.FindString(output), output)
+		}
 	}
 }

@@ -1,7 +1,6 @@
 package report
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -95,7 +94,7 @@ func (r *Report) entryOf(group []ownFinding, verbose bool) entry {
 	}
 	e.Heading = subject + ": " + string(first.condition.Name)
 	if slices.ContainsFunc(group, func(other ownFinding) bool { return !sayTheSame(first, other) }) {
-		e.Heading += fmt.Sprintf(", with the figures of GPU %d", first.gpu.Index)
+		e.Heading += ", with the figures of GPU " + first.gpu.name()
 	}
 	return e
 }
@@ -120,15 +119,20 @@ func gpusOf(group []ownFinding) (gpus []*assessment) {
 
 // card names a GPU so that a technician can find it.
 func (a *assessment) card() string {
-	marks := nonEmpty(a.PCIBusID, textIf(a.Serial != "", "serial "+a.Serial))
-	return fmt.Sprint("GPU ", a.Index) + textIf(len(marks) > 0, " ("+strings.Join(marks, ", ")+")")
+	marks := a.marks()
+	return "GPU " + a.name() + textIf(len(marks) > 0, " ("+strings.Join(marks, ", ")+")")
 }
 
-// cards is empty if the GPUs have nothing but their indexes.
+// marks has what identifies the GPU besides its name.
+func (a *assessment) marks() []string {
+	return nonEmpty(textIf(!a.hasOnlyAnAddress(), a.PCIBusID), textIf(a.Serial != "", "serial "+a.Serial))
+}
+
+// cards is empty if the GPUs have nothing but their names.
 func cards(gpus []*assessment) string {
 	var list []string
-	for _, a := range slices.SortedStableFunc(slices.Values(gpus), func(a, b *assessment) int { return a.Index - b.Index }) {
-		if a.PCIBusID+a.Serial != "" {
+	for _, a := range byIndex(gpus) {
+		if len(a.marks()) > 0 {
 			list = append(list, strings.TrimPrefix(a.card(), "GPU "))
 		}
 	}

@@ -69,22 +69,9 @@ func (r *Report) opening() []string {
 func (r *Report) complaints() string {
 	parts := r.missing()
 	for _, group := range troubled(r.worstFirst()) {
-		parts = append(parts, namesOrAddresses(group)+" "+complaint(group[0].Conditions[0].Name, len(group)))
+		parts = append(parts, names(group)+" "+complaint(group[0].Conditions[0].Name, len(group)))
 	}
 	return strings.Join(parts, "; ")
-}
-
-// namesOrAddresses names GPUs that only the kernel knows by their addresses.
-// Their numbers are ours, and nvidia-smi may give the same ones to healthy GPUs.
-func namesOrAddresses(gpus []*assessment) string {
-	var addresses []string
-	for _, a := range gpus {
-		if a.Model != "" || a.PCIBusID == "" || a.totals.Observed > 0 {
-			return names(gpus)
-		}
-		addresses = append(addresses, a.PCIBusID)
-	}
-	return byNumber(len(gpus), "GPU ", "GPUs ") + strings.Join(addresses, ", ")
 }
 
 // consequence says how much longer faults made the work of the GPU that they slowed most.
@@ -100,7 +87,7 @@ func (r *Report) consequence() string {
 	}
 	whose := "Its work"
 	if len(r.where(func(a *assessment) bool { return a.Problem() || a.Unreadable() })) > 1 {
-		whose = fmt.Sprintf("The work of GPU %d", worst.Index)
+		whose = "The work of GPU " + worst.name()
 	}
 	return ". " + whose + " took " + longer(extra, worst.account.AtMost(diagnosis.StateSlowedByFault))
 }
@@ -111,7 +98,7 @@ func (r *Report) unexplainedLoss() string {
 		return ""
 	}
 	worst := slices.MaxFunc(unexplained, func(a, b *assessment) int { return cmp.Compare(a.Figures.WorkLostShare(), b.Figures.WorkLostShare()) })
-	return fmt.Sprintf("GPU %d lost %s of its clock, and the cause was not recorded", worst.Index, words.Percent(worst.Figures.WorkLostShare()))
+	return fmt.Sprintf("GPU %s lost %s of its clock, and the cause was not recorded", worst.name(), words.Percent(worst.Figures.WorkLostShare()))
 }
 
 // earlierProblems names the problems that the report lists, but that no longer count towards its verdict.

@@ -52,7 +52,7 @@ func (r *Report) incidentTable() [][]string {
 	all := r.incidents()
 	rows := [][]string{{"GPU", "Incidents", "Start", "Length", "Min MHz", "°C", "Cost"}}
 	for _, i := range all[:min(len(all), shownIncidents)] {
-		rows = append(rows, append([]string{fmt.Sprint(i.gpu.Index), fmt.Sprintf("%s (%s)", i.Condition, i.Severity)}, i.cells(r)...))
+		rows = append(rows, append([]string{i.gpu.name(), fmt.Sprintf("%s (%s)", i.Condition, i.Severity)}, i.cells(r)...))
 	}
 	if more := len(all) - shownIncidents; more > 0 {
 		rows = append(rows, []string{"", fmt.Sprintf("and %d more, in --json and --html", more)})
@@ -96,7 +96,7 @@ type pageIncidents struct {
 
 type pageIncident struct {
 	ID, Title, Text, Link, Section string
-	Index                          int
+	GPU                            string
 	Severity                       diagnosis.Severity
 	Tone                           pageTone
 	Cells                          []string
@@ -113,7 +113,7 @@ func (r *Report) pageIncidents() *pageIncidents {
 		section := r.pageID(i.gpu)
 		row := pageIncident{
 			ID: fmt.Sprintf("%s-incident-%d-%d", section, i.Symptom, i.Began.Milliseconds()), Title: title(i.Condition), Text: i.gpu.teller.Incident(&i.Incident).Text(), Section: section,
-			Index: i.gpu.Index, Severity: i.Severity, Tone: severityTone(i.Severity), Cells: i.cells(r),
+			GPU: i.gpu.name(), Severity: i.Severity, Tone: severityTone(i.Severity), Cells: i.cells(r),
 		}
 		row.Link = r.linkToIncident(&i.Incident)
 		if row.Link == "" && i.End >= r.start && i.Unlisted == nil {

@@ -107,14 +107,40 @@ func byNumber(count int, singular, plural string) string {
 	return plural
 }
 
-func indexesOf(gpus []*assessment) (indexes []int) {
-	for _, a := range gpus {
-		indexes = append(indexes, a.Index)
-	}
-	return indexes
+// hasOnlyAnAddress tells that the GPU is known only from a message, such as a line of the kernel log.
+// Its index is then made up, and nvidia-smi may give the same one to a healthy GPU.
+func (a *assessment) hasOnlyAnAddress() bool {
+	return a.PCIBusID != "" && a.Model == "" && a.totals.Observed == 0
 }
 
-func names(gpus []*assessment) string { return indexNames(indexesOf(gpus)) }
+// name is what follows the word "GPU" wherever a person reads the report.
+func (a *assessment) name() string {
+	if a.hasOnlyAnAddress() {
+		return a.PCIBusID
+	}
+	return strconv.Itoa(a.Index)
+}
+
+// names gives "GPU 1", "GPUs 0-3, 5" or "GPUs 1, 0000:5f:00.0".
+func names(gpus []*assessment) string { return byNumber(len(gpus), "GPU ", "GPUs ") + nameList(gpus) }
+
+// nameList has the indexes first, and then the addresses.
+func nameList(gpus []*assessment) string {
+	var indexes []int
+	var addresses []string
+	for _, a := range gpus {
+		if a.hasOnlyAnAddress() {
+			addresses = append(addresses, a.name())
+		} else {
+			indexes = append(indexes, a.Index)
+		}
+	}
+	return strings.Join(append(nonEmpty(indexList(indexes)), addresses...), ", ")
+}
+
+func byIndex(gpus []*assessment) []*assessment {
+	return slices.SortedStableFunc(slices.Values(gpus), func(a, b *assessment) int { return a.Index - b.Index })
+}
 
 // indexNames gives "GPU 1" or "GPUs 1, 2".
 func indexNames(indexes []int) string {

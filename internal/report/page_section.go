@@ -15,7 +15,7 @@ import (
 // pageHeading is how a GPU is named, both in the node's table and above its section.
 type pageHeading struct {
 	ID            string
-	Index         int
+	GPU           string
 	State, Action string
 	Tone          pageTone
 }
@@ -66,7 +66,7 @@ func (r *Report) pageID(a *assessment) string {
 }
 
 func (r *Report) pageHeading(a *assessment) pageHeading {
-	h := pageHeading{ID: r.pageID(a), Index: a.Index, State: a.phrase(), Tone: severityTone(a.Severity())}
+	h := pageHeading{ID: r.pageID(a), GPU: a.name(), State: a.phrase(), Tone: severityTone(a.Severity())}
 	switch {
 	case a.isRepaired():
 		h.Action = "repaired since"

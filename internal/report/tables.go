@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -43,7 +42,7 @@ func (a *assessment) cells() []string {
 	clock := up && !a.Failing[gpu.SMClock]
 	watts, knowsPower := a.totals.Power.Mean()
 	return []string{
-		strconv.Itoa(a.Index),
+		a.name(),
 		cell(words.Percent(f.BusyShare()), up && a.KnowsBusy),
 		cell(words.Whole(extremes.BusySMClock.Min), clock && extremes.BusySMClock.Valid && a.totals.Busy > 0),
 		cell(words.Percent(f.WorkLostShare()), clock && f.CountsLoss() && a.totals.Busy > 0),
@@ -88,7 +87,7 @@ func (r *Report) episodeTable() [][]string {
 			lost = "unknown"
 		}
 		rows = append(rows, []string{
-			strconv.Itoa(e.Index), causeName(e.Cause), r.moment(e.Start, toTheMillisecond), words.Duration(e.Length),
+			e.name(), causeName(e.Cause), r.moment(e.Start, toTheMillisecond), words.Duration(e.Length),
 			cell(words.Whole(e.SMClock.Min), e.SMClock.Valid), cell(words.Whole(e.Power.Max), e.Power.Valid),
 			cell(words.Whole(e.Temperature.Max), e.Temperature.Valid), lost,
 		})

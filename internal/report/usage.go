@@ -67,7 +67,7 @@ func (r *Report) usageTable() [][]string {
 	rows := [][]string{{"GPU", "SMs active", "Tensor FLOP/s", "Memory in use", "Used by"}}
 	for _, a := range r.gpus {
 		if sms, tensor, memory, users := r.usage(a); sms+tensor+memory+users != "" {
-			rows = append(rows, []string{fmt.Sprint(a.Index), sms, textIf(tensor != "", tensor+" of peak"), memory, users})
+			rows = append(rows, []string{a.name(), sms, textIf(tensor != "", tensor+" of peak"), memory, users})
 		}
 	}
 	// A column that is empty for every GPU is left out.

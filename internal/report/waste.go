@@ -48,7 +48,7 @@ func (r *Report) straggler() string {
 		return ""
 	case 1:
 		lag := slower[0].Lag
-		return fmt.Sprintf("GPU %d is slower than its peers: %.0f against %.0f MHz", slower[0].Index, lag.MHz, lag.PeerMHz)
+		return fmt.Sprintf("GPU %s is slower than its peers: %.0f against %.0f MHz", slower[0].name(), lag.MHz, lag.PeerMHz)
 	default:
 		return names(slower) + " are slower than their peers"
 	}
