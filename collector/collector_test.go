@@ -158,18 +158,16 @@ func TestAGPUThatIsDeadAtStartClaimsNothing(t *testing.T) {
 	}
 }
 
-// Each row of the manual's tables reads | `name`, `name` | type | labels | meaning |.
+// Each row of the manual's tables reads | `name` | type | labels | meaning |.
 func TestTheManualListsExactlyWhatIsServed(t *testing.T) {
 	manual, err := os.ReadFile("../docs/metrics.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	documented := map[string]string{}
-	for _, row := range regexp.MustCompile("(?m)^\\| ([\\w`, ]+) \\| (counter|gauge|histogram|summary) \\|([^|]*)\\|").FindAllStringSubmatch(string(manual), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)` \\| (counter|gauge|histogram|summary) \\|([^|]*)\\|").FindAllStringSubmatch(string(manual), -1) {
 		labels := regexp.MustCompile(`\w+`).FindAllString(row[3], -1)
-		for name := range strings.SplitSeq(row[1], ", ") {
-			documented["gpupulse_"+strings.Trim(name, "`")] = row[2] + " " + strings.Join(slices.Sorted(slices.Values(labels)), ",")
-		}
+		documented[row[1]] = row[2] + " " + strings.Join(slices.Sorted(slices.Values(labels)), ",")
 	}
 	delete(documented, "gpupulse_exporter_build_info") // the server adds it
 

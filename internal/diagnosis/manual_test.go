@@ -38,15 +38,25 @@ func manualTable(t *testing.T, header string) (rows [][]string) {
 func wantSame(t *testing.T, manual, product []string) {
 	t.Helper()
 	slices.Sort(manual)
-	if slices.Sort(product); !slices.Equal(manual, product) {
+	slices.Sort(product)
+	if !slices.Equal(manual, product) {
 		t.Errorf("the manual has\n%q\nand the product\n%q", manual, product)
 	}
 }
 
 func TestTheManualHasEveryCondition(t *testing.T) {
 	var manual, product []string
-	for _, row := range manualTable(t, "| condition | severity | verdict | action | holds when |") {
-		manual = append(manual, strings.TrimSuffix(strings.Join(row[:4], " "), ", or by code"))
+	add := func(name string, severity diagnosis.Severity, verdict, action string) {
+		manual = append(manual, fmt.Sprintf("%s %s %s %s", name, severity, verdict, action))
+	}
+	for _, row := range manualTable(t, "| condition | verdict | action | holds when |") {
+		add(row[0], diagnosis.Problem, row[1], strings.TrimSuffix(row[2], ", or by code"))
+	}
+	for _, row := range manualTable(t, "| notice | verdict | holds when |") {
+		add(row[0], diagnosis.Notice, row[1], string(diagnosis.None))
+	}
+	for _, row := range manualTable(t, "| condition | verdict | action | cannot tell because |") {
+		add(row[0], diagnosis.Undetermined, row[1], row[2])
 	}
 	for _, row := range diagnosis.Table() {
 		product = append(product, fmt.Sprintf("%s %s %s %s", row.Name, row.Severity, row.Verdict, row.Action))
@@ -65,14 +75,25 @@ func TestTheManualHasEveryConditionOfABurn(t *testing.T) {
 	wantSame(t, manual, product)
 }
 
+func TestTheManualHasEveryVerdict(t *testing.T) {
+	var manual, product []string
+	for _, row := range manualTable(t, "| verdict | meaning |") {
+		manual = append(manual, row[0])
+	}
+	for _, verdict := range diagnosis.Verdicts() {
+		product = append(product, string(verdict))
+	}
+	wantSame(t, manual, product)
+}
+
 func TestTheManualHasEveryThreshold(t *testing.T) {
 	var file struct{ Thresholds map[string]json.Number }
 	if err := json.Unmarshal([]byte(mixin.Diagnosis), &file); err != nil {
 		t.Fatal(err)
 	}
 	var manual, product []string
-	for _, row := range manualTable(t, "| thresholds | meaning |") {
-		manual = append(manual, strings.Split(row[0], ", ")...)
+	for _, row := range manualTable(t, "| threshold | value | meaning |") {
+		manual = append(manual, row[0]+" "+row[1])
 	}
 	for name, value := range file.Thresholds {
 		product = append(product, name+" "+value.String())

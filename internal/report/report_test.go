@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/e2e/manual"
 	"github.com/gpupulse/gpupulse_exporter/internal/demo/demotest"
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
@@ -256,15 +257,29 @@ func TestNamesStayText(t *testing.T) {
 }
 
 func TestTheManualHasEveryJSONKey(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/check.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, object := range []reflect.Type{reflect.TypeFor[jsonReport](), reflect.TypeFor[jsonGPU](), reflect.TypeFor[jsonCondition](), reflect.TypeFor[jsonEpisode](), reflect.TypeFor[jsonIncident](), reflect.TypeFor[jsonPower](), reflect.TypeFor[jsonPeriod](), reflect.TypeFor[jsonSetup](), reflect.TypeFor[jsonBurn]()} {
-		for field := range object.Fields() {
-			if key, _, _ := strings.Cut(field.Tag.Get("json"), ","); !bytes.Contains(manual, []byte("`"+key+"`")) {
-				t.Errorf("the manual lacks %s", key)
-			}
+	page := manual.Read(t, "docs/json.md")
+	for _, key := range jsonKeys(reflect.TypeFor[jsonReport]()) {
+		// A key can stand alone, or end a path such as periods[].start.
+		if !strings.Contains(page, "`"+key+"`") && !strings.Contains(page, "]."+key+"`") {
+			t.Errorf("the manual lacks %s", key)
 		}
 	}
+}
+
+// jsonKeys returns the keys of a type, and of the objects in it.
+func jsonKeys(object reflect.Type) (keys []string) {
+	switch object.Kind() {
+	case reflect.Pointer, reflect.Slice:
+		return jsonKeys(object.Elem())
+	case reflect.Struct:
+		for field := range object.Fields() {
+			if field.IsExported() {
+				key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+				keys = append(keys, key)
+				keys = append(keys, jsonKeys(field.Type)...)
+			}
+		}
+	default:
+	}
+	return keys
 }
