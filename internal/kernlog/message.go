@@ -29,7 +29,7 @@ const (
 // Report is what one message says.
 type Report struct {
 	Kind Kind
-	// Xid tells when the message came, whatever its kind. Only one that is Raised has a code.
+	// Xid tells when the message came, whatever its kind. It has a code only if the kind is Raised.
 	gpu.Xid
 	// BusID is the GPU's, or for an SXid the switch's. It has no function digit.
 	BusID string
@@ -43,7 +43,8 @@ const (
 	processName = `(?:\\x[0-9a-f]{2}|.){0,15}`
 )
 
-// Each pattern of a fault begins where the message does, and needs more than a process's name can hold.
+// The kernel begins some lines with the name of a process, which a user can choose. So each pattern
+// of a fault begins where the message does, and is longer than such a name can be.
 var (
 	xidMessage    = regexp.MustCompile(`^NVRM: Xid \((?:PCI:)?` + address + `[^)]{0,40}\): (\d{1,9})\b(.*)`)
 	sxidMessage   = regexp.MustCompile(`^nvidia-nvswitch\d*: SXid \((?:PCI:)?` + address + `[^)]{0,40}\): (\d{1,9})\b,? *(.*)`)
@@ -62,7 +63,8 @@ var (
 		`fallen|lost|reset|timeout|timed out|` +
 		`crash(ed)?|halt(ed)?|mismatch|not supported` +
 		`)\b`)
-	// noFault has the assertions that the open driver logs on healthy GPUs, and the kernel's lines that begin with a process's name.
+	// noFault matches the assertions that the open driver logs on healthy GPUs,
+	// and the kernel's lines that begin with a process's name.
 	noFault = regexp.MustCompile(`\bnv(Assert|Check)\w*: |^` + processName + `\[\d+\]:? `)
 )
 
@@ -71,8 +73,9 @@ const probeLines = 3
 
 // Parser reads the lines of one log, in their order. The zero value is ready.
 type Parser struct {
-	// probed is the address in a message whose next probeLinesLeft lines may yet come.
-	probed         string
+	// probedBusID is the address in the last message about a GPU that cannot be probed.
+	probedBusID string
+	// probeLinesLeft counts the lines of that message that may yet come, with the current one.
 	probeLinesLeft int
 }
 
@@ -82,70 +85,83 @@ func (p *Parser) parse(message string) (Report, bool) {
 		return Report{}, false
 	}
 	p.probeLinesLeft--
-	if m := xidMessage.FindStringSubmatch(message); m != nil {
-		return xid(m[1], m[2], m[3]), true
+	if match := xidMessage.FindStringSubmatch(message); match != nil {
+		return xid(match[1], match[2], match[3]), true
 	}
-	if m := sxidMessage.FindStringSubmatch(message); m != nil {
+	if match := sxidMessage.FindStringSubmatch(message); match != nil {
 		// A dump of registers follows the line that tells the error.
-		return sxid(m[1], m[2], m[3]), !strings.HasPrefix(m[3], "Data {")
+		isDump := strings.HasPrefix(match[3], "Data {")
+		return sxid(match[1], match[2], match[3]), !isDump
 	}
-	if m := gpuMessage.FindStringSubmatch(message); m != nil {
-		switch text := strings.TrimPrefix(m[2], "GPU "); {
-		case strings.HasPrefix(text, "has fallen off the bus"):
-			return Report{BusID: m[1], Xid: gpu.Xid{Code: gpu.XidFellOffBus, Route: gpu.ByKernelLog}}, true
-		case strings.HasPrefix(text, "RmInitAdapter failed"), strings.HasPrefix(text, "rm_init_adapter failed"):
-			return Report{Kind: FailedStart, BusID: m[1], Text: "RmInitAdapter failed"}, true
+	if match := gpuMessage.FindStringSubmatch(message); match != nil {
+		if report, isFault := gpuFault(match[1], match[2]); isFault {
+			return report, true
 		}
 	}
-	if m := probeMessage.FindStringSubmatch(message); m != nil {
-		p.probed = m[1]
+	if match := probeMessage.FindStringSubmatch(message); match != nil {
+		p.probedBusID = match[1]
 		p.probeLinesLeft = probeLines
 	}
 	switch {
 	case p.probeLinesLeft > 0 && strings.Contains(message, "fallen off the bus"):
 		p.probeLinesLeft = 0
-		return Report{Kind: FailedStart, BusID: p.probed, Text: "it has fallen off the bus"}, true
+		return Report{Kind: FailedStart, BusID: p.probedBusID, Text: "it has fallen off the bus"}, true
 	case loadedMessage.MatchString(message):
 		return Report{Kind: DriverLoaded}, true
 	default:
-		return Report{Kind: NotUnderstood, Text: message}, faultWord.MatchString(message) && !noFault.MatchString(message)
+		looksLikeFault := faultWord.MatchString(message) && !noFault.MatchString(message)
+		return Report{Kind: NotUnderstood, Text: message}, looksLikeFault
+	}
+}
+
+// gpuFault reads the faults that the driver tells in words, without an Xid.
+func gpuFault(busID, text string) (Report, bool) {
+	text = strings.TrimPrefix(text, "GPU ")
+	switch {
+	case strings.HasPrefix(text, "has fallen off the bus"):
+		return Report{Kind: Raised, BusID: busID, Xid: gpu.Xid{Code: gpu.XidFellOffBus, Route: gpu.ByKernelLog}}, true
+	case strings.HasPrefix(text, "RmInitAdapter failed"), strings.HasPrefix(text, "rm_init_adapter failed"):
+		return Report{Kind: FailedStart, BusID: busID, Text: "RmInitAdapter failed"}, true
+	default:
+		return Report{}, false
 	}
 }
 
 func xid(busID, code, text string) Report {
-	report := Report{BusID: busID, Xid: gpu.Xid{Route: gpu.ByKernelLog}}
+	report := Report{Kind: Raised, BusID: busID, Xid: gpu.Xid{Route: gpu.ByKernelLog}}
 	report.Code, _ = strconv.ParseUint(code, 10, 64)
-	text = text[len(process.FindString(text)):]
+	text = strings.TrimPrefix(text, process.FindString(text))
 	switch {
 	case report.Code == gpu.XidUnavailable:
 		return Report{Kind: NotUnderstood, Text: "NVRM: Xid 0 for " + busID}
 	case isLinkError(report.Code):
 		report.Fatality = fatalityOf(text)
 	case report.Code == gpu.XidRecoveryAction:
-		if m := recoveryChange.FindStringSubmatch(text); m != nil {
+		if match := recoveryChange.FindStringSubmatch(text); match != nil {
 			report.Recovery.Stated = true
-			report.Recovery.Action, _ = strconv.ParseUint(m[1], 16, 64)
+			report.Recovery.Action, _ = strconv.ParseUint(match[1], 16, 64)
 		}
 	}
 	return report
 }
 
-func isLinkError(code uint64) bool { return code == 74 || code >= 144 && code <= 150 }
+// isLinkError knows the Xids of NVLink, whose lines say whether the error was fatal.
+func isLinkError(code uint64) bool { return code == 74 || (code >= 144 && code <= 150) }
 
 func fatalityOf(text string) gpu.Fatality {
-	switch m := fatality.FindStringSubmatch(text); {
-	case m == nil:
+	switch match := fatality.FindStringSubmatch(text); {
+	case match == nil:
 		return gpu.Unstated
-	case m[1] != "":
+	case match[1] != "":
 		return gpu.NonFatal
 	default:
 		return gpu.Fatal
 	}
 }
 
-// sxid also knows the line that follows an error, and repeats its word as a severity.
+// sxid also reads the second line of an error, which has a severity in place of the word Fatal or Non-fatal.
 func sxid(busID, code, text string) Report {
-	report := Report{BusID: busID, Xid: gpu.Xid{Route: gpu.ByKernelLog, Switch: true}}
+	report := Report{Kind: Raised, BusID: busID, Xid: gpu.Xid{Route: gpu.ByKernelLog, Switch: true}}
 	report.Code, _ = strconv.ParseUint(code, 10, 64)
 	switch {
 	case strings.HasPrefix(text, "Fatal"), strings.HasPrefix(text, "Severity 1 "):

@@ -23,11 +23,13 @@ const (
 type Reader struct {
 	file    *os.File
 	deliver func(Report)
-	// uptime is that at the time of Open, or zero if that is not known.
-	uptime   time.Duration
+	// uptime is the host's uptime at the time of Open, or zero if that is not known.
+	uptime time.Duration
+	// caughtUp tells that the records that were there before Open have been read.
 	caughtUp bool
 	parser   Parser
 
+	// buffer begins with filled bytes of a line whose end has not come yet.
 	buffer [maxRecordBytes]byte
 	filled int
 	// overlong is set while the rest of a line that did not fit is being dropped.
@@ -51,9 +53,9 @@ func Open(path string, uptime time.Duration, deliver func(Report)) (*Reader, err
 // Follow delivers each new report until ctx ends, then those that are left, and closes the log.
 func (r *Reader) Follow(ctx context.Context) error {
 	defer r.file.Close()
-	// A plain file has no deadlines, and needs none.
 	interrupted := make(chan struct{})
 	context.AfterFunc(ctx, func() {
+		// A deadline in the past ends a read that waits. A plain file has no deadlines, and needs none.
 		_ = r.file.SetReadDeadline(time.Unix(1, 0))
 		close(interrupted)
 	})
@@ -70,30 +72,33 @@ func (r *Reader) Follow(ctx context.Context) error {
 	}
 }
 
-// drain reads up to the end of a file. Where more may come, it waits for that or returns.
+// drain reads all that there is. A device or a pipe has no end, so with wait it goes on until a deadline passes.
 func (r *Reader) drain(wait bool) error {
 	raw, err := r.file.SyscallConn()
 	if err != nil {
 		return err
 	}
 	for {
-		var n int
+		var count int
 		var readErr error
-		if err := raw.Read(func(fd uintptr) bool {
-			n, readErr = syscall.Read(int(fd), r.buffer[r.filled:])
+		read := func(fd uintptr) (done bool) {
+			count, readErr = syscall.Read(int(fd), r.buffer[r.filled:])
 			return !wait || !errors.Is(readErr, syscall.EAGAIN)
-		}); err != nil {
+		}
+		if err := raw.Read(read); err != nil {
 			return err
 		}
 		switch {
-		case errors.Is(readErr, syscall.EPIPE), errors.Is(readErr, syscall.EINTR): // with EPIPE, the kernel has overwritten some records
-		case errors.Is(readErr, syscall.EAGAIN), n == 0:
+		case errors.Is(readErr, syscall.EPIPE), errors.Is(readErr, syscall.EINTR):
+			// EPIPE means that the kernel has overwritten some records. The next read gives the oldest that is left.
+		case errors.Is(readErr, syscall.EAGAIN), count == 0:
 			return nil
 		case readErr != nil:
 			return &os.PathError{Op: "read", Path: r.file.Name(), Err: readErr}
 		default:
-			r.takeLines(r.buffer[:r.filled+n])
-			runtime.Gosched() // a flood of lines must not hold up the samples
+			r.takeLines(r.buffer[:r.filled+count])
+			// A flood of lines must not hold up the samples.
+			runtime.Gosched()
 		}
 	}
 }
@@ -112,28 +117,43 @@ func (r *Reader) takeLines(data []byte) {
 		if !r.overlong && NamesDriver(line) {
 			r.take(string(line))
 		}
-		data, r.overlong = rest, false
+		data = rest
+		r.overlong = false
 	}
+	// The next read must have room for a whole record.
 	if len(data) > len(r.buffer)/2 {
-		data, r.overlong = nil, true
+		data = nil
+		r.overlong = true
 	}
 	r.filled = copy(r.buffer[:], data)
 }
 
-// take reads a record: priority,sequence,microseconds,flags;message
-func (r *Reader) take(record string) {
-	head, message, _ := strings.Cut(record, ";")
+// header is what stands before the message in a record: "priority,sequence,microseconds,flags;message".
+type header struct {
+	priority, sequence uint64
+	sinceBoot          time.Duration
+}
+
+func parseHeader(text string) (header, bool) {
+	// With no more bits than this, a number of microseconds fits a Duration.
+	const maxBits = 52
 	var numbers [3]uint64
 	for i := range numbers {
-		var field string
-		var err error
-		field, head, _ = strings.Cut(head, ",")
-		if numbers[i], err = strconv.ParseUint(field, 10, 52); err != nil {
-			return
+		field, rest, _ := strings.Cut(text, ",")
+		number, err := strconv.ParseUint(field, 10, maxBits)
+		if err != nil {
+			return header{}, false
 		}
+		numbers[i] = number
+		text = rest
 	}
-	priority, sequence, sinceBoot := numbers[0], numbers[1], time.Duration(numbers[2])*time.Microsecond
-	if priority >= kernelPriorities {
+	return header{priority: numbers[0], sequence: numbers[1], sinceBoot: time.Duration(numbers[2]) * time.Microsecond}, true
+}
+
+func (r *Reader) take(record string) {
+	beforeMessage, message, _ := strings.Cut(record, ";")
+	header, ok := parseHeader(beforeMessage)
+	if !ok || header.priority >= kernelPriorities {
 		return
 	}
 	report, ok := r.parser.parse(message)
@@ -141,8 +161,10 @@ func (r *Reader) take(record string) {
 		return
 	}
 	if !r.caughtUp {
-		report.Found, report.Age = true, max(r.uptime-sinceBoot, 0)
+		report.Found = true
+		report.Age = max(r.uptime-header.sinceBoot, 0)
 	}
-	report.Line = sequence + 1
+	// Lines count from 1, and the kernel's sequence from 0.
+	report.Line = header.sequence + 1
 	r.deliver(report)
 }

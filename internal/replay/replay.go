@@ -23,36 +23,43 @@ type Result struct {
 // Play streams the file into the store, until it or ctx ends. An input that can
 // seek is read twice if it does not state a maximum clock.
 func Play(ctx context.Context, input io.Reader, to *store.Replay, options smilog.Options) (Result, error) {
-	var result Result
+	type outcome struct {
+		result Result
+		err    error
+	}
 	// A read from a pipe cannot be interrupted, so it must not hold the caller.
-	done := make(chan error, 1)
-	go func() { done <- result.play(ctx, input, to, options) }()
+	done := make(chan outcome, 1)
+	go func() {
+		result, err := play(ctx, input, to, options)
+		done <- outcome{result, err}
+	}()
 	select {
-	case err := <-done:
-		if err == nil {
+	case played := <-done:
+		if played.err == nil {
 			to.SetReady()
+			return played.result, nil
 		}
-		if err == nil || ctx.Err() == nil {
-			return result, err
+		if ctx.Err() == nil {
+			return played.result, played.err
 		}
 	case <-ctx.Done():
 	}
-	return Result{to.Now(), []string{"Interrupted: the rest of the log was not read."}}, nil
+	return Result{End: to.Now(), Notes: []string{"Interrupted: the rest of the log was not read."}}, nil
 }
 
-func (r *Result) play(ctx context.Context, input io.Reader, to *store.Replay, options smilog.Options) error {
+func play(ctx context.Context, input io.Reader, to *store.Replay, options smilog.Options) (result Result, err error) {
 	file, err := smilog.Open(ctx, input, options)
 	if err != nil {
-		return err
+		return result, err
 	}
 	if file.IsTrace() {
-		r.End, err = trace.Play(ctx, file, to)
+		result.End, err = trace.Play(ctx, file, to)
 	} else {
 		err = file.Play(ctx, to)
-		r.End = to.Now()
+		result.End = to.Now()
 	}
 	for _, note := range file.Notes() {
-		r.Notes = append(r.Notes, gpu.Printable(note))
+		result.Notes = append(result.Notes, gpu.Printable(note))
 	}
-	return err
+	return result, err
 }

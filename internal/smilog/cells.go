@@ -7,43 +7,62 @@ import (
 	"strings"
 )
 
+// spaces is the separator of dmon, which has any number of spaces between its cells.
+const spaces byte = 0
+
 // split cuts a line into trimmed cells. A record never spans lines, so a stray
 // quote spoils one line and not the rest of the file.
 func split(line string, separator byte) []string {
-	if separator == 0 {
+	if separator == spaces {
 		return strings.Fields(line)
 	}
 	if strings.Contains(line, `"`) {
-		quoted := csv.NewReader(strings.NewReader(line))
-		quoted.Comma, quoted.LazyQuotes, quoted.TrimLeadingSpace = rune(separator), true, separator != '\t'
-		if cells, err := quoted.Read(); err == nil {
-			for i, cell := range cells {
-				cells[i] = strings.TrimSpace(cell)
-			}
+		if cells, err := splitQuoted(line, separator); err == nil {
 			return cells
 		}
 	}
 	// Cells are so short that this is faster than strings.Split.
-	cells, start := make([]string, 0, strings.Count(line, string(separator))+1), 0
+	cells := make([]string, 0, strings.Count(line, string(separator))+1)
+	start := 0
 	for i := range len(line) {
 		if line[i] == separator {
-			cells, start = append(cells, strings.TrimSpace(line[start:i])), i+1
+			cells = append(cells, strings.TrimSpace(line[start:i]))
+			start = i + 1
 		}
 	}
 	return append(cells, strings.TrimSpace(line[start:]))
 }
 
+func splitQuoted(line string, separator byte) ([]string, error) {
+	reader := csv.NewReader(strings.NewReader(line))
+	reader.Comma = rune(separator)
+	reader.LazyQuotes = true
+	// Trimming tabs would drop empty cells.
+	reader.TrimLeadingSpace = separator != '\t'
+	cells, err := reader.Read()
+	for i, cell := range cells {
+		cells[i] = strings.TrimSpace(cell)
+	}
+	return cells, err
+}
+
 // separatorOf returns the most frequent separator of a line. Commas count half,
 // because beside semicolons or tabs they may be decimal commas.
 func separatorOf(line string) byte {
-	best, most := byte(','), strings.Count(line, ",")/2
+	best := byte(',')
+	bestCount := strings.Count(line, ",") / 2
 	for _, separator := range []byte{';', '\t', '|'} {
-		if count := strings.Count(line, string(separator)); count > 0 && count >= most {
-			best, most = separator, count
+		if count := strings.Count(line, string(separator)); count > 0 && count >= bestCount {
+			best = separator
+			bestCount = count
 		}
 	}
 	return best
 }
+
+func isDigit(char byte) bool { return char >= '0' && char <= '9' }
+
+func beginsWithDigit(text string) bool { return text != "" && isDigit(text[0]) }
 
 // cellState tells a value from the ways in which nvidia-smi has none. Of
 // several cells that make one reading, the highest state counts.
@@ -59,7 +78,7 @@ func stateOf(cell string) cellState {
 	if cell == "" || cell == "-" {
 		return absent
 	}
-	if cell[0] >= '0' && cell[0] <= '9' {
+	if isDigit(cell[0]) {
 		return present
 	}
 	word := strings.Trim(cell, "[]")
@@ -76,9 +95,14 @@ func stateOf(cell string) cellState {
 
 // saysLost knows the errors after which the GPU cannot be used at all.
 func saysLost(cell string) bool {
-	return len(cell) >= len("GPU is lost") && cell[len(cell)-1] > '9' && isOneOf(strings.Trim(cell, "[]"), "GPU is lost", "GPU requires reset", "Insufficient External Power")
+	// This runs for every cell, so short cells and numbers are ruled out first.
+	if len(cell) < len("GPU is lost") || isDigit(cell[len(cell)-1]) {
+		return false
+	}
+	return isOneOf(strings.Trim(cell, "[]"), "GPU is lost", "GPU requires reset", "Insufficient External Power")
 }
 
+// isOneOf ignores case.
 func isOneOf(word string, known ...string) bool {
 	for _, other := range known {
 		if len(word) == len(other) && strings.EqualFold(word, other) {
@@ -94,51 +118,78 @@ func parseNumber(cell, unit string) (float64, error) {
 	if value, ok := wholeNumber(cell, unit); ok {
 		return value, nil
 	}
-	digits := strings.TrimPrefix(cell, "'")
-	if cut := len(digits) - len(unit); unit != "" && cut > 0 && strings.EqualFold(digits[cut:], unit) {
-		digits = strings.TrimSpace(strings.TrimSuffix(digits[:cut], "°"))
-	}
-	// Clocks are whole numbers and never under 10 MHz, so both 1,755 and 1.755 mean 1755.
-	if unit == "MHz" && len(digits) >= 5 && (digits[1] < '0' || digits[1] > '9') {
-		if rest := strings.TrimLeft(digits[1:], ".,' \u202f"); len(rest) == 3 || len(rest) > 3 && strings.ContainsAny(rest[3:4], ".,") {
-			digits = digits[:1] + rest
-		}
+	digits := withoutUnit(strings.TrimPrefix(cell, "'"), unit)
+	if unit == "MHz" {
+		digits = withoutThousandsMark(digits)
 	}
 	if comma := strings.LastIndexByte(digits, ','); comma >= 0 {
+		point := strings.LastIndexByte(digits, '.')
 		switch {
-		case strings.LastIndexByte(digits, '.') > comma:
+		case point > comma: // 1,234.5
 			digits = strings.ReplaceAll(digits, ",", "")
-		case len(digits)-comma-1 == 3 && !strings.Contains(digits, "."):
+		case point < 0 && len(digits[comma+1:]) == 3: // 1,234
 			return 0, fmt.Errorf("%.40q could have a decimal or a thousands comma", cell)
-		default:
-			digits = strings.Replace(strings.ReplaceAll(digits, ".", ""), ",", ".", 1)
+		default: // 1.234,5
+			digits = strings.ReplaceAll(digits, ".", "")
+			digits = strings.Replace(digits, ",", ".", 1)
 		}
 	}
 	value, err := strconv.ParseFloat(digits, 64)
-	if err != nil {
-		if unit != "" {
-			unit = " in " + unit
-		}
-		return 0, fmt.Errorf("%.40q is not a number%s", cell, unit)
+	switch {
+	case err == nil:
+		return value, nil
+	case unit == "":
+		return 0, fmt.Errorf("%.40q is not a number", cell)
+	default:
+		return 0, fmt.Errorf("%.40q is not a number in %s", cell, unit)
 	}
-	return value, nil
+}
+
+func withoutUnit(text, unit string) string {
+	end := len(text) - len(unit)
+	if unit == "" || end <= 0 || !strings.EqualFold(text[end:], unit) {
+		return text
+	}
+	return strings.TrimSpace(strings.TrimSuffix(text[:end], "°"))
+}
+
+// withoutThousandsMark is for clocks. They are whole numbers and never under 10 MHz, so both 1,755 and 1.755 mean 1755.
+func withoutThousandsMark(clock string) string {
+	if len(clock) < len("1,755") || isDigit(clock[1]) {
+		return clock
+	}
+	afterMark := strings.TrimLeft(clock[1:], ".,' \u202f")
+	hasDecimals := len(afterMark) > 3 && strings.ContainsAny(afterMark[3:4], ".,")
+	if len(afterMark) == 3 || hasDecimals {
+		return clock[:1] + afterMark
+	}
+	return clock
 }
 
 // wholeNumber is a short cut for nearly every cell that nvidia-smi writes.
 func wholeNumber(cell, unit string) (value float64, ok bool) {
 	const exactDigits = 15
-	i := 0
-	for ; i < min(len(cell), exactDigits) && cell[i] >= '0' && cell[i] <= '9'; i++ {
-		value = 10*value + float64(cell[i]-'0')
+	length := 0
+	for length < min(len(cell), exactDigits) && isDigit(cell[length]) {
+		value = 10*value + float64(cell[length]-'0')
+		length++
 	}
-	return value, i > 0 && (i == len(cell) || unit != "" && cell[i] == ' ' && cell[i+1:] == unit)
+	if length == 0 {
+		return 0, false
+	}
+	rest := cell[length:]
+	if rest == "" {
+		return value, true
+	}
+	return value, unit != "" && rest[0] == ' ' && rest[1:] == unit
 }
 
 func parseMask(cell string) (uint64, error) {
 	hex, isHex := strings.CutPrefix(strings.ToLower(cell), "0x")
 	mask, err := strconv.ParseUint(hex, 16, 64)
 	// Without 0x, only one digit means the same in both bases.
-	if err != nil || !isHex && mask > 9 {
+	isAmbiguous := !isHex && mask > 9
+	if err != nil || isAmbiguous {
 		return 0, fmt.Errorf("%.40q is not a mask such as 0x0000000000000004", cell)
 	}
 	return mask, nil

@@ -1,9 +1,6 @@
-// Package smilog reads what nvidia-smi writes, and plays it into a store.
 package smilog
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"unicode"
 
@@ -11,33 +8,33 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// column is a value in a log that is used.
+// column is a value of a log that the exporter uses.
 type column uint8
 
 const (
 	colTimestamp column = iota
 	colDate             // dmon's, beside its time
-	// What tells GPUs apart. Two GPUs can share the last two.
 	colUUID
 	colBusID
 	colIndex
 	colSerial
 	colBus
-
 	colName
 	colDriver
+
+	// The columns above hold text, which isText relies on.
 	colMaxClock
 	colMaxGraphicsClock
 
-	colPowerViolation // dmon's
-	colThermalViolation
+	colPowerViolation   // dmon's
+	colThermalViolation // dmon's
 
-	// What --save adds to nvidia-smi's columns.
+	// A trace has these beside nvidia-smi's columns.
 	colFormat
 	colReference
 	colNextReading // format 1
-	colEvent       // format 2, like the next
-	colDetails
+	colEvent       // format 2
+	colDetails     // format 2
 
 	colFirstReason // one for each aggregate.Reason
 	// colFirstReading and all after it come from the table of readings.
@@ -65,21 +62,40 @@ func fixedColumns() [colFirstReading]gpu.Column {
 		colEvent:            {Names: "gpupulse.event"},
 		colDetails:          {Names: "gpupulse.details"},
 	}
-	const section = "Clocks Event Reasons/"
-	inReport := [aggregate.NumReasons]string{
-		aggregate.ReasonIdle: "Idle", aggregate.ReasonApplicationsClocks: "Applications Clocks Setting", aggregate.ReasonSWPowerCap: "SW Power Cap",
-		aggregate.ReasonHWSlowdown: "HW Slowdown", aggregate.ReasonSyncBoost: "Sync Boost", aggregate.ReasonSWThermal: "SW Thermal Slowdown",
-		aggregate.ReasonHWThermal:     "HW Slowdown/HW Thermal Slowdown|" + section + "HW Thermal Slowdown",
-		aggregate.ReasonHWPowerBrake:  "HW Slowdown/HW Power Brake Slowdown|" + section + "HW Power Brake Slowdown",
-		aggregate.ReasonDisplayClocks: "Display Clock Setting", aggregate.ReasonBoardLimit: "Board Limit", aggregate.ReasonReliability: "Reliability",
-	}
 	for reason := range aggregate.NumReasons {
-		columns[colFirstReason+column(reason)] = gpu.Column{
-			Names: "clocks_event_reasons." + reason.String(), Paths: section + inReport[reason] + "|" + section + "clocks_event_reason_" + reason.String(),
-		}
+		columns[reasonColumn(reason)] = describeReason(reason)
 	}
 	return columns
 }
+
+func describeReason(reason aggregate.Reason) gpu.Column {
+	const section = "Clocks Event Reasons/"
+	// The last two are found both under HW Slowdown and beside it.
+	pathsInText := [aggregate.NumReasons]string{
+		aggregate.ReasonIdle:               "Idle",
+		aggregate.ReasonApplicationsClocks: "Applications Clocks Setting",
+		aggregate.ReasonSWPowerCap:         "SW Power Cap",
+		aggregate.ReasonHWSlowdown:         "HW Slowdown",
+		aggregate.ReasonSyncBoost:          "Sync Boost",
+		aggregate.ReasonSWThermal:          "SW Thermal Slowdown",
+		aggregate.ReasonDisplayClocks:      "Display Clock Setting",
+		aggregate.ReasonBoardLimit:         "Board Limit",
+		aggregate.ReasonReliability:        "Reliability",
+		aggregate.ReasonHWThermal:          "HW Slowdown/HW Thermal Slowdown|" + section + "HW Thermal Slowdown",
+		aggregate.ReasonHWPowerBrake:       "HW Slowdown/HW Power Brake Slowdown|" + section + "HW Power Brake Slowdown",
+	}
+	pathInXML := "clocks_event_reason_" + reason.String()
+	return gpu.Column{
+		Names: "clocks_event_reasons." + reason.String(),
+		Paths: section + pathsInText[reason] + "|" + section + pathInXML,
+	}
+}
+
+func reasonColumn(reason aggregate.Reason) column { return colFirstReason + column(reason) }
+
+func (c column) isText() bool { return c < colMaxClock }
+
+func (c column) isReason() bool { return c >= colFirstReason && c < colFirstReading }
 
 // definition describes a column.
 type definition struct {
@@ -129,11 +145,10 @@ func (v *vocabulary) define(d definition) column {
 	return c
 }
 
+// isSlow tells that a collector reads the column's value on a live GPU, and not the sampler.
 func (v *vocabulary) isSlow(c column) bool {
 	return c >= colFirstReading && v.columns[c].reading.Info().Measured()
 }
-
-func (c column) isReason() bool { return c >= colFirstReason && c < colFirstReading }
 
 // canonical gives a name in a form that is the same in all driver versions.
 func canonical(name string) string {
@@ -148,66 +163,4 @@ func bare(name string) string {
 		}
 		return -1
 	}, name)
-}
-
-// layout says where in a row each column is.
-type layout struct {
-	*vocabulary
-	// separator is 0 for dmon, which has spaces between its cells.
-	separator byte
-	width     int
-	place     []int // counting from 1, and 0 if the log lacks it
-	// slowHere lists the slow columns that the log has.
-	slowHere         []column
-	hasReasonColumns bool
-}
-
-func (v *vocabulary) newLayout() *layout {
-	return &layout{vocabulary: v, place: make([]int, len(v.columns))}
-}
-
-// layoutOf reads a header. It returns nil if the cells name no column. With the error for a wrong unit, it returns the layout too.
-func (v *vocabulary) layoutOf(cells []string, separator byte) (*layout, error) {
-	l := v.newLayout()
-	l.separator, l.width = separator, len(cells)
-	known := false
-	var wrongUnit error
-	for i, cell := range cells {
-		name, unit, _ := strings.Cut(strings.ReplaceAll(cell, "(", "["), "[")
-		c, ok := v.byName[canonical(name)]
-		if !ok || l.has(c) {
-			continue
-		}
-		unit = strings.Trim(unit, "])° ")
-		if wrongUnit == nil && unit != "" && !strings.EqualFold(strings.ReplaceAll(unit, " ", ""), v.columns[c].Unit) {
-			wrongUnit = fmt.Errorf("%s is in %.20q, where nvidia-smi writes %q", v.columns[c].Name(), unit, v.columns[c].Unit)
-		}
-		l.put(c, i)
-		known = true
-	}
-	if !known {
-		return nil, nil
-	}
-	return l, wrongUnit
-}
-
-func (l *layout) put(c column, cell int) {
-	l.place[c] = cell + 1
-	switch {
-	case l.isSlow(c):
-		l.slowHere = append(l.slowHere, c)
-	case c.isReason(), c == colPowerViolation, c == colThermalViolation:
-		l.hasReasonColumns = true
-	}
-}
-
-func (l *layout) has(c column) bool { return l.place[c] > 0 }
-
-// offers tells whether there is a column for the signal itself.
-func (l *layout) offers(signal aggregate.Signal) bool {
-	return slices.ContainsFunc(l.sources[signal], l.has)
-}
-
-func (l *layout) hasSignal() bool {
-	return l.hasReasonColumns || slices.ContainsFunc(slices.Collect(aggregate.PolledSignals()), l.offers)
 }

@@ -2,7 +2,6 @@ package smilog
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,16 +12,20 @@ import (
 // maxKernelFaults bounds the different faults that are kept.
 const maxKernelFaults = 4096
 
-// kernelLine knows a line of any part of the kernel, in the usual forms.
-var kernelLine = regexp.MustCompile(`^\[ *\d+\.\d+\]| kernel: |NVRM: `)
-
-// bugReport follows the lines with which nvidia-bug-report.sh begins and ends. It can hang on a GPU that is dead.
+// bugReport follows the lines with which nvidia-bug-report.sh begins and ends its output.
 type bugReport struct{ begun, ended bool }
 
 func (b *bugReport) take(line string) {
-	b.begun = b.begun || strings.HasPrefix(line, "Start of NVIDIA bug report")
-	b.ended = b.ended || strings.HasPrefix(line, "End of NVIDIA bug report")
+	switch {
+	case strings.HasPrefix(line, "Start of NVIDIA bug report"):
+		b.begun = true
+	case strings.HasPrefix(line, "End of NVIDIA bug report"):
+		b.ended = true
+	}
 }
+
+// isUnfinished is common, because the script can hang on a GPU that is dead.
+func (b *bugReport) isUnfinished() bool { return b.begun && !b.ended }
 
 // kernelLog has what the driver's lines in a file say. They can be anywhere among its other lines.
 type kernelLog struct {
@@ -80,8 +83,8 @@ func (k *kernelLog) notes() (notes []string) {
 			lines.first.number, lines.count, lines.first.text))
 	}
 	if lines := k.quoted; lines.count > 0 {
-		notes = append(notes, fmt.Sprintf("Line %d has a fault, but does not count, because a program wrote it and not the kernel (%d in all): %.200q.",
-			lines.first.number, lines.count, lines.first.text))
+		notes = append(notes, fmt.Sprintf("Line %d has a fault, but does not count, "+
+			"because a program wrote it and not the kernel (%d in all): %.200q.", lines.first.number, lines.count, lines.first.text))
 	}
 	return notes
 }

@@ -3,7 +3,6 @@ package smilog
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -19,24 +18,27 @@ import (
 const MaxLineBytes = 64 << 10
 
 // Reading stops after this much without a row, so that a small file that unpacks to gigabytes cannot take minutes.
-// A bug report has much other output around that of nvidia-smi.
+// The limits are high because a bug report has much other output around that of nvidia-smi.
 const (
 	maxLinesWithoutRow = 2_000_000
 	maxBytesWithoutRow = 256 << 20
 )
 
-// lines yields the lines of a file that are not empty, and counts those that
-// its user could not read.
+// lines yields the lines of a file that can hold a row or a header. It sets
+// aside the messages of the kernel and of nvidia-smi, and leaves out empty lines.
 type lines struct {
 	source  *unpacker
 	scanner *bufio.Scanner
-	text    string
-	number  int
+
+	// text and number are those of the current line.
+	text   string
+	number int
 	// terminated tells whether the current line ended in a line break.
 	terminated bool
-	repeat     bool
-	tooLong    bool
-	// cutOff tells that the file ends before its content does.
+	// repeat makes next give the current line again.
+	repeat  bool
+	tooLong bool
+	// cutOff is set by a format's reader that finds the file to end within a row.
 	cutOff bool
 	// sinceRow counts what has been read since the last row.
 	sinceRow extent
@@ -46,50 +48,89 @@ type lines struct {
 	kernel    kernelLog
 	bugReport bugReport
 
-	skipped      int
-	firstSkipped error
+	skipped skippedLines
 	// ignored counts the lines of other commands around the reports of nvidia-smi -q.
 	ignored int
-	// attached is how many GPUs a report says that its node has.
-	attached int
+	// attachedGPUs is how many GPUs a report says that its node has.
+	attachedGPUs int
 }
 
 type extent struct{ lines, bytes int }
 
+type numberedLine struct {
+	number int
+	text   string
+}
+
+// skippedLines counts the lines that could not be read.
+type skippedLines struct {
+	count int
+	// first says which line was the first, and why it could not be read.
+	first error
+}
+
+func (s *skippedLines) add(line int, why error) {
+	s.count++
+	if s.first == nil {
+		s.first = fmt.Errorf("line %d: %w", line, why)
+	}
+}
+
 func newLines(input io.Reader) *lines {
+	const bufferBytes = MaxLineBytes + len("\r\n")
 	l := &lines{source: &unpacker{input: input}}
 	l.scanner = bufio.NewScanner(transform.NewReader(l.source, unicode.BOMOverride(transform.Nop)))
-	l.scanner.Buffer(make([]byte, MaxLineBytes+2), MaxLineBytes+2)
-	l.scanner.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		advance, line, err := bufio.ScanLines(data, atEOF)
-		// Spreadsheets on a Mac can end lines with a carriage return alone.
-		if cr := bytes.IndexByte(data[:cmp.Or(advance, len(data))], '\r'); cr >= 0 {
-			if rest := bytes.TrimLeft(data[cr:], "\r"); len(rest) > 0 && rest[0] != '\n' {
-				advance, line = cr+1, data[:cr]
-			}
-		}
-		l.terminated = advance > len(line)
-		return advance, line, err
-	})
+	l.scanner.Buffer(make([]byte, bufferBytes), bufferBytes)
+	l.scanner.Split(l.scanLine)
 	return l
+}
+
+// scanLine is bufio.ScanLines, but a carriage return alone also ends a line, as spreadsheets on a Mac write it.
+func (l *lines) scanLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	advance, line, err = bufio.ScanLines(data, atEOF)
+	scanned := data
+	if advance > 0 {
+		scanned = data[:advance]
+	}
+	if end := bytes.IndexByte(scanned, '\r'); end >= 0 {
+		after := bytes.TrimLeft(data[end:], "\r")
+		if len(after) > 0 && after[0] != '\n' {
+			advance = end + 1
+			line = data[:end]
+		}
+	}
+	l.terminated = advance > len(line)
+	return advance, line, err
 }
 
 // unpacker unpacks gzip, and passes on anything else. It reads nothing before it is asked to, since a pipe can block.
 type unpacker struct {
 	input   io.Reader
-	decided bool
+	started bool
 	// cutOff tells that the packed data ended too early.
 	cutOff bool
 }
 
+func (u *unpacker) start() error {
+	const gzipMagic = "\x1f\x8b"
+	buffered := bufio.NewReaderSize(u.input, 64<<10)
+	u.input = buffered
+	if magic, _ := buffered.Peek(len(gzipMagic)); string(magic) != gzipMagic {
+		return nil
+	}
+	unpacked, err := gzip.NewReader(buffered)
+	if err != nil {
+		return fmt.Errorf("unpacking: %w", err)
+	}
+	u.input = unpacked
+	return nil
+}
+
 func (u *unpacker) Read(p []byte) (n int, err error) {
-	if !u.decided {
-		buffered := bufio.NewReaderSize(u.input, 64<<10)
-		u.input, u.decided = buffered, true
-		if magic, _ := buffered.Peek(2); string(magic) == "\x1f\x8b" {
-			if u.input, err = gzip.NewReader(buffered); err != nil {
-				return 0, fmt.Errorf("unpacking: %w", err)
-			}
+	if !u.started {
+		u.started = true
+		if err := u.start(); err != nil {
+			return 0, err
 		}
 	}
 	n, err = u.input.Read(p)
@@ -106,33 +147,46 @@ func (l *lines) next() bool {
 		l.repeat = false
 		return true
 	}
-	for !l.tooLong && !l.gaveUp() && l.scanner.Scan() {
-		l.tooLong = len(l.scanner.Bytes()) > MaxLineBytes
-		if l.tooLong {
-			break
-		}
-		l.number++
-		l.sinceRow.lines++
-		l.sinceRow.bytes += len(l.scanner.Bytes())
-		if l.source.cutOff && !l.terminated {
-			break
-		}
-		l.text = plainText(l.scanner.Text())
+	for l.scan() {
 		if l.kernel.take(l.text, l.number) {
 			continue
 		}
-		if l.text != "" && l.text[0] >= '0' && l.text[0] <= '9' {
-			return true // nearly every row
+		// Nearly every line is a row, and needs none of the tests below.
+		if beginsWithDigit(l.text) {
+			return true
 		}
 		l.bugReport.take(l.text)
-		if message, ok := parseLoss(strings.TrimSpace(l.text), l.number); ok {
+		if message, isLoss := parseLoss(strings.TrimSpace(l.text), l.number); isLoss {
 			l.losses = addLoss(l.losses, message)
-		} else if strings.Trim(l.text, " \t\r,;|\"\x1a") != "" {
+		} else if !isBlank(l.text) {
 			return true
 		}
 	}
 	return false
 }
+
+// scan moves to the next line, whatever it holds.
+func (l *lines) scan() bool {
+	if l.tooLong || l.gaveUp() || !l.scanner.Scan() {
+		return false
+	}
+	length := len(l.scanner.Bytes())
+	if length > MaxLineBytes {
+		l.tooLong = true
+		return false
+	}
+	l.number++
+	l.sinceRow.lines++
+	l.sinceRow.bytes += length
+	if l.source.cutOff && !l.terminated {
+		return false
+	}
+	l.text = plainText(l.scanner.Text())
+	return true
+}
+
+// isBlank also knows a spreadsheet's empty row, and the mark with which DOS ends a file.
+func isBlank(line string) bool { return strings.Trim(line, " \t\r,;|\"\x1a") == "" }
 
 var colourCode = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
 
@@ -144,13 +198,13 @@ func plainText(line string) string {
 	return strings.ReplaceAll(line, "\u00a0", " ")
 }
 
+func (l *lines) current() numberedLine { return numberedLine{l.number, l.text} }
+
 func (l *lines) gaveUp() bool {
 	return l.sinceRow.lines >= maxLinesWithoutRow || l.sinceRow.bytes >= maxBytesWithoutRow
 }
 
-func (l *lines) isCutOff() bool {
-	return l.cutOff || l.source.cutOff || l.bugReport.begun && !l.bugReport.ended
-}
+func (l *lines) isCutOff() bool { return l.cutOff || l.source.cutOff || l.bugReport.isUnfinished() }
 
 // unread makes next give the current line again.
 func (l *lines) unread() { l.repeat = true }
@@ -163,15 +217,8 @@ func (l *lines) err() error {
 	return l.scanner.Err()
 }
 
-// Skip counts a line as unreadable.
-func (l *lines) Skip(line int, why error) {
-	l.skipped++
-	if l.firstSkipped == nil {
-		l.firstSkipped = fmt.Errorf("line %d: %w", line, why)
-	}
-}
-
-func (l *lines) takeLosses() (taken []loss) {
-	taken, l.losses = l.losses, nil
+func (l *lines) takeLosses() []loss {
+	taken := l.losses
+	l.losses = nil
 	return taken
 }

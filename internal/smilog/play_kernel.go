@@ -18,75 +18,89 @@ func (p *playback) playWithoutRows() error {
 	if err := p.queue.failure(); err != nil {
 		return err
 	}
-	p.to.SetDriver(nil)
+	p.store.SetDriver(nil)
 	p.playLosses(p.queue.losses)
-	p.playKernelLog()
-	switch {
-	case len(p.queue.cards.all) > 0:
-	case len(p.queue.losses) > 0:
-		return p.file.explain(p.queue.losses[0].errNoRows())
-	case p.file.bugReport.begun:
-		return p.file.explain(errNoFaultAndNoReading)
-	default:
-		return p.file.explain(p.errNoReading())
+	if err := p.playKernelLog(); err != nil {
+		return err
+	}
+	if len(p.cards.all) == 0 {
+		return p.file.explain(p.whyNoGPU())
 	}
 	if p.smiFailure != nil {
-		p.to.SetDriver(p.smiFailure.errNoRows())
+		p.store.SetDriver(p.smiFailure.errNoRows())
 	}
 	var names []string
-	for _, c := range p.queue.cards.all {
+	for _, c := range p.cards.all {
 		names = append(names, fmt.Sprintf("%d is %s", c.identity.Index, cmp.Or(c.identity.PCIBusID, "as nvidia-smi numbers it")))
 	}
-	p.file.Note("The file has no readings from nvidia-smi, so only what its messages name is shown. Number " + words.List(names) + ".")
+	p.file.notef("The file has no readings from nvidia-smi, so the report has only the GPUs that its messages name. "+
+		"Number %s.", words.List(names))
 	return nil
 }
 
+func (p *playback) whyNoGPU() error {
+	switch {
+	case len(p.queue.losses) > 0:
+		return p.queue.losses[0].errNoRows()
+	case p.file.lines.bugReport.begun:
+		return errNoFaultAndNoReading
+	default:
+		return p.errNoReading()
+	}
+}
+
+func (p *playback) hasRows() bool { return p.firstRow != nil }
+
 // playKernelLog gives the kernel's faults to their GPUs, and adds the GPUs that only the kernel names.
-func (p *playback) playKernelLog() {
-	for _, report := range p.file.kernel.faults {
+func (p *playback) playKernelLog() error {
+	faults := p.file.lines.kernel.faults
+	for _, report := range faults {
 		if !report.Switch {
 			p.placeFault(report)
 		}
 	}
-	for _, report := range p.file.kernel.faults {
-		if report.Switch && len(p.queue.cards.all) == 0 {
-			p.addSwitch(report.BusID)
+	for _, report := range faults {
+		// If the file names no GPU, an NVSwitch is shown in place of the GPUs that depend on it.
+		if report.Switch && len(p.cards.all) == 0 {
+			p.addNamedByKernel(report.BusID, "NVSwitch")
 		}
-		if report.Kind == kernlog.Raised && slices.Contains(p.to.Groups, gpu.GroupHealth) {
-			p.to.AddKernelXid(report.BusID, report.Xid)
+		if report.Kind == kernlog.Raised && slices.Contains(p.store.Groups, gpu.GroupHealth) {
+			p.store.AddKernelXid(report.BusID, report.Xid)
 		}
 	}
+	return nil
 }
 
 func isSerious(report kernlog.Report) bool {
 	return report.Kind == kernlog.FailedStart || diagnosis.XidAction(report.Xid) != diagnosis.None
 }
 
+// placeFault finds or adds the GPU that a fault is about, and marks it as down if the fault shows that.
 func (p *playback) placeFault(report kernlog.Report) {
-	cards := &p.queue.cards
-	c := cards.at(report.BusID)
+	c := p.cards.atAddress(report.BusID)
 	// Where the file has readings, only a serious fault adds a GPU.
-	if c == nil && (p.first == nil || isSerious(report)) {
-		if p.first != nil && !cards.allHave(colBusID) {
-			p.file.Note(fmt.Sprintf("The log has no pci.bus_id, so the GPU at %s is shown by itself. It may be one of the log's GPUs.", report.BusID))
+	if c == nil && (!p.hasRows() || isSerious(report)) {
+		if p.hasRows() && !p.cards.allHave(tagBusID) {
+			p.file.notef("The log has no pci.bus_id, so the GPU at %s is shown by itself. It may be one of the log's GPUs.", report.BusID)
 		}
 		c = p.addNamedByKernel(report.BusID, "")
 	}
 	switch {
 	case c == nil && isSerious(report):
-		p.file.Note(fmt.Sprintf("The file has a serious fault of the GPU at %s, which is not shown, because the limit is %d GPUs.", report.BusID, MaxGPUs))
+		p.file.notef("The file has a serious fault of the GPU at %s, which is not shown, because the limit is %d GPUs.", report.BusID, MaxGPUs)
 	case c == nil:
-		p.file.Note(fmt.Sprintf("The file has Xid %d for %s. None of its GPUs is known to have that address.", report.Code, report.BusID))
+		p.file.notef("The file has Xid %d for %s. None of its GPUs is known to have that address.", report.Code, report.BusID)
 	case c.lastRow == nil:
 		if why := p.whyLost(report); why != "" {
 			p.lose(c, why)
 		}
 	case report.Kind == kernlog.FailedStart:
-		p.file.Note(fmt.Sprintf("The kernel log says that the driver once could not start GPU %d (%s), but nvidia-smi lists it.", c.identity.Index, report.Text))
+		p.file.notef("The kernel log says that the driver once could not start GPU %d (%s), but nvidia-smi lists it.",
+			c.identity.Index, report.Text)
 	}
 }
 
-// whyLost is empty if nothing shows that the GPU of a fault, which has no rows, is gone.
+// whyLost is for a fault of a GPU that has no rows. It is empty if nothing shows that the GPU is gone.
 func (p *playback) whyLost(report kernlog.Report) string {
 	switch {
 	case report.Kind == kernlog.FailedStart:
@@ -95,7 +109,7 @@ func (p *playback) whyLost(report kernlog.Report) string {
 		return ""
 	case p.listsEveryGPU():
 		return "the kernel log names it, and nvidia-smi does not list it"
-	case p.first == nil && p.smiFailure != nil:
+	case !p.hasRows() && p.smiFailure != nil:
 		return p.smiFailure.what()
 	case report.Code == gpu.XidFellOffBus:
 		return "the kernel log says that it has fallen off the bus"
@@ -105,21 +119,18 @@ func (p *playback) whyLost(report kernlog.Report) string {
 }
 
 // listsEveryGPU tells that the file has a report of all the GPUs that nvidia-smi found.
-func (p *playback) listsEveryGPU() bool { return p.first != nil && p.isReport() && !p.lacksGPUs }
-
-// addSwitch shows an NVSwitch in place of the GPUs that depend on it, where the file names none of them.
-func (p *playback) addSwitch(busID string) { p.addNamedByKernel(busID, "NVSwitch") }
+func (p *playback) listsEveryGPU() bool { return p.hasRows() && p.isReport() && !p.lacksGPUs }
 
 // addNamedByKernel returns nil if there are too many GPUs.
 func (p *playback) addNamedByKernel(busID, model string) *card {
-	c := p.queue.cards.addWithoutRows(loss{busID: busID + ".0"}.tags())
+	c := p.cards.addWithoutRows(tags{tagBusID: busID + ".0"})
 	if c == nil {
 		return nil
 	}
 	c.identity.Model = model
 	if p.show(c) {
 		// The store shows a GPU from its first sample on.
-		c.state.Add(&aggregate.Sample{At: p.to.Now()}, store.Loop{})
+		c.state.Add(&aggregate.Sample{At: p.store.Now()}, store.Loop{})
 	}
 	return c
 }

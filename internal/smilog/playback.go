@@ -13,20 +13,27 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
+// recordEvery keeps slow readings fresh while they do not change.
+const recordEvery = time.Second
+
 // playback is the state of one pass over a log of nvidia-smi.
 type playback struct {
 	file     *File
-	to       *store.Replay
+	store    *store.Replay
 	queue    *queue
+	cards    *cards
 	timeline timeline
-	groups   [gpu.NumGroups]groupReading
+	// groups is a buffer for the slow readings of one row.
+	groups [gpu.NumGroups]groupReading
 
-	first       *row
-	start       time.Time
-	rowsPlayed  int
+	// firstRow is nil if the file has no rows. start is when that row was taken.
+	firstRow   *row
+	start      time.Time
+	rowsPlayed int
+	// hasEvidence tells that there is something to judge: a reading, or word of a lost GPU.
 	hasEvidence bool
-	// unplacedLoss is set once a lost GPU could not be identified.
-	unplacedLoss bool
+	// hasUnplacedLoss is set once a lost GPU could not be identified.
+	hasUnplacedLoss bool
 	// lacksGPUs is set if a report counts more GPUs than nvidia-smi described or failed to reach.
 	lacksGPUs bool
 	// smiFailure is the last message that nvidia-smi could reach no GPU, or nil.
@@ -35,32 +42,31 @@ type playback struct {
 
 // Play streams a file that is no trace into the store, until it or ctx ends.
 func (f *File) Play(ctx context.Context, to *store.Replay) error {
-	p := &playback{file: f, to: to, queue: newQueue(f)}
-	if _, hasRows := p.queue.peek(0); !hasRows {
+	queue := newQueue(f)
+	p := &playback{file: f, store: to, queue: queue, cards: &queue.cards}
+	if queue.peek(0) == nil {
 		return p.playWithoutRows()
 	}
 	if err := p.begin(); err != nil {
 		return err
 	}
-	for {
-		e, ok := p.queue.pop()
-		if !ok {
-			break
-		}
-		if err := p.playRow(ctx, e); err != nil {
+	for r := queue.pop(); r != nil; r = queue.pop() {
+		if err := p.playRow(ctx, r); err != nil {
 			return err
 		}
 	}
-	if err := p.queue.failure(); err != nil {
+	if err := queue.failure(); err != nil {
 		return err
 	}
-	p.playLosses(p.queue.losses)
-	if !p.hasEvidence && len(f.kernel.faults) == 0 {
+	p.playLosses(queue.losses)
+	if !p.hasEvidence && len(f.lines.kernel.faults) == 0 {
 		return p.errNoReading()
 	}
 	p.end()
 	p.countGPUs()
-	p.playKernelLog()
+	if err := p.playKernelLog(); err != nil {
+		return err
+	}
 	p.addNotes()
 	return nil
 }
@@ -68,7 +74,7 @@ func (f *File) Play(ctx context.Context, to *store.Replay) error {
 func (p *playback) errNoReading() error {
 	const what = "no row has a clock, reason, power, temperature or utilisation reading"
 	switch {
-	case p.first != nil && slices.Contains(p.first.states[:], failed):
+	case p.firstRow != nil && slices.Contains(p.firstRow.states[:], failed):
 		return errors.New(what + ": nvidia-smi failed to read them")
 	case p.isReport():
 		return errors.New(what + ". Give the whole output of nvidia-smi -q, with its indentation")
@@ -82,209 +88,195 @@ func (p *playback) isReport() bool {
 	return !isTable
 }
 
+// begin learns the log's interval from its first rows, and refuses a log that mixes GPUs.
 func (p *playback) begin() error {
-	first := p.queue.first()
+	firstRows := p.queue.firstRows()
 	if err := p.queue.failure(); err != nil {
 		return err
 	}
-	for _, c := range p.queue.cards.all {
-		if c.tags.identify() {
+	for _, c := range p.cards.all {
+		if c.tags.areUnique() {
 			continue
 		}
-		if err := checkOneGPU(slices.DeleteFunc(slices.Clone(first), func(e entry) bool { return e.card != c })); err != nil {
+		ownRows := slices.DeleteFunc(slices.Clone(firstRows), func(r *row) bool { return r.card != c })
+		if err := checkOneGPU(ownRows); err != nil {
 			return err
 		}
 	}
-	interval, err := expectedInterval(first, p.file.options.Interval)
+	interval, err := expectedInterval(firstRows, p.file.options.Interval)
 	if err != nil {
 		return err
 	}
 	p.timeline = timeline{queue: p.queue, interval: interval}
-	p.to.SetDriver(nil)
+	p.store.SetDriver(nil)
 	return nil
 }
 
-func (p *playback) playRow(ctx context.Context, e entry) error {
-	c := e.card
-	if err := p.place(e); err != nil {
+func (p *playback) playRow(ctx context.Context, r *row) error {
+	c := r.card
+	if err := p.moveTo(r); err != nil {
 		return err
 	}
-	if err := p.to.Await(ctx, c.at); err != nil {
+	if err := p.store.Await(ctx, c.at); err != nil {
 		return err
 	}
-	p.playLosses(e.lossesAbove)
+	p.playLosses(r.lossesAbove)
 	p.playAbsence(c, c.at)
-	p.to.Advance(c.at)
+	p.store.Advance(c.at)
 
-	previous := c.lastRow
-	due := previous == nil || c.at-c.recordedAt >= recordEvery || slowCellsDiffer(previous, e.row)
-	if due {
-		c.describe(e.row)
+	isFirst := c.lastRow == nil
+	slowColumnsAreDue := isFirst || c.at-c.recordedAt >= recordEvery || slowCellsDiffer(c.lastRow, r)
+	if slowColumnsAreDue {
+		c.describe(r)
 	}
 	p.rowsPlayed++
-	c.played, c.lastRow, c.lastPlace = c.played+1, e.row, p.rowsPlayed
-	interval := cmp.Or(e.readings[aggregate.SMClock].Interval, p.timeline.interval)
-	before := c.answers.fault
-	c.answers.observe(e.row, c.at, interval)
-	p.hasEvidence = p.hasEvidence || e.hasReading() || c.answers.fault != nil && e.lostCell() != ""
-	if previous == nil && p.show(c) && e.states[aggregate.Reasons] == absent && e.states[aggregate.Utilization] == absent {
+	c.rowsPlayed++
+	c.lastRow = r
+	c.lastRowNumber = p.rowsPlayed
+
+	interval := cmp.Or(r.readings[aggregate.SMClock].Interval, p.timeline.interval)
+	wasDown := c.answers.isDown()
+	c.answers.observe(r, c.at, interval)
+	hasReading := r.hasReading()
+	if hasReading || r.lostCell() != "" {
+		p.hasEvidence = true
+	}
+	if isFirst && p.show(c) && !r.tellsIfBusy() {
 		c.state.AssumeBusy()
 	}
 	if c.state == nil {
 		return nil
 	}
 
-	if due {
-		p.identify(c)
+	if slowColumnsAreDue {
+		p.storeIdentity(c)
 	}
-	cost := store.Loop{Interval: interval}
-	if e.hasReading() {
-		cost.Samples = 1
+	loop := store.Loop{Interval: interval}
+	if hasReading {
+		loop.Samples = 1
 	}
-	sample := e.sample(c.at, p.timeline.interval)
-	c.state.Add(&sample, cost)
-	changed := (before == nil) != (c.answers.fault == nil)
-	if changed {
+	sample := r.sample(c.at, p.timeline.interval)
+	c.state.Add(&sample, loop)
+	wentUpOrDown := wasDown != c.answers.isDown()
+	if wentUpOrDown {
 		c.state.SetFault(c.at, c.answers.fault)
 	}
-	if due || changed {
-		p.record(c)
+	if slowColumnsAreDue || wentUpOrDown {
+		p.recordSlowColumns(c)
 	}
-	if p.to.Speed > 0 && previous != nil {
-		p.to.SetReady()
+	// A replay that is served has something to show from a GPU's second row on.
+	if p.store.Speed > 0 && !isFirst {
+		p.store.SetReady()
 	}
 	return nil
 }
 
 // show adds the GPU to the store, and reports whether the user selected it.
 func (p *playback) show(c *card) bool {
-	if c.state == nil && p.to.Devices().Includes(c.identity) {
-		c.state = p.to.Add(c.identity)
+	if c.state == nil && p.store.Devices().Includes(c.identity) {
+		c.state = p.store.Add(c.identity)
 	}
 	return c.state != nil
 }
 
-// place moves the GPU's time to the row's. Each GPU keeps its own, so that a
-// log sorted by GPU plays like one sorted by time.
-func (p *playback) place(e entry) error {
-	c := e.card
+// moveTo moves the time of the row's GPU to the row. Each GPU keeps its own time,
+// so that a log sorted by GPU plays like one sorted by time.
+func (p *playback) moveTo(r *row) error {
+	c := r.card
 	var taken time.Time
-	if e.has(colTimestamp) {
-		taken = p.timeline.takenAt(e)
+	if r.has(colTimestamp) {
+		taken = p.timeline.takenAt(r)
 	}
-	if p.first == nil {
-		p.first, p.start = e.row, taken
-		start, knowsZone, err := origin(taken, e.has(colNextReading))
+	if p.firstRow == nil {
+		p.firstRow = r
+		p.start = taken
+		start, knowsZone, err := origin(taken, r.isOfFormat1())
 		if err != nil {
 			return err
 		}
-		p.to.Begin(start, gpu.Source{KnowsZone: knowsZone})
+		p.store.Begin(start, gpu.Source{KnowsZone: knowsZone})
 	}
 
 	elapsed := p.timeline.interval
 	switch {
-	case c.lastRow == nil && e.has(colTimestamp) && p.first.has(colTimestamp):
+	case c.lastRow == nil && r.has(colTimestamp) && p.firstRow.has(colTimestamp):
 		elapsed = max(taken.Sub(p.start), 0)
 	case c.lastRow == nil:
 		elapsed = 0
-	case e.has(colTimestamp) && c.lastRow.has(colTimestamp):
-		elapsed = p.timeline.elapsed(taken.Sub(c.takenAt), e.line)
+	case r.has(colTimestamp) && c.lastRow.has(colTimestamp):
+		elapsed = p.timeline.elapsed(taken.Sub(c.takenAt), r.line)
 	}
 	if elapsed > store.MaxReplayTime-c.at {
-		return fmt.Errorf("line %d: %w", e.line, store.ErrTooLate)
+		return fmt.Errorf("line %d: %w", r.line, store.ErrTooLate)
 	}
-	c.at, c.takenAt = c.at+elapsed, taken
+	c.at += elapsed
+	c.takenAt = taken
 	return nil
 }
 
-func (p *playback) identify(c *card) {
+func (p *playback) storeIdentity(c *card) {
 	identity := c.identity
-	if identity.MaxSMClockMHz == 0 && identity.SavedReferenceMHz == 0 {
-		identity.MaxSMClockMHz, identity.MaxClockSeen = p.file.highestClocks[identity.Model], true
+	if c.lacksMaxClock() {
+		identity.MaxSMClockMHz = p.file.highestClocks[identity.Model]
+		identity.MaxClockSeen = true
 	}
-	if identity != c.stored {
-		c.stored = identity
+	if identity != c.storedIdentity {
+		c.storedIdentity = identity
 		c.state.SetIdentity(identity)
 	}
 }
 
-// record passes on the slow columns of the GPU's latest row.
-func (p *playback) record(c *card) {
+// recordSlowColumns passes on the slow columns of the GPU's latest row.
+func (p *playback) recordSlowColumns(c *card) {
 	c.recordedAt = c.at
-	if len(c.lastRow.slowHere) == 0 && c.recorded == [gpu.NumGroups]bool{} {
+	if len(c.lastRow.layout.slowColumns) == 0 && !slices.Contains(c.recorded[:], true) {
 		return
 	}
 	c.lastRow.readGroups(&p.groups)
-	for _, group := range p.to.Groups {
-		if reading := &p.groups[group]; len(reading.Measures) > 0 || reading.err != nil || c.recorded[group] {
+	for _, group := range p.store.Groups {
+		reading := &p.groups[group]
+		// A group that was recorded before is recorded even if it is empty now, so that its old values do not stay.
+		if len(reading.telemetry.Measures) > 0 || reading.err != nil || c.recorded[group] {
 			c.recorded[group] = true
-			c.state.Record(c.at, group, reading.Telemetry, reading.err)
+			c.state.Record(c.at, group, reading.telemetry, reading.err)
 		}
 	}
 }
 
-// isSnapshot tells whether the log has only one row for each GPU.
+// isSnapshot tells whether nvidia-smi wrote only one row for each GPU.
 func (p *playback) isSnapshot() bool {
-	return !slices.ContainsFunc(p.queue.cards.all, func(c *card) bool { return c.played > 1 })
+	hasSeveralRows := func(c *card) bool { return c.rowsPlayed > 1 }
+	return !p.firstRow.isOfFormat1() && !slices.ContainsFunc(p.cards.all, hasSeveralRows)
 }
 
 // end credits the last readings. A row counts until the next one, so the last
 // row of a log adds no time. A snapshot or a few reports would lose too much
 // by that, so their last rows count for one interval.
 func (p *playback) end() {
-	if p.isSnapshot() && !p.first.has(colNextReading) || p.isReport() {
-		p.to.Advance(p.to.Now() + min(p.file.options.Interval, p.timeline.interval))
+	if p.isSnapshot() || p.isReport() {
+		p.store.Advance(p.store.Now() + min(p.file.options.Interval, p.timeline.interval))
 	}
-	for _, c := range p.queue.cards.all {
-		if c.state == nil || c.lastRow == nil {
-			continue
-		}
-		if !c.answers.ever && c.answers.fault == nil {
-			c.answers.giveUp()
-			if c.answers.fault != nil {
-				c.state.SetFault(c.at, c.answers.fault)
-			}
-		}
-		p.playAbsence(c, p.to.Now())
-		c.describe(c.lastRow)
-		p.identify(c)
-		// The run that saved a trace of format 1 credited a GPU that was up only as far as its last sample.
-		if !c.lastRow.has(colNextReading) || p.to.Now()-c.at > c.lastRow.readings[aggregate.SMClock].Hold() {
-			c.state.Advance(p.to.Now())
+	for _, c := range p.cards.all {
+		if c.state != nil && c.lastRow != nil {
+			p.endCard(c, p.store.Now())
 		}
 	}
 }
 
-func (p *playback) countGPUs() {
-	listed := len(p.queue.cards.all)
-	p.lacksGPUs = listed < p.file.attached
-	if p.lacksGPUs {
-		p.file.Note(fmt.Sprintf("The report has only %d of the node's %d GPUs. It is cut off, or nvidia-smi was asked for only some.", listed, p.file.attached))
+func (p *playback) endCard(c *card, now time.Duration) {
+	if !c.answers.hasAnswered && !c.answers.isDown() {
+		c.answers.giveUp()
+		if c.answers.isDown() {
+			c.state.SetFault(c.at, c.answers.fault)
+		}
 	}
-}
-
-func (p *playback) addNotes() {
-	if size := p.queue.polls.size; size > 0 {
-		p.file.Note(fmt.Sprintf("No column tells the GPUs apart. The rows come in groups of %d, so they were read as %[1]d GPUs, numbered by their order in each group.", size))
+	p.playAbsence(c, now)
+	c.describe(c.lastRow)
+	p.storeIdentity(c)
+	// The run that saved a trace of format 1 credited a GPU that was up only as far as its last sample.
+	wasUpAtEnd := now-c.at <= c.lastRow.readings[aggregate.SMClock].Hold()
+	if c.lastRow.isOfFormat1() && wasUpAtEnd {
+		return
 	}
-	if nameless := p.queue.nameless; nameless > 0 {
-		p.file.Note(fmt.Sprintf("Skipped %d of %d rows, because they do not say which GPU they belong to.", nameless, p.file.count))
-	}
-	if strays := p.timeline.strays; strays.count > 0 {
-		p.file.Note(fmt.Sprintf("The timestamp in line %d does not fit the rows around it (%d in all); the row was given the time of its neighbours.", strays.firstLine, strays.count))
-	}
-	if jumps := p.timeline.jumps; jumps.count > 0 {
-		p.file.Note(fmt.Sprintf("The timestamps jump, as when a clock is changed, first at line %d (%d in all); the rows on both sides were joined.", jumps.firstLine, jumps.count))
-	}
-	switch {
-	case p.isSnapshot() && !p.first.has(colNextReading):
-		p.file.Note(fmt.Sprintf("This is a single snapshot, which was taken to hold for %s. A log of a minute under load gives a surer verdict.", p.timeline.interval))
-	case !p.first.has(colTimestamp):
-		p.file.Note(fmt.Sprintf("The log has no timestamps, so its rows were taken to be %s apart; --replay.interval changes that.", p.timeline.interval))
-	}
-	if slices.ContainsFunc(p.queue.cards.all, func(c *card) bool {
-		return c.state != nil && c.lastRow != nil && c.lastRow.states[aggregate.SMClock] == present && c.state.Description().ReferenceMHz == 0
-	}) {
-		p.file.Note("The log states no maximum clock and a pipe cannot be read twice, so clock lost was not counted; give --reference-clock-mhz, or a file.")
-	}
+	c.state.Advance(now)
 }

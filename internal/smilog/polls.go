@@ -2,18 +2,17 @@ package smilog
 
 import (
 	"slices"
-	"strconv"
 	"time"
 )
 
 // polls numbers the rows of a log in which no column tells the GPUs apart. nvidia-smi writes a row for each GPU
 // in the same order, and then sleeps, so the timestamps show which rows belong to one poll.
 type polls struct {
-	source rows
+	source rowReader
 	// size is the number of GPUs. It is zero if the rows need no numbers, or show no polls.
 	size int
-	// pause is the least gap between two polls.
-	pause time.Duration
+	// minPause is the least gap that ends a poll.
+	minPause time.Duration
 
 	examined bool
 	ahead    []*row
@@ -28,10 +27,11 @@ func (p *polls) next() (*row, error) {
 		p.examined = true
 		p.examine()
 	}
-	if len(p.ahead) == 0 && p.err == nil && p.size == 0 {
+	// Most logs need no numbers, and their rows need not pass through ahead.
+	if p.size == 0 && len(p.ahead) == 0 && p.err == nil {
 		return p.source.next()
 	}
-	if !p.has(1) {
+	if !p.readAhead(1) {
 		return nil, p.err
 	}
 	if p.size > 0 && p.leftInPoll == 0 {
@@ -43,8 +43,8 @@ func (p *polls) next() (*row, error) {
 	return r, nil
 }
 
-// has reads ahead, and tells whether that many rows are left.
-func (p *polls) has(count int) bool {
+// readAhead tells whether that many rows are left.
+func (p *polls) readAhead(count int) bool {
 	for len(p.ahead) < count && p.err == nil {
 		var r *row
 		if r, p.err = p.source.next(); p.err == nil {
@@ -54,28 +54,34 @@ func (p *polls) has(count int) bool {
 	return len(p.ahead) >= count
 }
 
+// examine looks for polls in the first rows.
 func (p *polls) examine() {
-	if !p.has(1) || !p.ahead[0].has(colTimestamp) || p.ahead[0].tags() != (tags{}) {
+	if !p.readAhead(1) {
 		return
 	}
-	p.has(unnamedLookahead)
-	// Stamps of whole seconds put the rows of a single GPU in groups too.
-	if !slices.ContainsFunc(p.ahead, func(r *row) bool { return r.time.Nanosecond() != 0 }) {
+	if first := p.ahead[0]; !first.has(colTimestamp) || first.tags() != (tags{}) {
 		return
 	}
-	var gaps []time.Duration
-	for i := 1; i < len(p.ahead); i++ {
-		gaps = append(gaps, p.ahead[i].time.Sub(p.ahead[i-1].time))
+	p.readAhead(untaggedLookahead)
+	// Timestamps of whole seconds put the rows of a single GPU in groups too.
+	hasFraction := func(r *row) bool { return r.time.Nanosecond() != 0 }
+	if !slices.ContainsFunc(p.ahead, hasFraction) {
+		return
 	}
-	size, shortestPause := burstLength(gaps)
+	// No row has a card yet, so these are the gaps between all rows.
+	size, shortestPause := findPolls(gapsOf(p.ahead))
 	p.size = size
-	p.pause = shortestPause / 2
+	p.minPause = shortestPause / 2
 }
 
 // pollLength counts the rows up to the next pause.
 func (p *polls) pollLength() int {
 	length := 1
-	for length < unnamedLookahead && p.has(length+1) && p.ahead[length].time.Sub(p.ahead[length-1].time).Abs() < p.pause {
+	for length < untaggedLookahead && p.readAhead(length+1) {
+		gap := p.ahead[length].time.Sub(p.ahead[length-1].time)
+		if gap.Abs() >= p.minPause {
+			break
+		}
 		length++
 	}
 	return length
@@ -87,7 +93,7 @@ func (p *polls) numberPoll() {
 	if p.leftInPoll != p.size {
 		return
 	}
-	for place, r := range p.ahead[:p.size] {
-		r.placeInPoll = strconv.Itoa(place)
+	for i, r := range p.ahead[:p.size] {
+		r.placeInPoll = uint8(i + 1)
 	}
 }

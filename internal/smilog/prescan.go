@@ -21,30 +21,38 @@ func highestClocks(ctx context.Context, input io.Reader, options Options) (map[s
 	if err != nil {
 		return nil, nil //nolint:nilerr // A pipe is read once, without a reference.
 	}
-	file, err := findFormat(&File{lines: newLines(input), options: options})
-	if err != nil {
+	file := &File{lines: newLines(input), options: options}
+	if err := file.findFormat(); err != nil {
 		return nil, err
 	}
-
-	highest := map[string]float64{}
-	q := newQueue(file)
-	lacksMaximum := func(c *card) bool { return c.identity.MaxSMClockMHz == 0 && c.identity.SavedReferenceMHz == 0 }
-	isLog := !file.IsTrace()
-	for rows := 0; isLog && ctx.Err() == nil; rows++ {
-		e, ok := q.pop()
-		if !ok {
-			break
+	var highest map[string]float64
+	if !file.IsTrace() {
+		if highest, err = scanClocks(ctx, newQueue(file)); err != nil {
+			return nil, err
 		}
-		if clock := e.readings[aggregate.SMClock]; e.states[aggregate.SMClock] == present && aggregate.SMClock.Plausible(clock) {
-			highest[e.card.identity.Model] = max(highest[e.card.identity.Model], clock.Value)
-		}
-		if rows == MaxGPUs && (!e.offers(aggregate.SMClock) || !slices.ContainsFunc(q.cards.all, lacksMaximum)) {
-			break
-		}
-	}
-	if err := q.failure(); err != nil {
-		return nil, err
 	}
 	_, err = seeker.Seek(start, io.SeekStart)
 	return highest, err
+}
+
+func scanClocks(ctx context.Context, queue *queue) (map[string]float64, error) {
+	highest := map[string]float64{}
+	for count := 0; ctx.Err() == nil; count++ {
+		r := queue.pop()
+		if r == nil {
+			break
+		}
+		if r.isPlausible(aggregate.SMClock) {
+			model := r.card.identity.Model
+			highest[model] = max(highest[model], r.readings[aggregate.SMClock].Value)
+		}
+		// By this row, every GPU has had the chance to state its maximum.
+		if count == MaxGPUs {
+			isNeeded := r.layout.offers(aggregate.SMClock) && slices.ContainsFunc(queue.cards.all, (*card).lacksMaxClock)
+			if !isNeeded {
+				break
+			}
+		}
+	}
+	return highest, queue.failure()
 }

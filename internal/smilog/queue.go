@@ -7,45 +7,41 @@ import (
 	"slices"
 )
 
-// entry is a row and its GPU.
-type entry struct {
-	*row
-	card *card
-}
-
-// queue yields a log's rows with their GPUs, and can look ahead.
+// queue yields a log's rows, each with its card, and can look ahead.
 type queue struct {
 	file  *File
 	polls polls
 	cards cards
-	ahead []entry
+	ahead []*row
 	// err is why nothing comes after ahead: io.EOF at the end of the log.
 	err error
 
-	nameless int
-	// losses are the messages about lost GPUs that wait for the next row that has a GPU.
+	// rowsWithoutCard counts the rows that were left out because they do not say which GPU they belong to.
+	rowsWithoutCard int
+	// losses are the messages about lost GPUs that wait for the next row that has a card.
 	losses []loss
 }
 
 func newQueue(file *File) *queue { return &queue{file: file, polls: polls{source: file}} }
 
-// peek returns the entry that is i places ahead, if the log has one.
-func (q *queue) peek(i int) (entry, bool) {
+// peek returns the row that is i places ahead, or nil if the log ends before it.
+func (q *queue) peek(i int) *row {
 	for i >= len(q.ahead) && q.err == nil {
 		q.err = q.readRow()
 	}
 	if i >= len(q.ahead) {
-		return entry{}, false
+		return nil
 	}
-	return q.ahead[i], true
+	return q.ahead[i]
 }
 
-func (q *queue) pop() (entry, bool) {
-	e, ok := q.peek(0)
-	if ok {
+// pop returns nil after the last row.
+func (q *queue) pop() *row {
+	r := q.peek(0)
+	if r != nil {
 		q.ahead = slices.Delete(q.ahead, 0, 1)
 	}
-	return e, ok
+	return r
 }
 
 // failure returns why the log could not be read to its end, or nil.
@@ -59,66 +55,69 @@ func (q *queue) failure() error {
 func (q *queue) readRow() error {
 	r, err := q.polls.next()
 	if err != nil {
-		q.hold(q.file.takeLosses())
+		q.keepLosses(q.file.lines.takeLosses())
 		return err
 	}
-	if r.ofTrace() {
+	if r.isOfTrace() {
 		return fmt.Errorf("line %d: a saved trace begins here, and cannot be joined to a log; give it a file of its own", r.line)
 	}
-	var c *card
-	if q.polls.size == 0 || r.tags() != (tags{}) {
-		if c, err = q.cards.of(r); err != nil {
+	isOfBrokenPoll := q.polls.size > 0 && r.tags() == tags{}
+	if !isOfBrokenPoll {
+		if r.card, err = q.cards.of(r); err != nil {
 			return err
 		}
 	}
-	q.hold(r.lossesAbove)
-	if c == nil {
-		q.nameless++
+	q.keepLosses(r.lossesAbove)
+	if r.card == nil {
+		q.rowsWithoutCard++
 		if cell := r.lostCell(); cell != "" {
-			q.hold([]loss{{line: r.line, cause: cell}})
+			q.losses = addLoss(q.losses, loss{line: r.line, cause: cell})
 		}
 		return nil
 	}
-	r.lossesAbove, q.losses = q.losses, nil
-	q.ahead = append(q.ahead, entry{r, c})
+	r.lossesAbove = q.losses
+	q.losses = nil
+	q.ahead = append(q.ahead, r)
 	return nil
 }
 
-func (q *queue) hold(losses []loss) {
+func (q *queue) keepLosses(losses []loss) {
 	for _, message := range losses {
 		q.losses = addLoss(q.losses, message)
 	}
 }
 
-// first returns as many of the first rows as it takes to learn the log's rhythm.
-func (q *queue) first() []entry {
-	for i := 0; ; i++ {
-		e, ok := q.peek(i)
-		if !ok {
-			return q.ahead
-		}
-		enough := unnamedLookahead
-		if e.card.tags.identify() {
-			enough = 1
-			if e.has(colTimestamp) {
-				enough = len(q.cards.all) + firstGaps
-			}
-		}
-		if i+1 >= enough {
+// firstRows returns as many of the first rows as it takes to learn the log's rhythm.
+func (q *queue) firstRows() []*row {
+	for count := 1; ; count++ {
+		r := q.peek(count - 1)
+		if r == nil || count >= q.rowsForRhythm(r) {
 			return q.ahead
 		}
 	}
 }
 
-// following returns up to n of the GPU's next rows, if they come soon.
-func (q *queue) following(c *card, n int) (found []*row) {
-	for i := 0; len(found) < n && i < (n+1)*len(q.cards.all); i++ {
-		e, ok := q.peek(i)
-		if !ok {
+// rowsForRhythm is how many rows show the rhythm of a log that has rows such as this one.
+func (q *queue) rowsForRhythm(r *row) int {
+	switch {
+	case !r.card.tags.areUnique():
+		return untaggedLookahead
+	case r.has(colTimestamp):
+		return len(q.cards.all) + gapsForInterval
+	default:
+		return 1
+	}
+}
+
+// following returns up to count of the GPU's next rows that have a timestamp, if they come soon.
+func (q *queue) following(c *card, count int) (found []*row) {
+	for i := 0; len(found) < count && i < (count+1)*len(q.cards.all); i++ {
+		r := q.peek(i)
+		if r == nil {
 			break
 		}
-		if e.card == c && e.has(colTimestamp) {
-			found = append(found, e.row)
+		if r.card == c && r.has(colTimestamp) {
+			found = append(found, r)
 		}
 	}
 	return found

@@ -8,68 +8,88 @@ import (
 // textReport reads the output of nvidia-smi -q, in which indentation shows
 // which section a value belongs to.
 type textReport struct {
-	report
+	lines *lines
+	rows  *reportRows
+	// gpuIndent is the indentation of the current GPU's heading.
 	gpuIndent int
-	// path has the sections that are open inside the current GPU, and indents their depths.
+	// path has the sections that are open inside the current GPU, and indents has the indentation of each.
 	path    []string
 	indents []int
 }
 
 func (t *textReport) next() (*row, error) {
 	for t.lines.next() {
-		text := strings.TrimPrefix(t.text, "\ufeff")
-		line, indent := strings.TrimSpace(text), len(text)-len(strings.TrimLeft(text, " \t"))
-		if t.current != nil && (indent <= t.gpuIndent || busIDOfHeading(line) != "") {
-			t.unread()
-			if r := t.endGPU(); r != nil {
+		text := strings.TrimPrefix(t.lines.text, "\ufeff")
+		line := strings.TrimSpace(text)
+		indent := len(text) - len(strings.TrimLeft(text, " \t"))
+		busID := busIDOfHeading(line)
+		switch {
+		case !t.rows.isInGPU() && busID != "":
+			t.beginGPU(busID, indent)
+		case !t.rows.isInGPU():
+			t.takeOutsideGPU(line)
+		case indent > t.gpuIndent && busID == "":
+			t.takeInsideGPU(line, indent)
+		default:
+			t.lines.unread()
+			if r := t.rows.endGPU(); r != nil {
 				return r, nil
 			}
-			continue
 		}
-		t.take(line, indent)
 	}
-	if r := t.endGPU(); r != nil {
+	if r := t.rows.endGPU(); r != nil {
 		return r, nil
 	}
 	return nil, io.EOF
 }
 
-func (t *textReport) take(line string, indent int) {
-	if busID := busIDOfHeading(line); busID != "" {
-		t.beginGPU(busID)
-		t.gpuIndent, t.path, t.indents = indent, t.path[:0], t.indents[:0]
-		return
-	}
-	name, value, _ := strings.Cut(line, ":")
-	name, value = canonical(name), strings.TrimSpace(value)
-	if t.current == nil {
-		switch {
-		case beginsReport(line):
-			t.setTime(value)
-		case name == "driverversion" && value != "":
-			t.driver = value
-		case name == "attachedgpus":
-			t.setAttached(value)
-		case name != "nvsmilog" && !strings.Contains(line, " : "):
-			t.ignored++
-		}
-		return
-	}
+func (t *textReport) beginGPU(busID string, indent int) {
+	t.rows.beginGPU(busID)
+	t.gpuIndent = indent
+	t.path = t.path[:0]
+	t.indents = t.indents[:0]
+}
 
+func nameAndValue(line string) (name, value string) {
+	name, value, _ = strings.Cut(line, ":")
+	return canonical(name), strings.TrimSpace(value)
+}
+
+func (t *textReport) takeOutsideGPU(line string) {
+	switch name, value := nameAndValue(line); {
+	case isReportTime(line):
+		t.rows.beginReportAt(value)
+	case name == "driverversion" && value != "":
+		t.rows.driver = value
+	case name == "attachedgpus":
+		t.rows.setAttachedGPUs(value)
+	case name != "nvsmilog" && !strings.Contains(line, " : "):
+		t.lines.ignored++
+	}
+}
+
+func (t *textReport) takeInsideGPU(line string, indent int) {
+	name, value := nameAndValue(line)
 	depth := len(t.indents)
 	for depth > 0 && t.indents[depth-1] >= indent {
 		depth--
 	}
-	t.path, t.indents = append(t.path[:depth], name), append(t.indents[:depth], indent)
-	if c, known := t.byPath[strings.Join(t.path, "/")]; known && !t.terminated && t.isCut(c, value) {
-		t.cutOff = true
+	t.path = append(t.path[:depth], name)
+	t.indents = append(t.indents[:depth], indent)
+
+	c, known := t.rows.columnAt(t.path)
+	if !known {
 		return
 	}
-	t.add(t.path, value)
+	if !t.lines.terminated && t.looksCut(c, value) {
+		t.lines.cutOff = true
+		return
+	}
+	t.rows.add(c, value)
 }
 
-// isCut tells whether a value at the very end of the file is incomplete.
-func (t *textReport) isCut(c column, value string) bool {
+// looksCut tells whether a value at the very end of the file is incomplete.
+func (t *textReport) looksCut(c column, value string) bool {
 	if stateOf(value) != present {
 		return false
 	}
@@ -77,11 +97,11 @@ func (t *textReport) isCut(c column, value string) bool {
 		_, err := parseActive(value)
 		return err != nil
 	}
-	return !strings.HasSuffix(value, t.columns[c].Unit)
+	return !strings.HasSuffix(value, t.rows.vocabulary.columns[c].Unit)
 }
 
-// beginsReport knows the line with a report's time.
-func beginsReport(line string) bool {
+// isReportTime knows the line with a report's time, which begins the report.
+func isReportTime(line string) bool {
 	name, value, _ := strings.Cut(line, ":")
 	return strings.EqualFold(strings.TrimSpace(name), "Timestamp") && strings.Count(value, ":") == 2
 }
@@ -97,5 +117,6 @@ func busIDOfHeading(line string) string {
 }
 
 func isBusID(text string) bool {
-	return strings.Count(text, ":") == 2 && strings.Count(text, ".") == 1 && strings.Trim(text, "0123456789abcdefABCDEF:.") == ""
+	hasPunctuation := strings.Count(text, ":") == 2 && strings.Count(text, ".") == 1
+	return hasPunctuation && strings.Trim(text, "0123456789abcdefABCDEF:.") == ""
 }

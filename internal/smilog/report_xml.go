@@ -13,22 +13,26 @@ const maxXMLDepth = 32
 // xmlReport reads the output of nvidia-smi -q -x. A loop writes one document
 // after another, and an interrupted loop leaves one unfinished.
 type xmlReport struct {
-	report
+	lines   *lines
+	rows    *reportRows
 	input   xmlInput
 	decoder *xml.Decoder
 	// path has the elements that are open inside the current GPU.
-	path  []string
+	path []string
+	// value is the text of the current element.
 	value []byte
 }
 
-func newXMLReport(l *lines, v *vocabulary) *xmlReport {
-	x := &xmlReport{report: newReport(l, v), input: xmlInput{lines: l}}
+func newXMLReport(lines *lines, vocabulary *vocabulary) *xmlReport {
+	x := &xmlReport{lines: lines, rows: newReportRows(lines, vocabulary), input: xmlInput{lines: lines}}
 	x.startDecoder()
 	return x
 }
 
+// startDecoder drops the rest of the current line.
 func (x *xmlReport) startDecoder() {
-	x.input.rest, x.input.inToken = "", 0
+	x.input.rest = ""
+	x.input.tokenBytes = 0
 	x.decoder = xml.NewDecoder(&x.input)
 	// nvidia-smi does not escape the names of processes.
 	x.decoder.Strict = false
@@ -39,14 +43,16 @@ func (x *xmlReport) startDecoder() {
 func (x *xmlReport) next() (*row, error) {
 	for {
 		token, err := x.decoder.RawToken()
-		x.input.inToken = 0
+		x.input.tokenBytes = 0
 		switch {
 		case err != nil && x.input.ended:
-			x.cutOff = x.cutOff || x.current != nil
-			x.current = nil
+			if x.rows.isInGPU() {
+				x.lines.cutOff = true
+				x.rows.current = nil
+			}
 			return nil, io.EOF
 		case err != nil:
-			x.Skip(x.number, errors.New("it is not valid XML"))
+			x.lines.skipped.add(x.lines.number, errors.New("it is not valid XML"))
 			x.startDecoder()
 		}
 		switch token := token.(type) {
@@ -66,25 +72,26 @@ func (x *xmlReport) next() (*row, error) {
 
 var errUnfinished = errors.New("the GPU's element that begins there is not finished")
 
-func (x *xmlReport) dropGPU(why error) {
-	if x.current != nil {
-		x.Skip(x.current.line, why)
+func (x *xmlReport) dropUnfinishedGPU() {
+	if x.rows.isInGPU() {
+		x.lines.skipped.add(x.rows.current.line, errUnfinished)
 	}
-	x.current, x.path = nil, x.path[:0]
+	x.rows.current = nil
+	x.path = x.path[:0]
 }
 
 func (x *xmlReport) open(element xml.StartElement) {
 	x.value = x.value[:0]
 	switch name := canonical(element.Name.Local); {
 	case name == "nvidiasmilog":
-		x.dropGPU(errUnfinished)
-		x.restart()
+		x.dropUnfinishedGPU()
+		x.rows.beginReport()
 	case name == "gpu" && len(element.Attr) > 0:
-		x.dropGPU(errUnfinished)
-		x.beginGPU(element.Attr[0].Value)
+		x.dropUnfinishedGPU()
+		x.rows.beginGPU(element.Attr[0].Value)
 	case len(x.path) == maxXMLDepth:
-		x.dropGPU(errUnfinished)
-	case x.current != nil:
+		x.dropUnfinishedGPU()
+	case x.rows.isInGPU():
 		x.path = append(x.path, name)
 	}
 }
@@ -94,20 +101,22 @@ func (x *xmlReport) close(name string) *row {
 	value := strings.TrimSpace(string(x.value))
 	x.value = x.value[:0]
 	switch {
-	case x.current == nil && name == "timestamp":
-		x.setTime(value)
-	case x.current == nil && name == "driverversion":
-		x.driver = value
-	case x.current == nil && name == "attachedgpus":
-		x.setAttached(value)
+	case !x.rows.isInGPU() && name == "timestamp":
+		x.rows.beginReportAt(value)
+	case !x.rows.isInGPU() && name == "driverversion":
+		x.rows.driver = value
+	case !x.rows.isInGPU() && name == "attachedgpus":
+		x.rows.setAttachedGPUs(value)
 	case name == "gpu":
 		x.path = x.path[:0]
-		return x.endGPU()
+		return x.rows.endGPU()
 	}
 	// An element that a damaged line left open ends with its parent.
 	for depth := len(x.path); depth > 0; depth-- {
 		if x.path[depth-1] == name {
-			x.add(x.path[:depth], value)
+			if c, known := x.rows.columnAt(x.path[:depth]); known {
+				x.rows.add(c, value)
+			}
 			x.path = x.path[:depth-1]
 			break
 		}
@@ -118,15 +127,16 @@ func (x *xmlReport) close(name string) *row {
 // xmlInput gives the decoder the lines as bytes. With ReadByte, the decoder does not read ahead.
 type xmlInput struct {
 	lines *lines
+	// rest is the part of the current line that has not been given yet.
 	rest  string
 	ended bool
-	// inToken counts the bytes of the current token, which the decoder keeps in memory.
-	inToken int
+	// tokenBytes counts the bytes of the current token, which the decoder keeps in memory.
+	tokenBytes int
 }
 
 func (in *xmlInput) ReadByte() (byte, error) {
-	in.inToken++
-	if in.inToken > 2*MaxLineBytes {
+	in.tokenBytes++
+	if in.tokenBytes > 2*MaxLineBytes {
 		return 0, errors.New("the token is too long")
 	}
 	if in.rest == "" {

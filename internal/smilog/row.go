@@ -12,26 +12,34 @@ import (
 
 // row is what a log says about one GPU at one time.
 type row struct {
-	*layout
+	layout *layout
+	// card is nil until the queue has read the row.
+	card  *card
 	line  int
 	cells []string
-	time  time.Time // zero if the log has no timestamps
+	// time is zero if the log has no timestamps.
+	time time.Time
 
 	readings [aggregate.NumSignals]aggregate.Reading
 	states   [aggregate.NumSignals]cellState
-	// power is the column that the power reading is from.
-	power column
-	// placeInPoll stands for the index in a log that has none.
-	placeInPoll string
+	// powerColumn is the column that the power reading is from.
+	powerColumn column
+	// placeInPoll stands for the index in a log that has none. It counts from 1, and is 0 in other logs.
+	placeInPoll uint8
 	// lossesAbove are the messages between the previous row and this one.
 	lossesAbove []loss
 }
 
+func (r *row) has(c column) bool { return r.layout.has(c) }
+
+func (r *row) definition(c column) *definition { return &r.layout.vocabulary.columns[c] }
+
+// cell is empty if the log lacks the column.
 func (r *row) cell(c column) string {
 	if !r.has(c) {
 		return ""
 	}
-	return r.cells[r.place[c]-1]
+	return r.cells[r.layout.position[c]-1]
 }
 
 // text returns a cell if it has a value, without the quote that keeps a
@@ -47,7 +55,7 @@ func (r *row) text(c column) string {
 func (r *row) number(columns ...column) float64 {
 	for _, c := range columns {
 		if cell := r.text(c); cell != "" {
-			if value, err := parseNumber(cell, r.columns[c].Unit); err == nil {
+			if value, err := parseNumber(cell, r.definition(c).Unit); err == nil {
 				return value
 			}
 		}
@@ -61,7 +69,7 @@ func (r *row) parseSignals() error {
 			return err
 		}
 	}
-	if r.states[aggregate.Reasons] == absent && r.hasReasonColumns {
+	if r.states[aggregate.Reasons] == absent && r.layout.hasReasonColumns {
 		if err := r.parseReasonColumns(); err != nil {
 			return err
 		}
@@ -70,75 +78,81 @@ func (r *row) parseSignals() error {
 }
 
 // parseSignal reads the signal from the first of its columns that the card supports.
-func (r *row) parseSignal(signal aggregate.Signal) (err error) {
-	for _, c := range r.sources[signal] {
+func (r *row) parseSignal(signal aggregate.Signal) error {
+	for _, c := range r.layout.vocabulary.sources[signal] {
 		if !r.has(c) {
 			continue
 		}
-		cell, reading := r.cell(c), &r.readings[signal]
-		r.states[signal] = stateOf(cell)
-		switch {
-		case r.states[signal] == absent:
+		cell := r.cell(c)
+		state := stateOf(cell)
+		if state == absent {
 			continue
-		case r.states[signal] == failed:
-		case signal == aggregate.Reasons:
-			reading.Mask, err = parseMask(cell)
-		default:
-			reading.Value, err = parseNumber(cell, r.columns[c].Unit)
 		}
+		r.states[signal] = state
 		if signal == aggregate.Power {
-			r.power = c
+			r.powerColumn = c
+		}
+		var err error
+		switch {
+		case state == failed:
+		case signal == aggregate.Reasons:
+			r.readings[signal].Mask, err = parseMask(cell)
+		default:
+			r.readings[signal].Value, err = parseNumber(cell, r.definition(c).Unit)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", r.columns[c].Name(), err)
+			return fmt.Errorf("%s: %w", r.definition(c).Name(), err)
 		}
-		break
+		return nil
 	}
 	return nil
 }
 
-// parseReasonColumns builds the mask from a column for each reason. If one of
-// them failed, the mask has failed: that reason may have been active.
+// parseReasonColumns builds the mask from a column for each reason.
 func (r *row) parseReasonColumns() error {
-	state := &r.states[aggregate.Reasons]
-	read := func(c column, reason aggregate.Reason, parse func(string) (bool, error)) error {
-		cell := r.cell(c)
-		*state = max(*state, stateOf(cell))
-		if stateOf(cell) != present {
-			return nil
-		}
-		active, err := parse(cell)
-		if err != nil {
-			return fmt.Errorf("%s: %w", r.columns[c].Name(), err)
-		}
-		if active {
-			r.readings[aggregate.Reasons].Mask |= reason.Mask()
-		}
-		return nil
-	}
 	for reason := range aggregate.NumReasons {
-		if err := read(colFirstReason+column(reason), reason, parseActive); err != nil {
+		if err := r.parseReason(reasonColumn(reason), reason, parseActive); err != nil {
 			return err
 		}
 	}
-	if err := read(colPowerViolation, aggregate.ReasonSWPowerCap, parseViolation); err != nil {
+	if err := r.parseReason(colPowerViolation, aggregate.ReasonSWPowerCap, parseViolation); err != nil {
 		return err
 	}
-	return read(colThermalViolation, aggregate.ReasonSWThermal, parseViolation)
+	return r.parseReason(colThermalViolation, aggregate.ReasonSWThermal, parseViolation)
+}
+
+// parseReason adds one column to the mask. If its cell failed, the mask has failed: that reason may have been active.
+func (r *row) parseReason(c column, reason aggregate.Reason, parse func(string) (bool, error)) error {
+	cell := r.cell(c)
+	state := stateOf(cell)
+	r.states[aggregate.Reasons] = max(r.states[aggregate.Reasons], state)
+	if state != present {
+		return nil
+	}
+	active, err := parse(cell)
+	if err != nil {
+		return fmt.Errorf("%s: %w", r.definition(c).Name(), err)
+	}
+	if active {
+		r.readings[aggregate.Reasons].Mask |= reason.Mask()
+	}
+	return nil
 }
 
 // partialReasons tells whether the clock could be low for a common reason that
 // the row has no value for.
 func (r *row) partialReasons() bool {
-	has := func(reason aggregate.Reason) bool { return stateOf(r.cell(colFirstReason+column(reason))) != absent }
-	common := has(aggregate.ReasonSWPowerCap) && has(aggregate.ReasonSWThermal) && has(aggregate.ReasonHWSlowdown)
-	return !r.offers(aggregate.Reasons) && !common
+	if r.layout.offers(aggregate.Reasons) {
+		return false
+	}
+	lacks := func(reason aggregate.Reason) bool { return stateOf(r.cell(reasonColumn(reason))) == absent }
+	return lacks(aggregate.ReasonSWPowerCap) || lacks(aggregate.ReasonSWThermal) || lacks(aggregate.ReasonHWSlowdown)
 }
 
 // parseNextReading reads the column by which a trace of format 1 tells fresh
 // readings from repeated ones.
 func (r *row) parseNextReading() error {
-	if !r.has(colNextReading) {
+	if !r.isOfFormat1() {
 		return nil
 	}
 	order := [...]aggregate.Signal{
@@ -146,14 +160,16 @@ func (r *row) parseNextReading() error {
 	}
 	fields := strings.Fields(r.cell(colNextReading))
 	if len(fields) < len(order) {
-		return fmt.Errorf("%s has %d of %d values", r.columns[colNextReading].Name(), len(fields), len(order))
+		return fmt.Errorf("%s has %d of %d values", r.definition(colNextReading).Name(), len(fields), len(order))
 	}
 	for i, signal := range order {
 		millis, err := strconv.ParseFloat(fields[i], 64)
-		if err != nil || !(millis >= 0 && millis <= float64(MaxInterval.Milliseconds())) {
-			return fmt.Errorf("%s: %.40q is not an interval", r.columns[colNextReading].Name(), fields[i])
+		isInRange := millis >= 0 && millis <= float64(MaxInterval.Milliseconds())
+		if err != nil || !isInRange {
+			return fmt.Errorf("%s: %.40q is not an interval", r.definition(colNextReading).Name(), fields[i])
 		}
 		r.readings[signal].Interval = time.Duration(millis * float64(time.Millisecond)).Round(time.Microsecond)
+		// Zero marks a reading that the row only repeats.
 		if millis == 0 && r.states[signal] == present {
 			r.states[signal] = absent
 		}
@@ -162,6 +178,22 @@ func (r *row) parseNextReading() error {
 }
 
 func (r *row) hasReading() bool { return slices.Contains(r.states[:], present) }
+
+func (r *row) isPlausible(signal aggregate.Signal) bool {
+	return r.states[signal] == present && signal.Plausible(r.readings[signal])
+}
+
+func (r *row) tellsIfBusy() bool {
+	return r.states[aggregate.Reasons] != absent || r.states[aggregate.Utilization] != absent
+}
+
+// lostCell returns the first cell that says that the GPU is lost, if there is one.
+func (r *row) lostCell() string {
+	if i := slices.IndexFunc(r.cells, saysLost); i >= 0 {
+		return strings.Trim(r.cells[i], "[]")
+	}
+	return ""
+}
 
 // sample returns the row's readings, which are expected again after interval.
 func (r *row) sample(at, interval time.Duration) aggregate.Sample {

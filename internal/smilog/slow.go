@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
@@ -25,7 +24,8 @@ func (d *definition) parse(cell string) (float64, error) {
 		return 1, nil
 	}
 	for code, names := range d.Codes {
-		word, _, _ := strings.Cut(cell, "(") // as in "Unlicensed (Restricted)"
+		// A remark can follow the word, as in "Unlicensed (Restricted)".
+		word, _, _ := strings.Cut(cell, "(")
 		for name := range strings.SplitSeq(names, "|") {
 			if bare(name) == bare(word) {
 				return float64(code), nil
@@ -43,74 +43,87 @@ func (d *definition) key() gpu.Key { return gpu.Key{Reading: d.reading, Label: d
 
 // groupReading is what a row says about one group.
 type groupReading struct {
-	gpu.Telemetry
-	err error
+	telemetry gpu.Telemetry
+	err       error
 }
 
-// readGroups reads the slow columns into groups, whose room it uses again. A cell that failed, or that cannot be
+// readGroups reads the slow columns into groups, whose memory it uses again. A cell that failed, or that cannot be
 // understood, makes its group incomplete.
 func (r *row) readGroups(groups *[gpu.NumGroups]groupReading) {
 	for i := range groups {
-		groups[i] = groupReading{Telemetry: gpu.Telemetry{Measures: groups[i].Measures[:0]}}
+		groups[i] = groupReading{telemetry: gpu.Telemetry{Measures: groups[i].telemetry.Measures[:0]}}
 	}
-	for _, c := range r.slowHere {
-		slow, cell := &r.columns[c], r.cell(c)
-		state, group := stateOf(cell), &groups[slow.reading.Info().Group]
-		if state == absent || r.superseded(slow) {
+	for _, c := range r.layout.slowColumns {
+		slow := r.definition(c)
+		cell := r.cell(c)
+		state := stateOf(cell)
+		if state == absent || r.hasBetterColumn(slow) {
 			continue
 		}
+		group := &groups[slow.reading.Info().Group]
 		value, err := slow.parse(cell)
 		if state == failed || err != nil {
 			if group.err == nil {
-				group.err = fmt.Errorf("%s is %.40q", r.columns[c].Name(), cell)
+				group.err = fmt.Errorf("%s is %.40q", slow.Name(), cell)
 			}
 			// The store takes NaN to mean that the GPU has the reading, and that reading it failed.
 			value = math.NaN()
 		}
 		group.add(slow.key(), value)
 	}
-	for _, c := range r.slowHere {
-		if slow := &r.columns[c]; slow.Also != 0 {
-			groups[slow.Also.Info().Group].standIn(slow.key(), gpu.Key{Reading: slow.Also})
+	for _, c := range r.layout.slowColumns {
+		if slow := r.definition(c); slow.Also != 0 {
+			groups[slow.Also.Info().Group].copyIfMissing(slow.key(), gpu.Key{Reading: slow.Also})
 		}
 	}
 }
 
-func (g *groupReading) find(key gpu.Key) int {
-	return slices.IndexFunc(g.Measures, func(m gpu.Measure) bool { return m.Key == key })
+// find returns nil if the group has no measure with that key.
+func (g *groupReading) find(key gpu.Key) *gpu.Measure {
+	for i := range g.telemetry.Measures {
+		if measure := &g.telemetry.Measures[i]; measure.Key == key {
+			return measure
+		}
+	}
+	return nil
 }
 
-// add joins the columns of one reading. A counter's add up, so with one that failed their sum has failed.
-// Of a gauge's, the first that has something to say counts.
+// add joins the columns of one reading. The columns of a counter add up, so if one has failed, the sum has failed.
+// For a gauge, the first column counts, but a value replaces a failure, and a value above zero replaces a zero.
 func (g *groupReading) add(key gpu.Key, value float64) {
-	switch i := g.find(key); {
-	case i < 0:
-		g.AddLabelled(key.Reading, key.Label, value)
+	switch earlier := g.find(key); {
+	case earlier == nil:
+		g.telemetry.AddLabelled(key.Reading, key.Label, value)
 	case key.Reading.Info().Kind == gpu.Counter:
-		g.Measures[i].Value += value
-	case math.IsNaN(g.Measures[i].Value), g.Measures[i].Value == 0 && value > 0:
-		g.Measures[i].Value = value
+		earlier.Value += value
+	case math.IsNaN(earlier.Value), earlier.Value == 0 && value > 0:
+		earlier.Value = value
 	}
 }
 
-// standIn gives wanted the value of given, if it has none of its own.
-func (g *groupReading) standIn(given, wanted gpu.Key) {
-	if i := g.find(given); i >= 0 && (g.find(wanted) < 0 || math.IsNaN(g.Measures[g.find(wanted)].Value)) {
-		g.add(wanted, g.Measures[i].Value)
+// copyIfMissing gives one reading the value of another, if it has none of its own.
+func (g *groupReading) copyIfMissing(from, to gpu.Key) {
+	if own := g.find(to); own != nil && !math.IsNaN(own.Value) {
+		return
+	}
+	if given := g.find(from); given != nil {
+		g.add(to, given.Value)
 	}
 }
 
-func (r *row) superseded(slow *definition) bool {
-	return slow.Fallback && slices.ContainsFunc(r.slowHere, func(c column) bool {
-		other := &r.columns[c]
+// hasBetterColumn tells that a column is only a fallback for another, which has a value.
+func (r *row) hasBetterColumn(slow *definition) bool {
+	if !slow.Fallback {
+		return false
+	}
+	return slices.ContainsFunc(r.layout.slowColumns, func(c column) bool {
+		other := r.definition(c)
 		return other.key() == slow.key() && !other.Fallback && stateOf(r.cell(c)) == present
 	})
 }
 
-// recordEvery keeps slow readings fresh while they do not change.
-const recordEvery = time.Second
-
 // slowCellsDiffer tells whether a slow reading changed between two rows.
 func slowCellsDiffer(a, b *row) bool {
-	return a.layout != b.layout || slices.ContainsFunc(a.slowHere, func(c column) bool { return a.cell(c) != b.cell(c) })
+	differs := func(c column) bool { return a.cell(c) != b.cell(c) }
+	return a.layout != b.layout || slices.ContainsFunc(a.layout.slowColumns, differs)
 }

@@ -6,20 +6,22 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 var errNoHeader = errors.New("there is no header above it that names a clock, reason, power, temperature or utilisation column of nvidia-smi")
 
 // table reads the formats that have a row on each line: CSV and dmon.
 type table struct {
-	*lines
+	lines      *lines
 	vocabulary *vocabulary
-	columns    string // from --replay.columns
-	layout     *layout
-	times      timeParser
-	lastCell   string
-	hasRows    bool
+	// columns is the value of --replay.columns.
+	columns string
+	// layout is that of the last header. It is nil above the first.
+	layout *layout
+	times  timeParser
+	// lastCell is the last cell of the previous row.
+	lastCell string
+	hasRows  bool
 }
 
 func (t *table) next() (*row, error) {
@@ -33,43 +35,53 @@ func (t *table) next() (*row, error) {
 
 // take reads the current line. It returns nil for a header, and for a line that it skips.
 func (t *table) take() (*row, error) {
-	r, rowErr := t.parse(numberedLine{t.number, t.text})
+	line := t.lines.current()
+	r, rowErr := t.parse(line)
 	if rowErr == nil {
-		if last := r.cells[len(r.cells)-1]; t.terminated || !isCut(last, t.lastCell) {
-			t.layout, t.lastCell, t.hasRows = r.layout, last, true
+		lastCell := r.cells[len(r.cells)-1]
+		if t.lines.terminated || !looksCut(lastCell, t.lastCell) {
+			t.layout = r.layout
+			t.lastCell = lastCell
+			t.hasRows = true
 			return r, nil
 		}
 	}
-	if !t.terminated && t.hasRows {
-		t.cutOff = true
+	if !t.lines.terminated && t.hasRows {
+		t.lines.cutOff = true
 		return nil, nil
 	}
-	isHeader, err := t.readHeader(t.text)
+	isHeader, err := t.readHeader(line.text)
 	if err != nil {
-		return nil, fmt.Errorf("line %d: %w", t.number, err)
+		return nil, fmt.Errorf("line %d: %w", line.number, err)
 	}
 	if !isHeader {
-		// A row that does not fit its header explains more than a title above the header does.
-		if errors.Is(t.firstSkipped, errNoHeader) && t.layout != nil && !t.hasRows {
-			t.firstSkipped = nil
-		}
-		t.Skip(t.number, rowErr)
+		t.skip(line.number, rowErr)
 	}
 	return nil, nil
 }
 
+func (t *table) skip(line int, why error) {
+	skipped := &t.lines.skipped
+	// A row that does not fit its header explains more than a title above the header does.
+	awaitsFirstRow := t.layout != nil && !t.hasRows
+	if awaitsFirstRow && errors.Is(skipped.first, errNoHeader) {
+		skipped.first = nil
+	}
+	skipped.add(line, why)
+}
+
 // rowsAboveHeader reads the skipped lines again, now that the header is known.
 // dmon repeats its header, so the tail of its output begins with rows.
-func (t *table) rowsAboveHeader(skipped []numberedLine) (found []*row) {
-	if t.layout.separator != 0 {
+func (t *table) rowsAboveHeader(preamble []numberedLine) (found []*row) {
+	if t.layout.separator != spaces {
 		return nil
 	}
-	t.skipped, t.firstSkipped = 0, nil
-	for _, line := range skipped {
+	t.lines.skipped = skippedLines{}
+	for _, line := range preamble {
 		if r, err := t.parse(line); err == nil {
 			found = append(found, r)
 		} else {
-			t.Skip(line.number, err)
+			t.lines.skipped.add(line.number, err)
 		}
 	}
 	return found
@@ -77,84 +89,92 @@ func (t *table) rowsAboveHeader(skipped []numberedLine) (found []*row) {
 
 // readHeader takes a line that is no row as the header, if it is one. A header
 // may come again, and with other columns, where logs were appended.
-func (t *table) readHeader(line string) (bool, error) {
-	separator := separatorOf(line)
+func (t *table) readHeader(line string) (isHeader bool, err error) {
 	if t.columns != "" {
-		return t.isReplacedHeader(split(line, separator)), nil
+		return t.isReplacedHeader(line), nil
 	}
-	names, commented := strings.CutPrefix(strings.Trim(line, " \t\ufeff"), "#")
-	if commented && (separator == '\t' || !strings.Contains(line, string(separator))) {
-		separator = 0
-	} else if !commented {
-		names = line
-	}
-	cells := split(names, separator)
+	names, separator := splitHeader(line)
+	layout, wrongUnit := t.vocabulary.layoutOf(names, separator)
 	// Any text can have a name such as "time" or "gpu", so a wrong unit counts only in a line that names a signal.
-	l, err := t.vocabulary.layoutOf(cells, separator)
-	if l != nil && l.hasSignal() {
-		if err != nil {
-			return false, err
-		}
-		t.layout = l
-		return true, nil
+	if !layout.hasSignal() {
+		return separator == spaces && isDmonUnits(names), nil
 	}
-	return separator == 0 && isDmonUnits(cells), nil
+	if wrongUnit != nil {
+		return false, wrongUnit
+	}
+	t.layout = layout
+	return true, nil
+}
+
+// splitHeader knows dmon's header by its # and by the blanks between its names. A CSV header may have a # too.
+func splitHeader(line string) (names []string, separator byte) {
+	separator = separatorOf(line)
+	uncommented, isCommented := strings.CutPrefix(strings.Trim(line, " \t\ufeff"), "#")
+	if !isCommented {
+		return split(line, separator), separator
+	}
+	if separator == '\t' || strings.IndexByte(line, separator) < 0 {
+		separator = spaces
+	}
+	return split(uncommented, separator), separator
 }
 
 // isReplacedHeader knows a header by its form alone, because --replay.columns has the names.
-func (t *table) isReplacedHeader(cells []string) bool {
-	return len(cells) >= len(split(t.columns, ',')) && !slices.ContainsFunc(cells, isNumeric)
+func (t *table) isReplacedHeader(line string) bool {
+	cells := split(line, separatorOf(line))
+	return len(cells) >= len(split(t.columns, ',')) && !slices.ContainsFunc(cells, beginsWithDigit)
 }
 
-func isNumeric(cell string) bool { return cell != "" && cell[0] >= '0' && cell[0] <= '9' }
-
+// isDmonUnits knows the second line of dmon's header.
 func isDmonUnits(cells []string) bool {
 	return slices.ContainsFunc(cells, func(cell string) bool { return strings.EqualFold(cell, "Idx") })
 }
 
 func (t *table) parse(line numberedLine) (*row, error) {
-	l := t.layout
-	if l == nil && t.columns != "" {
-		// The separator is known only from a line that is a row.
-		l, _ = t.vocabulary.layoutOf(split(t.columns, ','), separatorOf(line.text))
+	layout := t.layout
+	if layout == nil && t.columns != "" {
+		// The separator is known only from a line that is a row. checkColumns has already seen any error.
+		layout, _ = t.vocabulary.layoutOf(split(t.columns, ','), separatorOf(line.text))
 	}
-	if l == nil {
+	if layout == nil {
 		return nil, errNoHeader
 	}
 
-	cells := split(line.text, l.separator)
-	for len(cells) > l.width && cells[len(cells)-1] == "" {
+	cells := split(line.text, layout.separator)
+	// A spreadsheet can add empty cells at the end.
+	for len(cells) > layout.width && cells[len(cells)-1] == "" {
 		cells = cells[:len(cells)-1]
 	}
-	if len(cells) != l.width {
-		return nil, fmt.Errorf("it has %d values for %d columns", len(cells), l.width)
+	if len(cells) != layout.width {
+		return nil, fmt.Errorf("it has %d values for %d columns", len(cells), layout.width)
 	}
 
-	r := &row{layout: l, line: line.number, cells: cells}
-	if l.has(colTimestamp) {
-		stamp := r.cell(colTimestamp)
-		if l.has(colDate) {
-			stamp = r.cell(colDate) + " " + stamp
+	r := &row{layout: layout, line: line.number, cells: cells}
+	if r.has(colTimestamp) {
+		timestamp := r.cell(colTimestamp)
+		if r.has(colDate) {
+			timestamp = r.cell(colDate) + " " + timestamp
 		}
 		var err error
-		if r.time, err = t.times.parse(stamp); err != nil {
+		if r.time, err = t.times.parse(timestamp); err != nil {
 			return nil, err
 		}
 	}
 	return r, r.parseSignals()
 }
 
-// isCut tells whether the last cell of a file looks like the start of a value,
+// looksCut tells whether the last cell of a file looks like the start of a value,
 // by the one above it: 17 under 1755 does, and 0 % under 100 % does not.
-func isCut(cell, above string) bool {
+func looksCut(cell, above string) bool {
 	if len(cell) >= len(above) {
 		return false
 	}
-	end, endAbove := rune(0), rune(above[len(above)-1])
-	if cell != "" {
-		end = rune(cell[len(cell)-1])
+	if cell == "" {
+		return true
 	}
-	return end != ']' && (unicode.IsDigit(end) || end != endAbove)
+	end := cell[len(cell)-1]
+	endsInSameUnit := !isDigit(end) && end == above[len(above)-1]
+	return end != ']' && !endsInSameUnit
 }
 
 // checkColumns says what is wrong with the value of --replay.columns.
@@ -162,12 +182,12 @@ func checkColumns(columns string) error {
 	if columns == "" {
 		return nil
 	}
-	l, err := newVocabulary().layoutOf(split(columns, ','), ',')
-	if err == nil && (l == nil || !l.hasSignal()) {
-		err = errors.New("it names no clock, reason, power, temperature or utilisation column of nvidia-smi")
+	layout, wrongUnit := newVocabulary().layoutOf(split(columns, ','), ',')
+	if wrongUnit != nil {
+		return fmt.Errorf("--replay.columns: %w", wrongUnit)
 	}
-	if err != nil {
-		return fmt.Errorf("--replay.columns: %w", err)
+	if !layout.hasSignal() {
+		return errors.New("--replay.columns: it names no clock, reason, power, temperature or utilisation column of nvidia-smi")
 	}
 	return nil
 }

@@ -24,11 +24,11 @@ var unzoned = time.FixedZone("no zone", 0)
 
 // origin returns the instant of a log's first row, and whether its zone is known.
 // Later rows count from there, so daylight saving is left to the timeline.
-func origin(first time.Time, ofTrace bool) (start time.Time, knowsZone bool, err error) {
+func origin(first time.Time, isUTC bool) (start time.Time, knowsZone bool, err error) {
 	switch {
 	case first.Location() != unzoned:
 		return first, true, nil
-	case ofTrace:
+	case isUTC:
 		return first.UTC(), true, nil
 	}
 	local, err := gpu.LocalZone()
@@ -42,44 +42,60 @@ func origin(first time.Time, ofTrace bool) (start time.Time, knowsZone bool, err
 // unixTime reads seconds or milliseconds, of the years from 2001 to 2286.
 func unixTime(cell string) (time.Time, bool) {
 	whole, _, _ := strings.Cut(cell, ".")
-	if len(whole) != 10 && len(whole) != 13 || strings.Trim(cell, "0123456789.") != "" {
+	isSeconds := len(whole) == 10
+	isMillis := len(whole) == 13
+	if !isSeconds && !isMillis {
 		return time.Time{}, false
 	}
-	number, err := strconv.ParseFloat(cell, 64)
-	if len(whole) == 10 {
-		number *= 1000
+	if strings.Trim(cell, "0123456789.") != "" {
+		return time.Time{}, false
 	}
-	return time.UnixMilli(int64(math.Round(number))).UTC(), err == nil
+	millis, err := strconv.ParseFloat(cell, 64)
+	if isSeconds {
+		millis *= 1000
+	}
+	return time.UnixMilli(int64(math.Round(millis))).UTC(), err == nil
+}
+
+// smiTime reads TimeLayout. It rewrites the text as RFC 3339, which package time reads several times faster.
+func smiTime(cell string) (time.Time, bool) {
+	const afterYear, afterMonth, afterDay = len("2006"), len("2006/01"), len("2006/01/02")
+	if len(cell) != len(TimeLayout) || cell[afterYear] != '/' || cell[afterMonth] != '/' || cell[afterDay] != ' ' {
+		return time.Time{}, false
+	}
+	var text [len(TimeLayout) + 1]byte
+	copy(text[:], cell)
+	text[afterYear] = '-'
+	text[afterMonth] = '-'
+	text[afterDay] = 'T'
+	text[len(TimeLayout)] = 'Z'
+	var parsed time.Time
+	err := parsed.UnmarshalText(text[:])
+	return parsed.In(unzoned), err == nil
 }
 
 func (p *timeParser) parse(cell string) (time.Time, error) {
-	// Package time reads RFC 3339 several times faster than any other layout.
-	if len(cell) == len(TimeLayout) && cell[4] == '/' && cell[7] == '/' && cell[10] == ' ' {
-		text := append(append(make([]byte, 0, len(TimeLayout)+1), cell...), 'Z')
-		text[4], text[7], text[10] = '-', '-', 'T'
-		var t time.Time
-		if err := t.UnmarshalText(text); err == nil {
-			return t.In(unzoned), nil
-		}
+	if parsed, ok := smiTime(cell); ok {
+		return parsed, nil
 	}
-	if t, ok := unixTime(cell); ok {
-		return t, nil
+	if parsed, ok := unixTime(cell); ok {
+		return parsed, nil
 	}
 	cell = strings.ToUpper(cell)
 	if p.layout != "" {
-		if t, err := time.ParseInLocation(p.layout, cell, p.zone); err == nil {
-			return t, nil
+		if parsed, err := time.ParseInLocation(p.layout, cell, p.zone); err == nil {
+			return parsed, nil
 		}
 	}
 	for _, date := range []string{"2006/1/2 ", "2006-1-2 ", "2006-1-2T", "2006.1.2 ", "20060102 ", ""} {
 		for _, zone := range []string{"", "Z07:00", "Z0700", " Z07:00", " Z0700", " UTC"} {
-			next := timeParser{date + "15:04:05" + zone, time.UTC}
+			candidate := timeParser{layout: date + "15:04:05" + zone, zone: time.UTC}
 			if zone == "" {
-				next.zone = unzoned
+				candidate.zone = unzoned
 			}
-			if t, err := time.ParseInLocation(next.layout, cell, next.zone); err == nil {
-				*p = next
-				return t, nil
+			if parsed, err := time.ParseInLocation(candidate.layout, cell, candidate.zone); err == nil {
+				*p = candidate
+				return parsed, nil
 			}
 		}
 	}
