@@ -46,7 +46,7 @@ func (r *Report) headline() string {
 	case r.allIdle():
 		return noLoadHeadline
 	case r.all(func(a *assessment) bool { return a.totals.Observed == 0 }):
-		return "No verdict: there are no readings of this time"
+		return cmp.Or(r.kernelLogHeadline(), "No verdict: there are no readings of this time")
 	default:
 		return "No verdict on throttling: its causes were not recorded"
 	}
