@@ -178,6 +178,31 @@ func TestReplayFromStandardInput(t *testing.T) {
 	}
 }
 
+func TestAKernelLogWithoutAProblemGetsAnAnswer(t *testing.T) {
+	t.Parallel()
+	const harmless = "No problem found in the kernel log: its Xids are no fault of a GPU."
+	const doubtful = "No problem found in the kernel log, but it has an Xid that may be serious."
+	for name, c := range map[string]struct {
+		codes []int
+		flags []string
+		want  string
+	}{
+		"harmless":             {codes: []int{13, 31, 43}, want: harmless},
+		"unknown":              {codes: []int{13, 999}, want: doubtful},
+		"a link error":         {codes: []int{145}, want: doubtful},
+		"serious, but ignored": {codes: []int{48}, flags: []string{"--ignore=serious_xid"}, want: doubtful},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var log string
+			for _, code := range c.codes {
+				log += fmt.Sprintf("[1.2] NVRM: Xid (PCI:0000:21:00): %d, made up\n", code)
+			}
+			path := writeFile(t, filepath.Join(t.TempDir(), "dmesg.txt"), log)
+			run(t, nil, append([]string{"check", "--replay=" + path}, c.flags...)...).want(t, 0, c.want)
+		})
+	}
+}
+
 func TestServingABadLogFails(t *testing.T) {
 	t.Parallel()
 	run(t, nil, anyPort, "--replay=../LICENSE").want(t, 1, "../LICENSE: line 2: there is no header")

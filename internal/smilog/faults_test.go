@@ -69,6 +69,32 @@ func TestFilesOfAGPUThatHasDied(t *testing.T) {
 	}
 }
 
+func TestAKernelLogOfSeveralHostsIsRefused(t *testing.T) {
+	line := func(host, message string) string { return "Feb  3 09:00:00 " + host + " kernel: " + message + "\n" }
+	xid := func(host, code string) string { return line(host, "NVRM: Xid (PCI:0000:21:00): "+code+", x") }
+	var cluster string
+	for number := range 2000 {
+		cluster += xid(fmt.Sprint("n", number), "79")
+	}
+	for name, c := range map[string]struct{ file, refusal string }{
+		"with one address": {xid("a", "13") + xid("b", "79") + xid("c", "48"), "With a serious fault: b and c.\nWith other Xids only: a.\nPick one host"},
+		"with a switch":    {xid("a", "13") + line("b", "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, x"), "With a serious fault: b."},
+		"beside readings":  {clean(t) + xid("a", "79") + xid("b", "79"), "Leave out the hosts"},
+		"of a cluster":     {cluster, "n19 and 1004 more."},
+	} {
+		if _, _, err := play(strings.NewReader(c.file), ""); err == nil || !strings.Contains(err.Error(), c.refusal) {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+
+	dmesg := "[1.2] NVRM: Xid (PCI:0000:21:00): 48, x\n"
+	healthy := line("a", "NVRM: loading NVIDIA UNIX x86_64 Kernel Module")
+	node, notes := mustPlay(t, healthy+dmesg+xid("localhost", "48")+xid("b", "48")+xid("b.example.org", "48"))
+	if got := problems(node); got != "0 :21:00 hardware reset" || !strings.Contains(notes, "are from b.") {
+		t.Errorf("one host under several names: %q, notes %q", got, notes)
+	}
+}
+
 func TestABugReportWithoutAGPUTellsWhatNvidiaSmiSaid(t *testing.T) {
 	_, _, err := play(strings.NewReader(faultCase(t, "bug_report_over_100000_lines.log.gz")), "")
 	if err == nil || !strings.Contains(err.Error(), "couldn't communicate with the NVIDIA driver") {

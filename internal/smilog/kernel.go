@@ -32,6 +32,7 @@ type kernelLog struct {
 	parser kernlog.Parser
 	// faults has each Xid and each failed start once.
 	faults                []kernlog.Report
+	hosts                 hosts
 	notUnderstood, quoted doubtfulLines
 }
 
@@ -57,6 +58,7 @@ func (k *kernelLog) take(line string, number int) bool {
 	switch report.Kind {
 	case kernlog.Raised, kernlog.FailedStart:
 		k.addFault(report)
+		k.hosts.add(kernlog.Host(line), report)
 	case kernlog.NotUnderstood:
 		k.notUnderstood.add(numberedLine{number, report.Text})
 	case kernlog.Quoted:

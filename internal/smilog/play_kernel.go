@@ -53,6 +53,13 @@ func (p *playback) hasRows() bool { return p.firstRow != nil }
 
 // playKernelLog gives the kernel's faults to their GPUs, and adds the GPUs that only the kernel names.
 func (p *playback) playKernelLog() error {
+	switch hosts := p.file.lines.kernel.hosts; {
+	case len(hosts) > 1:
+		return hosts.errSeveral(p.hasRows())
+	case len(hosts) == 1:
+		// A central log has lines of many hosts, even if only one of them has a fault.
+		p.file.notef("The faults in the kernel log are from %s.", hosts[0].name)
+	}
 	faults := p.file.lines.kernel.faults
 	for _, report := range faults {
 		if !report.Switch {
