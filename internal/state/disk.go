@@ -31,7 +31,7 @@ func readFile(path string) ([]byte, error) {
 	return data, err
 }
 
-// replaceFile leaves the old content or the new, whenever the process or the machine stops.
+// replaceFile leaves either the old content or the new, even if the process or the machine stops meanwhile.
 func replaceFile(path string, content []byte) error {
 	next := path + ".new"
 	_ = os.Remove(next) // a killed process may have left it
@@ -40,7 +40,7 @@ func replaceFile(path string, content []byte) error {
 		return err
 	}
 	_, err = out.Write(content)
-	// The directory decides who may read. The exporter must be able to read what root has written.
+	// The exporter must be able to read a file that root has written. The directory's mode keeps other users out.
 	if err = cmp.Or(err, out.Chmod(0o644), out.Sync(), out.Close()); err != nil {
 		_ = os.Remove(next) // the first error is the one to tell
 		return err
@@ -68,13 +68,14 @@ func lockDirectory(dir string) (*os.File, error) {
 	return lock, nil
 }
 
-// holds tells that the lock is on the directory that has that name now.
-func holds(lock *os.File, dir string) bool {
+// isLockOf reports whether the lock is on the directory that has that name now. Somebody may have removed or replaced it.
+func isLockOf(lock *os.File, dir string) bool {
 	locked, lockErr := lock.Stat()
 	named, nameErr := os.Stat(dir)
 	return lockErr == nil && nameErr == nil && os.SameFile(locked, named)
 }
 
+// inUse reports whether an exporter holds the directory.
 func inUse(dir string) bool {
 	lock, err := os.Open(dir)
 	if err != nil {

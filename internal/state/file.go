@@ -14,15 +14,15 @@ const format = 2
 
 // file is the content of the state file. Its times are on the wall clock as it was at SavedAt.
 type file struct {
-	Format int       `json:"format"`
-	Since  time.Time `json:"since"`
-	BootID string    `json:"boot_id"`
+	Format  int       `json:"format"`
+	Since   time.Time `json:"since"`
+	BootID  string    `json:"boot_id"`
+	SavedAt time.Time `json:"saved_at,omitzero"`
 	// SavedRunning is Host.Running at SavedAt, in seconds.
-	SavedAt      time.Time `json:"saved_at,omitzero"`
-	SavedRunning float64   `json:"saved_running_seconds,omitempty"`
+	SavedRunning float64 `json:"saved_running_seconds,omitempty"`
 	// KernelLogNext is only in format 1.
 	KernelLogNext uint64 `json:"kernel_log_next,omitempty"`
-	// Repairs names the requests that have been applied, and may still be in the directory.
+	// Repairs names the requests that have been applied. Their files may still be in the directory.
 	Repairs []string         `json:"repairs,omitempty"`
 	GPUs    []object[record] `json:"gpus"`
 }
@@ -39,7 +39,7 @@ type record struct {
 	RepairedAt time.Time `json:"repaired_at,omitzero"`
 	Down       bool      `json:"down,omitempty"`
 	MayBeGone  bool      `json:"may_be_gone,omitempty"`
-	// KernelLogNext is the sequence number of the first line of this boot's kernel log that the GPU has not had.
+	// KernelLogNext is the sequence number of the first line of this boot's kernel log that was not yet counted for the GPU.
 	KernelLogNext uint64    `json:"kernel_log_next,omitempty"`
 	Xids          []xid     `json:"xids,omitempty"`
 	Problems      []problem `json:"problems,omitempty"`

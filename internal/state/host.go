@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Host is what tells the order of events in two processes. The wall clock cannot, because it can be set.
+// Host has what is needed to order the events of two processes. The wall clock will not do, because it can be set.
 type Host struct {
 	// BootID is empty if it is not known.
 	BootID string
@@ -17,10 +17,13 @@ type Host struct {
 	Running func() time.Duration
 }
 
-// ThisHost reads the boot's id from that mount of procfs.
+// ThisHost describes the host that this process runs on. It reads the boot's id from that mount of procfs.
 func ThisHost(procfs string) Host {
 	id, _ := os.ReadFile(filepath.Join(procfs, "sys/kernel/random/boot_id"))
-	return Host{BootID: strings.TrimSpace(string(id)), Running: func() time.Duration { return readClock(unix.CLOCK_MONOTONIC) }}
+	return Host{
+		BootID:  strings.TrimSpace(string(id)),
+		Running: func() time.Duration { return readClock(unix.CLOCK_MONOTONIC) },
+	}
 }
 
 // Suspended returns for how long the host has slept since its boot.

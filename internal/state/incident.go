@@ -12,7 +12,8 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
 
-// incident has either a Symptom and its facts, or what format 1 has: a Severity, an Action and sentences.
+// incident is one incident in the file. It has a Symptom and Facts. If it was first saved in
+// format 1, it has a Severity, an Action and sentences in their place.
 type incident struct {
 	Condition  diagnosis.Name `json:"condition"`
 	Start      time.Time      `json:"start"`
@@ -59,6 +60,7 @@ type cause struct {
 	Silent bool   `json:"silent,omitempty"`
 }
 
+// raised is one Xid of an incident.
 type raised struct {
 	Code     uint64       `json:"code"`
 	At       time.Time    `json:"at"`
@@ -68,7 +70,7 @@ type raised struct {
 	Recovery *uint64 `json:"recovery,omitempty"`
 }
 
-// enoughClean is more clean time than any rule asks for. Saving no more keeps the file from changing each second.
+// enoughClean is more clean time than any rule asks for. Clean stops at this value, so that the file does not change each second.
 const enoughClean = 10 * time.Minute
 
 func optional(value float64, known bool) *float64 {
@@ -78,6 +80,7 @@ func optional(value float64, known bool) *float64 {
 	return &value
 }
 
+// exactly returns the range of one value. The range is not valid if there is no value.
 func exactly(value *float64) aggregate.Range {
 	if value == nil {
 		return aggregate.Range{}
@@ -85,67 +88,79 @@ func exactly(value *float64) aggregate.Range {
 	return aggregate.Range{Min: *value, Max: *value, Valid: true}
 }
 
-func writeIncident(i *history.Incident, t times) (json.RawMessage, error) {
-	clock := i.Extremes.BusySMClock
-	celsius := i.Extremes.Temperature
+func writeIncident(in *history.Incident, convert times) (json.RawMessage, error) {
+	clock := in.Extremes.BusySMClock
+	celsius := in.Extremes.Temperature
 	out := object[incident]{known: incident{
-		Condition: i.Rule().Condition, Start: t.write(i.Start), End: t.write(i.End), Held: i.Holding, Cleared: i.Cleared,
-		Lost: optional(i.Lost, i.Lost > 0), MinMHz: optional(clock.Min, clock.Valid), MaxCelsius: optional(celsius.Max, celsius.Valid),
+		Condition:  in.Rule().Condition,
+		Start:      convert.write(in.Start),
+		End:        convert.write(in.End),
+		Held:       in.Holding,
+		Cleared:    in.Cleared,
+		Lost:       optional(in.Lost, in.Lost > 0),
+		MinMHz:     optional(clock.Min, clock.Valid),
+		MaxCelsius: optional(celsius.Max, celsius.Valid),
 	}}
-	if i.Problem != nil {
-		out.known.Condition = i.Problem.Condition
+	if in.Problem != nil {
+		out.known.Condition = in.Problem.Condition
 	}
-	if told := i.Told; told != nil {
+	if told := in.Told; told != nil {
 		out.known.Condition = told.Condition
 		out.known.Severity = told.Severity
 		out.known.Action = told.Action
 		out.known.Text = told.Text
 		out.known.Advice = told.Advice
-		out.known.Lost = optional(i.Lost, told.CountsLoss)
+		out.known.Lost = optional(in.Lost, told.CountsLoss)
 	} else {
-		out.known.Symptom = i.Symptom.String()
-		out.known.Facts = factsOf(i, t)
+		out.known.Symptom = in.Symptom.String()
+		out.known.Facts = factsOf(in, convert)
 	}
-	if i.Foreign != nil {
-		if err := json.Unmarshal(i.Foreign, &out.foreign); err != nil {
+	if in.Foreign != nil {
+		if err := json.Unmarshal(in.Foreign, &out.foreign); err != nil {
 			return nil, err
 		}
 	}
 	return json.Marshal(&out)
 }
 
-func factsOf(i *history.Incident, t times) *facts {
-	f := &facts{
-		Brief: i.Grade != diagnosis.Lasting, Regressed: i.Regressed, Times: i.Times,
-		Observed: i.Observed.Seconds(), Bounded: i.Bounded, Clean: min(-i.CleanMark, enoughClean.Seconds()),
-		MeanMHz: optional(i.Clock.Mean()), MeanWatts: optional(i.Power.Mean()), MaxWatts: optional(i.Extremes.Power.Max, i.Extremes.Power.Valid),
-		Gauges: map[string][2]float64{},
+func factsOf(in *history.Incident, convert times) *facts {
+	out := &facts{
+		Brief:     in.Grade != diagnosis.Lasting,
+		Regressed: in.Regressed,
+		Times:     in.Times,
+		Observed:  in.Observed.Seconds(),
+		Bounded:   in.Bounded,
+		Clean:     min(-in.CleanMark, enoughClean.Seconds()),
+		MeanMHz:   optional(in.Clock.Mean()),
+		MeanWatts: optional(in.Power.Mean()),
+		MaxWatts:  optional(in.Extremes.Power.Max, in.Extremes.Power.Valid),
+		Gauges:    map[string][2]float64{},
 	}
-	if i.Problem != nil {
-		f.Counted = true
-		f.PeerIndex = i.Problem.PeerIndex
-		f.PeerMHz = i.Problem.PeerMHz
+	if in.Problem != nil {
+		out.Counted = true
+		out.PeerIndex = in.Problem.PeerIndex
+		out.PeerMHz = in.Problem.PeerMHz
 	}
-	for _, gauge := range i.Rule().Keeps {
-		if values := i.Gauge(gauge); values.Valid {
-			f.Gauges[gauge.String()] = [2]float64{values.Min, values.Max}
+	for _, gauge := range in.Rule().Keeps {
+		if values := in.Gauge(gauge); values.Valid {
+			out.Gauges[gauge.String()] = [2]float64{values.Min, values.Max}
 		}
 	}
-	if i.Cause != nil {
-		f.Cause = &cause{What: i.Cause.Error(), Remedy: gpu.Remedy(i.Cause), Silent: errors.Is(i.Cause, gpu.ErrSilent)}
+	if in.Cause != nil {
+		out.Cause = &cause{What: in.Cause.Error(), Remedy: gpu.Remedy(in.Cause), Silent: errors.Is(in.Cause, gpu.ErrSilent)}
 	}
-	for _, x := range i.Xids {
-		written := raised{Code: x.Code, At: t.write(x.At), Switch: x.Switch, Fatality: x.Fatality}
-		if x.Recovery.Stated {
-			written.Recovery = &x.Recovery.Action
+	for _, event := range in.Xids {
+		written := raised{Code: event.Code, At: convert.write(event.At), Switch: event.Switch, Fatality: event.Fatality}
+		if event.Recovery.Stated {
+			written.Recovery = &event.Recovery.Action
 		}
-		f.Xids = append(f.Xids, written)
+		out.Xids = append(out.Xids, written)
 	}
-	return f
+	return out
 }
 
 // readIncident reports false for an incident that this version does not understand.
-func readIncident(data json.RawMessage, t times) (history.Incident, bool) {
+func readIncident(data json.RawMessage, convert times) (_ history.Incident, understood bool) {
 	var stored object[incident]
 	if json.Unmarshal(data, &stored) != nil {
 		return history.Incident{}, false
@@ -155,27 +170,37 @@ func readIncident(data json.RawMessage, t times) (history.Incident, bool) {
 		return history.Incident{}, false
 	}
 	out := history.Incident{
-		Start: t.read(in.Start), Grade: diagnosis.Lasting, Lost: exactly(in.Lost).Max,
-		// A reboot cures what a reset cures.
-		Holding: in.Held && !t.rebooted, Cleared: in.Cleared || t.rebooted,
+		Start: convert.read(in.Start),
+		Grade: diagnosis.Lasting,
+		Lost:  exactly(in.Lost).Max,
+		// A reboot resets the GPU, so it cures what a reset would cure.
+		Holding:  in.Held && !convert.rebooted,
+		Cleared:  in.Cleared || convert.rebooted,
 		Extremes: aggregate.Extremes{BusySMClock: exactly(in.MinMHz), Temperature: exactly(in.MaxCelsius)},
 	}
 	out.Began = out.Start
-	out.End = max(t.read(in.End), out.Start)
+	out.End = max(convert.read(in.End), out.Start)
 	if len(stored.foreign) > 0 {
 		out.Foreign, _ = json.Marshal(stored.foreign) // it has just been parsed
 	}
 	if in.Facts == nil {
-		return out, readTold(in, &out)
+		understood = readSentences(in, &out)
+	} else {
+		understood = readFacts(in, &out, convert)
 	}
-	return out, readFacts(in, &out, t)
+	return out, understood
 }
 
-func readTold(in *incident, out *history.Incident) (understood bool) {
+// readSentences reads the rest of an incident that was first saved in format 1.
+func readSentences(in *incident, out *history.Incident) (understood bool) {
 	out.Symptom = firstSymptomOf(in.Condition)
 	out.Told = &history.Told{
-		Condition: in.Condition, Severity: in.Severity, Action: in.Action,
-		Text: gpu.Printable(in.Text), Advice: gpu.Printable(in.Advice), CountsLoss: in.Lost != nil,
+		Condition:  in.Condition,
+		Severity:   in.Severity,
+		Action:     in.Action,
+		Text:       gpu.Printable(in.Text),
+		Advice:     gpu.Printable(in.Advice),
+		CountsLoss: in.Lost != nil,
 	}
 	if in.Severity == diagnosis.Problem {
 		out.Problem = &history.Problem{Condition: in.Condition}
@@ -184,7 +209,7 @@ func readTold(in *incident, out *history.Incident) (understood bool) {
 	return isKnownSeverity && slices.Contains(diagnosis.Actions(), in.Action)
 }
 
-// firstSymptomOf takes a condition that has no symptom of its own for one of the names of Heat.
+// firstSymptomOf returns a symptom that gives the condition. The conditions without a symptom of their own are all kinds of Heat.
 func firstSymptomOf(condition diagnosis.Name) diagnosis.Symptom {
 	for symptom := range diagnosis.NumSymptoms {
 		if symptom.Rule().Condition == condition {
@@ -194,41 +219,49 @@ func firstSymptomOf(condition diagnosis.Name) diagnosis.Symptom {
 	return diagnosis.Heat
 }
 
-func readFacts(in *incident, out *history.Incident, t times) (understood bool) {
-	f := in.Facts
+func readFacts(in *incident, out *history.Incident, convert times) (understood bool) {
+	stored := in.Facts
 	if out.Symptom, understood = diagnosis.SymptomNamed(in.Symptom); !understood {
 		return false
 	}
-	if f.Brief {
+	if stored.Brief {
 		out.Grade = diagnosis.Notable
 	}
-	if f.Counted {
-		out.Problem = &history.Problem{Condition: in.Condition, PeerIndex: f.PeerIndex, PeerMHz: f.PeerMHz}
+	if stored.Counted {
+		out.Problem = &history.Problem{Condition: in.Condition, PeerIndex: stored.PeerIndex, PeerMHz: stored.PeerMHz}
 	}
-	out.Regressed = f.Regressed
-	out.Times = f.Times
-	out.Observed = seconds(f.Observed)
-	out.Bounded = f.Bounded
-	out.CleanMark = -f.Clean
-	out.Clock = integralOf(f.MeanMHz, out.Observed)
-	out.Power = integralOf(f.MeanWatts, out.Observed)
-	out.Extremes.Power = exactly(f.MaxWatts)
+	out.Regressed = stored.Regressed
+	out.Times = stored.Times
+	out.Observed = seconds(stored.Observed)
+	out.Bounded = stored.Bounded
+	out.CleanMark = -stored.Clean
+	out.Clock = integralOf(stored.MeanMHz, out.Observed)
+	out.Power = integralOf(stored.MeanWatts, out.Observed)
+	out.Extremes.Power = exactly(stored.MaxWatts)
 	for _, gauge := range out.Rule().Keeps {
-		values, known := f.Gauges[gauge.String()]
+		values, known := stored.Gauges[gauge.String()]
 		out.SetGauge(gauge, aggregate.Range{Min: values[0], Max: values[1], Valid: known})
 	}
-	if f.Cause != nil {
-		out.Cause = f.Cause.fault()
+	if stored.Cause != nil {
+		out.Cause = stored.Cause.fault()
 	}
-	for _, x := range f.Xids {
-		report := gpu.Xid{Code: x.Code, Switch: x.Switch, Fatality: x.Fatality}
-		if x.Recovery != nil {
-			report.Recovery = gpu.Recovery{Stated: true, Action: *x.Recovery}
+	for _, event := range stored.Xids {
+		report := gpu.Xid{Code: event.Code, Switch: event.Switch, Fatality: event.Fatality}
+		if event.Recovery != nil {
+			report.Recovery = gpu.Recovery{Stated: true, Action: *event.Recovery}
 		}
-		out.Xids = append(out.Xids, history.Raised{Xid: report, At: t.read(x.At)})
+		out.Xids = append(out.Xids, history.Raised{Xid: report, At: convert.read(event.At)})
 	}
-	hasItsXids := (out.Rule().Kind == diagnosis.Event) == (len(out.Xids) > 0)
-	return hasItsXids && (out.Symptom == diagnosis.Outage) == (out.Cause != nil)
+	return fitsItsSymptom(out)
+}
+
+// fitsItsSymptom reports whether the incident has Xids exactly if it is an event, and a cause exactly if it is an outage.
+func fitsItsSymptom(read *history.Incident) bool {
+	isEvent := read.Rule().Kind == diagnosis.Event
+	hasXids := len(read.Xids) > 0
+	isOutage := read.Symptom == diagnosis.Outage
+	hasCause := read.Cause != nil
+	return isEvent == hasXids && isOutage == hasCause
 }
 
 func integralOf(mean *float64, over time.Duration) aggregate.Integral {

@@ -25,10 +25,10 @@ import (
 const (
 	// Patience is how long the start and the end of the exporter wait for the disk.
 	Patience = 2 * time.Second
-	// savePeriod is how often the file follows an incident that goes on.
+	// savePeriod is how often the state is saved without a change being announced, as while an incident goes on.
 	savePeriod = 30 * time.Second
-	// lookPeriod is how often the directory is searched for repairs, and how often what has failed is tried again.
-	lookPeriod = 250 * time.Millisecond
+	// pollPeriod is how often the directory is searched for repairs, and how often what has failed is tried again.
+	pollPeriod = 250 * time.Millisecond
 )
 
 // Keeper keeps the state of one store. Only Run's goroutine uses its fields.
@@ -41,11 +41,12 @@ type Keeper struct {
 
 	lock *os.File
 	// file is nil until the state has been read.
-	file       *object[file]
-	foreigners map[string]foreign
-	// applied has the names of the requests for repairs that the store has had.
+	file *object[file]
+	// foreignByGPU is indexed by store.Known.Key.
+	foreignByGPU map[string]foreign
+	// applied has the names of the requests for repairs that the store has been given.
 	applied map[string]bool
-	// written is the file's content without its times of saving, or nil if it must be written again.
+	// written is what was last saved, without the time of saving. It is nil if the file must be written again.
 	written []byte
 }
 
@@ -58,21 +59,23 @@ func New(dir string, host Host, st *store.Store, logger *slog.Logger) *Keeper {
 // Opened is closed once the store has been given what is remembered.
 func (k *Keeper) Opened() <-chan struct{} { return k.opened }
 
-// Run opens the state, saves it whenever changed gets a value, and a last time when ctx ends. It never gives up.
+// Run opens the state. It saves the state whenever changed gets a value, and a last time when ctx ends.
+// What fails is tried again for as long as Run runs.
 func (k *Keeper) Run(ctx context.Context, changed <-chan struct{}) {
 	defer k.close()
 	// The first few changes are saved at once. A flood of them is not.
 	const burst = 20
 	limiter := rate.NewLimiter(1, burst)
 	logFailure := rate.Sometimes{Interval: time.Hour}
-	ticker := time.NewTicker(lookPeriod)
+	ticker := time.NewTicker(pollPeriod)
 	defer ticker.Stop()
 
 	ready := k.store.Ready()
 	var dueAt time.Time
 	for {
 		isLast := ctx.Err() != nil
-		saved, err := k.step(isLast || !time.Now().Before(dueAt))
+		isDue := !time.Now().Before(dueAt)
+		saved, err := k.step(isLast || isDue)
 		if saved {
 			dueAt = time.Now().Add(savePeriod)
 		}
@@ -95,7 +98,7 @@ func (k *Keeper) Run(ctx context.Context, changed <-chan struct{}) {
 			ready = nil
 			dueAt = time.Time{}
 		case <-changed:
-			_ = limiter.Wait(ctx) // it fails only at the end, which is saved too
+			_ = limiter.Wait(ctx) // it fails only when ctx ends, and the state is then saved anyway
 			dueAt = time.Time{}
 		}
 	}
@@ -110,9 +113,10 @@ func (k *Keeper) close() {
 
 func (k *Keeper) path() string { return filepath.Join(k.dir, fileName) }
 
-// step does whatever is left to do, and reports whether the file now has all that the store knows.
+// step locks the directory and opens the state, if that is not done yet. Then it applies repairs,
+// and saves if there is a reason to. It reports whether it saved.
 func (k *Keeper) step(isDue bool) (saved bool, err error) {
-	if k.lock == nil || !holds(k.lock, k.dir) {
+	if k.lock == nil || !isLockOf(k.lock, k.dir) {
 		k.close()
 		if k.lock, err = lockDirectory(k.dir); err != nil {
 			return false, err
@@ -129,7 +133,8 @@ func (k *Keeper) step(isDue bool) (saved bool, err error) {
 
 	requests := k.requests()
 	k.apply(requests, k.store.Repair)
-	if !isDue && len(requests) == 0 && k.written != nil {
+	mustSave := isDue || len(requests) > 0 || k.written == nil
+	if !mustSave {
 		return false, nil
 	}
 	if err := k.save(requests); err != nil {
@@ -137,7 +142,7 @@ func (k *Keeper) step(isDue bool) (saved bool, err error) {
 		return false, err
 	}
 	for _, name := range requests {
-		_ = os.Remove(filepath.Join(k.dir, name)) // one that stays is not applied again
+		_ = os.Remove(filepath.Join(k.dir, name)) // a request that stays is not applied again
 	}
 	return true, nil
 }
@@ -148,11 +153,11 @@ func (k *Keeper) open() error {
 		return err
 	}
 	clock := k.store.Clock()
-	gpus, foreigners := readRecords(&stored.known, timesOf(&stored.known, k.host, clock))
+	gpus, foreignByGPU := readRecords(&stored.known, timesOf(&stored.known, k.host, clock))
 	for _, name := range stored.known.Repairs {
 		k.applied[name] = true
 	}
-	// The repairs come before the store compares the GPUs with those that are there.
+	// Repairs are applied first. Otherwise the store would miss a GPU whose removal has been accepted.
 	k.apply(k.requests(), func(repair store.Repair) {
 		for n := range gpus {
 			repair.ApplyTo(&gpus[n])
@@ -161,12 +166,13 @@ func (k *Keeper) open() error {
 	k.store.Remember(cmp.Or(stored.known.Since, clock.Origin()), gpus)
 	k.store.SetSaved(nil)
 	k.file = stored
-	k.foreigners = foreigners
+	k.foreignByGPU = foreignByGPU
 	close(k.opened)
 	return nil
 }
 
-// read sets a file aside only if it cannot be parsed. One that cannot be read just now is tried again.
+// read returns the stored state. It renames a file that cannot be parsed, and returns an empty state.
+// A file that cannot be read just now gives an error, so that it is tried again.
 func (k *Keeper) read() (*object[file], error) {
 	data, err := readFile(k.path())
 	switch {
@@ -187,10 +193,11 @@ func (k *Keeper) read() (*object[file], error) {
 	return &object[file]{}, nil
 }
 
+// save writes the file, unless it already has the same content.
 func (k *Keeper) save(repairs []string) error {
 	verdict.CountProblems(k.store)
 	clock := k.store.Clock()
-	t := times{origin: clock.Origin()}
+	convert := times{origin: clock.Origin()}
 	since, gpus := k.store.Known()
 	previous := k.file.known
 	next := file{
@@ -200,7 +207,7 @@ func (k *Keeper) save(repairs []string) error {
 		Repairs: repairs,
 	}
 	for n := range gpus {
-		written, err := writeRecord(&gpus[n], k.foreigners[gpus[n].Key()], t)
+		written, err := writeRecord(&gpus[n], k.foreignByGPU[gpus[n].Key()], convert)
 		if err != nil {
 			return err
 		}
@@ -211,7 +218,7 @@ func (k *Keeper) save(repairs []string) error {
 		return err
 	}
 
-	next.SavedAt = t.write(clock.Now())
+	next.SavedAt = convert.write(clock.Now())
 	next.SavedRunning = k.host.Running().Seconds()
 	k.file.known = next
 	data, err := json.MarshalIndent(k.file, "", " ")

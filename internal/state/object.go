@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// object is a JSON object, with the keys that a newer version has written and this one does not know.
+// object is a JSON object that keeps its foreign keys: those that a newer version has written and this one does not know.
+// So a downgrade loses nothing.
 type object[T file | record | incident] struct {
 	known   T
 	foreign map[string]json.RawMessage

@@ -12,7 +12,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-// maxIncidents is how many of a GPU's incidents are saved, besides those that hold.
+// maxIncidents is how many of a GPU's latest incidents are saved. An older one is saved too while it still holds.
 const maxIncidents = 512
 
 // foreign is what a newer version has written about a GPU. It is written back as it is.
@@ -25,70 +25,85 @@ func (r *record) identity() gpu.Identity {
 	return gpu.Identity{Index: r.Index, UUID: r.UUID, Model: r.Model, Serial: r.Serial, PCIBusID: r.PCIBusID}.Printable()
 }
 
-// readRecords returns the file's GPUs, and by their keys what is foreign about each.
-func readRecords(f *file, t times) (gpus []store.Known, foreigners map[string]foreign) {
-	foreigners = map[string]foreign{}
-	for n := range f.GPUs {
-		known, unread := readRecord(&f.GPUs[n].known, t)
-		if !t.rebooted {
-			known.Memory.LastLine = cmp.Or(f.GPUs[n].known.KernelLogNext, f.KernelLogNext)
+// readRecords returns the file's GPUs, and what is foreign about each. If the file repeats a GPU, the first record counts.
+func readRecords(stored *file, convert times) (gpus []store.Known, foreignByGPU map[string]foreign) {
+	foreignByGPU = map[string]foreign{}
+	for n := range stored.GPUs {
+		entry := &stored.GPUs[n]
+		known, foreignIncidents := readRecord(&entry.known, convert)
+		if !convert.rebooted {
+			known.Memory.LastLine = cmp.Or(entry.known.KernelLogNext, stored.KernelLogNext)
 		}
-		if _, repeated := foreigners[known.Key()]; !repeated && known.Key() != "" {
-			gpus = append(gpus, known)
-			foreigners[known.Key()] = foreign{keys: f.GPUs[n].foreign, incidents: unread}
-		}
-	}
-	return gpus, foreigners
-}
-
-func readRecord(r *record, t times) (known store.Known, unread []json.RawMessage) {
-	known = store.Known{Identity: r.identity(), Xids: map[uint64]store.Xid{}, Down: r.Down, Excused: r.MayBeGone}
-	known.Memory = history.Memory{
-		Best: history.Best(r.Best), Problems: map[diagnosis.Name]history.Tally{},
-		Repaired: !r.RepairedAt.IsZero(), RepairedAt: t.read(r.RepairedAt),
-	}
-	for _, x := range r.Xids {
-		known.Xids[x.Code] = store.Xid{Count: x.Count, Last: t.read(x.Last)}
-	}
-	for _, p := range r.Problems {
-		known.Memory.Problems[diagnosis.Name(gpu.Printable(string(p.Condition)))] = history.Tally{Count: p.Count, Last: t.read(p.Last)}
-	}
-	for _, data := range r.Incidents {
-		if remembered, understood := readIncident(data, t); understood {
-			known.Memory.Incidents = append(known.Memory.Incidents, remembered)
-		} else {
-			unread = append(unread, data)
-		}
-	}
-	return known, unread
-}
-
-func writeRecord(known *store.Known, extra foreign, t times) (object[record], error) {
-	memory := &known.Memory
-	r := record{
-		Index: known.Index, UUID: known.UUID, Model: known.Model, Serial: known.Serial, PCIBusID: known.PCIBusID,
-		Best: links(memory.Best), Down: known.Down, MayBeGone: known.Excused, KernelLogNext: memory.LastLine,
-		Incidents: slices.Clone(extra.incidents),
-	}
-	if memory.Repaired {
-		r.RepairedAt = t.write(memory.RepairedAt)
-	}
-	for _, code := range slices.Sorted(maps.Keys(known.Xids)) {
-		r.Xids = append(r.Xids, xid{Code: code, Count: known.Xids[code].Count, Last: t.write(known.Xids[code].Last)})
-	}
-	for _, condition := range slices.Sorted(maps.Keys(memory.Problems)) {
-		tally := memory.Problems[condition]
-		r.Problems = append(r.Problems, problem{Condition: condition, Count: tally.Count, Last: t.write(tally.Last)})
-	}
-	for n := range memory.Incidents {
-		if n < len(memory.Incidents)-maxIncidents && !memory.Incidents[n].Holding {
+		key := known.Key()
+		if _, repeated := foreignByGPU[key]; repeated || key == "" {
 			continue
 		}
-		data, err := writeIncident(&memory.Incidents[n], t)
+		gpus = append(gpus, known)
+		foreignByGPU[key] = foreign{keys: entry.foreign, incidents: foreignIncidents}
+	}
+	return gpus, foreignByGPU
+}
+
+func readRecord(stored *record, convert times) (known store.Known, foreignIncidents []json.RawMessage) {
+	known = store.Known{Identity: stored.identity(), Xids: map[uint64]store.Xid{}, Down: stored.Down, Excused: stored.MayBeGone}
+	known.Memory = history.Memory{
+		Best:       history.Best(stored.Best),
+		Problems:   map[diagnosis.Name]history.Tally{},
+		Repaired:   !stored.RepairedAt.IsZero(),
+		RepairedAt: convert.read(stored.RepairedAt),
+	}
+	for _, counted := range stored.Xids {
+		known.Xids[counted.Code] = store.Xid{Count: counted.Count, Last: convert.read(counted.Last)}
+	}
+	for _, counted := range stored.Problems {
+		condition := diagnosis.Name(gpu.Printable(string(counted.Condition)))
+		known.Memory.Problems[condition] = history.Tally{Count: counted.Count, Last: convert.read(counted.Last)}
+	}
+	for _, data := range stored.Incidents {
+		if remembered, understood := readIncident(data, convert); understood {
+			known.Memory.Incidents = append(known.Memory.Incidents, remembered)
+		} else {
+			foreignIncidents = append(foreignIncidents, data)
+		}
+	}
+	return known, foreignIncidents
+}
+
+func writeRecord(known *store.Known, extra foreign, convert times) (object[record], error) {
+	memory := &known.Memory
+	out := record{
+		Index:         known.Index,
+		UUID:          known.UUID,
+		Model:         known.Model,
+		Serial:        known.Serial,
+		PCIBusID:      known.PCIBusID,
+		Best:          links(memory.Best),
+		Down:          known.Down,
+		MayBeGone:     known.Excused,
+		KernelLogNext: memory.LastLine,
+		Incidents:     slices.Clone(extra.incidents),
+	}
+	if memory.Repaired {
+		out.RepairedAt = convert.write(memory.RepairedAt)
+	}
+	for _, code := range slices.Sorted(maps.Keys(known.Xids)) {
+		counted := known.Xids[code]
+		out.Xids = append(out.Xids, xid{Code: code, Count: counted.Count, Last: convert.write(counted.Last)})
+	}
+	for _, condition := range slices.Sorted(maps.Keys(memory.Problems)) {
+		counted := memory.Problems[condition]
+		out.Problems = append(out.Problems, problem{Condition: condition, Count: counted.Count, Last: convert.write(counted.Last)})
+	}
+	firstRecent := len(memory.Incidents) - maxIncidents
+	for n := range memory.Incidents {
+		if n < firstRecent && !memory.Incidents[n].Holding {
+			continue
+		}
+		data, err := writeIncident(&memory.Incidents[n], convert)
 		if err != nil {
 			return object[record]{}, err
 		}
-		r.Incidents = append(r.Incidents, data)
+		out.Incidents = append(out.Incidents, data)
 	}
-	return object[record]{known: r, foreign: extra.keys}, nil
+	return object[record]{known: out, foreign: extra.keys}, nil
 }

@@ -18,22 +18,27 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-// request is a file of its own, so that only the exporter ever writes the state, and its server stays read-only.
+// request asks the exporter to count GPUs as repaired. It is a file of its own, so that only the exporter
+// ever writes the state, and its HTTP server stays read-only.
 type request struct {
 	// UUIDs has the keys of store.Known.
 	UUIDs []string `json:"uuids"`
-	// Boots has the id of the boot in which it was made, and that of the state at the time.
+	// Boots has two boot ids: that of the host when the request was made, and the one that the state had then.
 	Boots []string `json:"boots"`
-	// Running is Host.Running at the time, in seconds.
+	// Running is Host.Running when the request was made, in seconds.
 	Running float64 `json:"running_seconds"`
-	// At is for people who read the file.
+	// At is on the wall clock. It is for people who read the file, and is the only time that version 0.2.0 wrote.
 	At time.Time `json:"at"`
 }
 
-const requestPrefix, requestSuffix = "repaired-", ".json"
+// The name of a request's file has random letters between these two.
+const (
+	requestPrefix = "repaired-"
+	requestSuffix = ".json"
+)
 
-// Repair declares these GPUs of the state in dir sound as they are now. It returns them, and whether a
-// running exporter has taken note. If none runs, the next one does.
+// Repair declares that the chosen GPUs of the state in dir are sound as they are now. It returns those GPUs, and
+// whether a running exporter has taken note. If no exporter runs, the next one takes note when it starts.
 func Repair(ctx context.Context, dir string, host Host, devices gpu.Selection) (repaired []gpu.Identity, noted bool, err error) {
 	stored, err := readState(dir)
 	if err != nil {
@@ -54,7 +59,7 @@ func Repair(ctx context.Context, dir string, host Host, devices gpu.Selection) (
 	if err := replaceFile(path, content); err != nil {
 		return nil, false, err
 	}
-	noted, err = awaitNote(ctx, dir, path)
+	noted, err = awaitExporter(ctx, dir, path)
 	return repaired, noted, err
 }
 
@@ -70,13 +75,18 @@ func readState(dir string) (*file, error) {
 	return &stored.known, nil
 }
 
-// choose refuses an index that two cards have had, as when one has vanished and the next has moved up.
+// choose returns the stored GPUs that devices names. It refuses an index that two cards have had,
+// as when one card has vanished and the next has moved up.
 func choose(stored *file, devices gpu.Selection) (chosen []gpu.Identity, err error) {
+	namesUUID := slices.ContainsFunc(devices, gpu.Name.IsUUID)
 	for n := range stored.GPUs {
-		r := &stored.GPUs[n].known
-		// The index of a card that was taken out has gone to another.
-		if devices.Includes(r.identity()) && (!r.MayBeGone || slices.ContainsFunc(devices, gpu.Name.IsUUID)) {
-			chosen = append(chosen, r.identity())
+		card := &stored.GPUs[n].known
+		// Only a UUID can name a card that was taken out, because its index has gone to another.
+		if card.MayBeGone && !namesUUID {
+			continue
+		}
+		if devices.Includes(card.identity()) {
+			chosen = append(chosen, card.identity())
 		}
 	}
 	for _, name := range devices {
@@ -96,14 +106,14 @@ func choose(stored *file, devices gpu.Selection) (chosen []gpu.Identity, err err
 	return chosen, nil
 }
 
-// awaitNote waits until the exporter has removed the request, unless none runs.
-func awaitNote(ctx context.Context, dir, path string) (bool, error) {
+// awaitExporter waits until the exporter has removed the request at path. It reports false if no exporter runs.
+func awaitExporter(ctx context.Context, dir, path string) (bool, error) {
 	for inUse(dir) {
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
 			return true, nil
 		}
 		select {
-		case <-time.After(lookPeriod / 5):
+		case <-time.After(pollPeriod / 5):
 		case <-ctx.Done():
 			return false, fmt.Errorf("the running exporter has not saved the repair yet, and its log may say why; the request stays in %s", path)
 		}
@@ -111,9 +121,9 @@ func awaitNote(ctx context.Context, dir, path string) (bool, error) {
 	return false, nil
 }
 
-// requests returns the names of those in the directory.
+// requests returns the file names of the requests in the directory.
 func (k *Keeper) requests() (names []string) {
-	entries, _ := os.ReadDir(k.dir) // saving tells of a directory that cannot be used
+	entries, _ := os.ReadDir(k.dir) // if the directory cannot be used, saving reports that
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasPrefix(name, requestPrefix) && strings.HasSuffix(name, requestSuffix) {
 			names = append(names, name)
@@ -137,7 +147,7 @@ func (k *Keeper) apply(names []string, repair func(store.Repair)) {
 			continue
 		}
 		k.logger.Info("GPUs were declared repaired", "uuids", strings.Join(r.UUIDs, ","))
-		repairs = append(repairs, k.place(&r))
+		repairs = append(repairs, k.repairOf(&r))
 	}
 	slices.SortFunc(repairs, func(a, b store.Repair) int { return cmp.Compare(a.At, b.At) })
 	for _, next := range repairs {
@@ -145,18 +155,19 @@ func (k *Keeper) apply(names []string, repair func(store.Repair)) {
 	}
 }
 
-// place finds a request's time on the store's clock. One of an earlier boot is before all that has happened in this one.
-func (k *Keeper) place(r *request) store.Repair {
+// repairOf converts a request, and puts its time on the store's clock.
+func (k *Keeper) repairOf(r *request) store.Repair {
 	clock := k.store.Clock()
 	running := k.host.Running()
 	age := running - seconds(r.Running)
 	switch {
 	case r.Boots == nil:
-		// Version 0.2.0 wrote only the wall time, so its request is taken to be for what it had saved.
+		// Version 0.2.0 wrote only the wall time, so its request counts only for what came before this process.
 		return store.Repair{Keys: r.UUIDs, At: min(r.At.Sub(clock.Origin()), 0)}
 	case slices.Contains(r.Boots, k.host.BootID) && age >= 0:
 		return store.Repair{Keys: r.UUIDs, At: clock.Now() - age}
 	default:
+		// A request of an earlier boot comes before all that has happened in this one.
 		return store.Repair{Keys: r.UUIDs, At: min(clock.Now()-running, 0)}
 	}
 }

@@ -11,31 +11,36 @@ import (
 type times struct {
 	// origin is the file's time for the store's zero.
 	origin time.Time
-	// latest is the time of the store that nothing in the file can be after.
+	// latest is a time on the store's clock. Nothing in the file can have happened after it.
 	latest time.Duration
-	// rebooted tells that the file is from an earlier boot.
+	// rebooted is true if the file is from an earlier boot.
 	rebooted bool
 }
 
-// timesOf places a file that has just been read. Within one boot that needs no wall clock, so setting it changes no order.
-func timesOf(f *file, host Host, clock gpu.Clock) times {
-	t := times{origin: clock.Origin(), rebooted: host.BootID != "" && f.BootID != "" && host.BootID != f.BootID}
+// timesOf returns the conversion for a file that has just been read. Within one boot it does not use
+// the wall clock, so setting that clock cannot change the order of events.
+func timesOf(stored *file, host Host, clock gpu.Clock) times {
 	running := host.Running()
-	sinceSave := running - seconds(f.SavedRunning)
-	switch {
-	case t.rebooted:
-		t.latest = min(clock.Now()-running, 0)
-	case !f.SavedAt.IsZero() && host.BootID == f.BootID && sinceSave >= 0:
-		t.origin = f.SavedAt.Add(sinceSave - clock.Now())
-		t.latest = clock.Now()
+	sameBoot := host.BootID == stored.BootID
+	knowsBothBoots := host.BootID != "" && stored.BootID != ""
+	if knowsBothBoots && !sameBoot {
+		bootedAt := clock.Now() - running
+		return times{origin: clock.Origin(), latest: min(bootedAt, 0), rebooted: true}
 	}
-	return t
+	sinceSave := running - seconds(stored.SavedRunning)
+	knowsAge := sameBoot && !stored.SavedAt.IsZero() && sinceSave >= 0
+	if !knowsAge {
+		return times{origin: clock.Origin()}
+	}
+	return times{origin: stored.SavedAt.Add(sinceSave - clock.Now()), latest: clock.Now()}
 }
 
+// read converts a time of the file to the store's clock.
 func (t times) read(at time.Time) time.Duration {
 	return min(max(at.Sub(t.origin), -store.MaxReplayTime), t.latest)
 }
 
+// write converts a time on the store's clock to one for the file.
 func (t times) write(at time.Duration) time.Time { return t.origin.Add(at).Round(time.Microsecond) }
 
 func seconds(value float64) time.Duration { return time.Duration(value * float64(time.Second)) }
