@@ -20,11 +20,16 @@ const maxAnswerBytes = 4 << 20
 // ParseURL reads the address of an exporter.
 func ParseURL(address string) (*url.URL, error) {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" || parsed.RawQuery != "" {
+	if err != nil || !isBaseURL(parsed) {
 		// The address is not repeated, because it may hold a password.
 		return nil, errors.New("want the exporter's address, such as http://127.0.0.1:10101")
 	}
 	return parsed, nil
+}
+
+func isBaseURL(address *url.URL) bool {
+	isHTTP := address.Scheme == "http" || address.Scheme == "https"
+	return isHTTP && address.Host != "" && address.RawQuery == ""
 }
 
 // Ask has a running exporter do the check, and returns its outcome and its report.
@@ -73,8 +78,9 @@ func fetch(ctx context.Context, client *http.Client, target *url.URL) ([]byte, e
 	}
 }
 
+// explain says in the user's terms why a request got no answer.
 func explain(ctx context.Context, err error) error {
-	// Its text would repeat the URL.
+	// The text of a url.Error would repeat the address.
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}
@@ -88,20 +94,30 @@ func explain(ctx context.Context, err error) error {
 	}
 }
 
-func decode(body []byte, format Format) (got answer, err error) {
+func decode(body []byte, format Format) (answer, error) {
 	errForeign := errors.New("the answer is not from gpupulse_exporter")
+	var got answer
 	switch err := json.Unmarshal(body, &got); {
 	case err != nil || got.Format == 0:
 		return got, errForeign
 	case got.Format != answerFormat:
 		return got, fmt.Errorf("the exporter answers in format %d, and this version reads only format %d", got.Format, answerFormat)
-	case got.Error != "":
-		return got, nil
-	case !slices.Contains([]Outcome{OK, Problem, Unchecked}, got.Outcome) || got.Report == "" || format == JSON && !json.Valid([]byte(got.Report)):
+	case got.Error == "" && !got.hasReport(format):
 		return got, errForeign
 	default:
 		return got, nil
 	}
+}
+
+// hasReport reports whether the answer has a known outcome, and a report that can be of that format.
+func (a *answer) hasReport(format Format) bool {
+	if !slices.Contains([]Outcome{OK, Problem, Unchecked}, a.Outcome) {
+		return false
+	}
+	if format == JSON {
+		return json.Valid([]byte(a.Report))
+	}
+	return a.Report != ""
 }
 
 // printable keeps a server from sending control sequences to the terminal, or

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -70,31 +69,46 @@ func answerLive(st *store.Store, request *Request) (answer, error) {
 	if err != nil {
 		return answer{}, err
 	}
-	if node.Span.Until < 0 && result.Outcome == OK {
+	endsBeforeStart := node.Span.Until < 0
+	if endsBeforeStart && result.Outcome == OK {
 		return answer{}, fmt.Errorf("--until=%s is before the exporter started, and it remembers no problem of that time", &request.Until)
 	}
-	node.GPUs = slices.DeleteFunc(slices.Clone(node.GPUs), func(s store.State) bool { return !request.Devices.Includes(s.Identity) })
-	// Old readings are no reason to hide a problem that another GPU has now.
-	if count, age := stale(&node); count > 0 && node.Span.Until == 0 && (count == len(node.GPUs) || result.Outcome != Problem) {
-		return answer{}, &gpu.Fault{
-			What:   fmt.Sprintf("the exporter's readings are stale: the latest is %s old", age.Truncate(time.Second)),
-			Remedy: "See whether the exporter is being paused, or gets no CPU time.",
-		}
+	if err := refuseStale(&node, request.Devices, result.Outcome); err != nil {
+		return answer{}, err
 	}
 	var text strings.Builder
 	err = result.Write(&text)
 	return answer{Outcome: result.Outcome, Report: text.String()}, err
 }
 
-// stale counts the GPUs that are not being sampled although the sampler has
-// found no fault with them, and returns the greatest age of their readings.
-func stale(node *store.Node) (count int, age time.Duration) {
-	for i := range node.GPUs {
-		state := &node.GPUs[i]
+// refuseStale returns an error if a check of the present would rest on old readings. They are old
+// if a GPU is not being sampled, although the sampler has found no fault with it.
+func refuseStale(node *store.Node, devices gpu.Selection, outcome Outcome) error {
+	if node.Span.Until != 0 {
+		return nil
+	}
+	var oldest time.Duration
+	allStale := true
+	for n := range node.GPUs {
+		state := &node.GPUs[n]
+		if !devices.Includes(state.Identity) {
+			continue
+		}
 		last, _ := state.LastReading()
-		if state.Fault == nil && node.Now-last > max(staleAfter, 3*state.Loop.Interval) {
-			count, age = count+1, max(age, node.Now-last)
+		age := node.Now - last
+		if state.Fault == nil && age > max(staleAfter, 3*state.Loop.Interval) {
+			oldest = max(oldest, age)
+		} else {
+			allStale = false
 		}
 	}
-	return count, age
+	// One GPU's old readings are no reason to hide a problem that another GPU has now.
+	mayHavePresentProblem := outcome == Problem && !allStale
+	if oldest == 0 || mayHavePresentProblem {
+		return nil
+	}
+	return &gpu.Fault{
+		What:   fmt.Sprintf("the exporter's readings are stale: the latest is %s old", oldest.Truncate(time.Second)),
+		Remedy: "See whether the exporter is being paused, or gets no CPU time.",
+	}
 }

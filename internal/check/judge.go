@@ -18,19 +18,23 @@ type Result struct {
 	request *Request
 }
 
-// Judge checks a node. options has what the request does not say. An error
+// Judge checks a node. It adds what the request says to the options. An error
 // means that there is nothing to report on.
 func (r *Request) Judge(node store.Node, options report.Options) (*Result, error) {
-	switch {
-	case len(node.GPUs) == 0 && node.DriverErr != nil:
-		return nil, node.DriverErr
-	case len(node.GPUs) == 0 && len(r.Devices)+r.ExpectGPUs+node.ExpectGPUs == 0:
-		return nil, errors.New("the driver finds no GPU")
+	if len(node.GPUs) == 0 {
+		if node.DriverErr != nil {
+			return nil, node.DriverErr
+		}
+		expectsGPUs := len(r.Devices) > 0 || r.ExpectGPUs > 0 || node.ExpectGPUs > 0
+		if !expectsGPUs {
+			return nil, errors.New("the driver finds no GPU")
+		}
 	}
 	if err := MissingGPU(node, "--devices", r.Devices); err != nil {
 		return nil, err
 	}
-	options.Devices, options.ExpectGPUs = r.Devices, r.ExpectGPUs
+	options.Devices = r.Devices
+	options.ExpectGPUs = r.ExpectGPUs
 	options.Price = float64(r.Price)
 	options.Verdict.Ignore = r.Ignore
 	options.Verdict.FailOn = r.FailOn

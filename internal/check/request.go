@@ -48,14 +48,14 @@ type Request struct {
 // Conditions is the value of --ignore and of --fail-on.
 type Conditions []diagnosis.Name
 
-// Set adds a list with commas between the names.
+// Set adds the conditions of a list, which has commas between the names.
 func (c *Conditions) Set(list string) error {
 	names, err := diagnosis.ParseNames(list)
 	*c = append(*c, names...)
 	return err
 }
 
-// Price is that of a GPU-hour, in any currency. Zero is none.
+// Price is the price of one GPU for one hour, in any currency. It is zero if none was given.
 type Price float64
 
 // Set reads the value of --price.
@@ -89,11 +89,19 @@ func (r *Request) Validate() error {
 	return nil
 }
 
+// query writes the request for an exporter, and parseRequest reads it.
 func (r *Request) query() url.Values {
-	query := url.Values{"format": {string(r.Format)}, "width": {strconv.Itoa(r.Width)}, "expect-gpus": {strconv.Itoa(r.ExpectGPUs)}}
+	query := url.Values{}
 	for key, value := range map[string]string{
-		"devices": join(r.Devices), "since": r.Since.String(), "until": r.Until.String(),
-		"ignore": join(r.Ignore), "fail-on": join(r.FailOn), "price": r.Price.String(),
+		"devices":     join(r.Devices),
+		"expect-gpus": strconv.Itoa(r.ExpectGPUs),
+		"since":       r.Since.String(),
+		"until":       r.Until.String(),
+		"ignore":      join(r.Ignore),
+		"fail-on":     join(r.FailOn),
+		"price":       r.Price.String(),
+		"format":      string(r.Format),
+		"width":       strconv.Itoa(r.Width),
 	} {
 		if value != "" {
 			query.Set(key, value)
@@ -121,9 +129,17 @@ func join[S ~[]E, E ~string](names S) string {
 func parseRequest(rawQuery string) (*Request, error) {
 	r := &Request{Format: Text, Width: DefaultWidth}
 	setters := map[string]func(string) error{
-		"devices": r.Devices.Set, "since": r.Since.Set, "until": r.Until.Set, "ignore": r.Ignore.Set, "fail-on": r.FailOn.Set, "price": r.Price.Set,
-		"expect-gpus": setInt(&r.ExpectGPUs, 0, MaxGPUs), "width": setInt(&r.Width, MinWidth, MaxWidth), "format": r.setFormat, "verbose": r.setVerbose,
-		"grace": r.Grace.Set,
+		"devices":     r.Devices.Set,
+		"expect-gpus": setInt(&r.ExpectGPUs, 0, MaxGPUs),
+		"since":       r.Since.Set,
+		"until":       r.Until.Set,
+		"ignore":      r.Ignore.Set,
+		"fail-on":     r.FailOn.Set,
+		"grace":       r.Grace.Set,
+		"price":       r.Price.Set,
+		"format":      r.setFormat,
+		"width":       setInt(&r.Width, MinWidth, MaxWidth),
+		"verbose":     r.setVerbose,
 	}
 	query, err := url.ParseQuery(rawQuery)
 	if err != nil {

@@ -25,7 +25,9 @@ const (
 
 // ParseTime reads a time in RFC 3339, or Unix seconds.
 func ParseTime(text string) (time.Time, error) {
-	if seconds, err := strconv.ParseFloat(text, 64); err == nil && seconds >= earliestUnixSeconds && seconds < latestUnixSeconds {
+	seconds, err := strconv.ParseFloat(text, 64)
+	isPlausible := seconds >= earliestUnixSeconds && seconds < latestUnixSeconds
+	if err == nil && isPlausible {
 		return time.UnixMilli(int64(seconds * 1000)), nil
 	}
 	at, err := time.Parse(time.RFC3339, text)
@@ -44,29 +46,39 @@ type Moment struct {
 
 // Set reads a duration, a time in RFC 3339 or in the local zone, or Unix seconds.
 func (m *Moment) Set(text string) error {
+	// Prometheus takes a plain 0 for a duration, but here it could also be a Unix time.
 	if ago, err := model.ParseDuration(text); err == nil && text != "0" {
 		*m = Moment{text: text, ago: time.Duration(ago)}
-	} else if at, err := ParseTime(text); err == nil {
+		return nil
+	}
+	if at, err := ParseTime(text); err == nil {
 		*m = Moment{text: text, at: at}
-	} else if at, err := time.ParseInLocation(time.DateTime, strings.NewReplacer("/", "-", "T", " ").Replace(text), time.Local); err == nil {
-		if _, err := gpu.LocalZone(); err != nil {
-			return err
-		}
-		*m = Moment{text: at.Format(time.RFC3339Nano), at: at} // an exporter may be in another zone
-	} else {
+		return nil
+	}
+	// nvidia-smi writes its dates with slashes.
+	dateTime := strings.NewReplacer("/", "-", "T", " ").Replace(text)
+	at, err := time.ParseInLocation(time.DateTime, dateTime, time.Local)
+	if err != nil {
 		return fmt.Errorf("%.40q is not a duration such as 10m, a time such as 2026-01-05T10:00:00Z, or Unix seconds", text)
 	}
+	if _, err := gpu.LocalZone(); err != nil {
+		return err
+	}
+	// The text gets the zone, because it may be sent to an exporter in another one.
+	*m = Moment{text: at.Format(time.RFC3339Nano), at: at}
 	return nil
 }
+
+func (m *Moment) isGiven() bool { return m.text != "" }
 
 func (m *Moment) String() string { return m.text }
 
 // resolve returns the moment on the store's clock.
 func (m *Moment) resolve(flag string, st *store.Store) (time.Duration, error) {
-	origin, end := st.Clock().Origin(), st.Clock().Now()
+	origin := st.Clock().Origin()
 	switch {
 	case m.at.IsZero():
-		return end - m.ago, nil
+		return st.Clock().Now() - m.ago, nil
 	case origin.IsZero():
 		return 0, fmt.Errorf("%s cannot be a time, because the log has no dates; give a duration before the log's end", flag)
 	default:
@@ -74,41 +86,73 @@ func (m *Moment) resolve(flag string, st *store.Store) (time.Duration, error) {
 	}
 }
 
-// ChoosesTime tells that --since or --until was given.
-func (r *Request) ChoosesTime() bool { return r.Since.text+r.Until.text != "" }
+// ChoosesTime reports whether --since or --until was given.
+func (r *Request) ChoosesTime() bool { return r.Since.isGiven() || r.Until.isGiven() }
 
 // Span returns the time that was asked for, on the clock of a store that is live or has played all of its log.
 func (r *Request) Span(st *store.Store) (span store.Span, err error) {
-	if r.Since.text != "" {
+	if r.Since.isGiven() {
 		if span.From, err = r.Since.resolve("--since", st); err != nil {
 			return span, err
 		}
 	}
-	if r.Until.text != "" {
+	if r.Until.isGiven() {
 		if span.Until, err = r.Until.resolve("--until", st); err != nil {
 			return span, err
 		}
 	}
 	end := st.Clock().Now()
-	switch {
-	case span.From > end+clockSkew || span.From >= end && !st.Source().Present:
-		return span, fmt.Errorf("--since=%s is after the end of what is checked, so it would hide every event", r.Since.text)
-	case r.Until.text == "":
-	case r.Since.text != "" && span.Until <= span.From:
-		return span, errors.New("--until is not after --since")
-	case span.Until <= 0 && !st.Source().Present:
-		return span, fmt.Errorf("--until=%s is before the first reading", r.Until.text)
-	case span.Until <= 0 && r.Since.text == "":
-		return span, fmt.Errorf("--until=%s is before the exporter started; give --since too, to see the incidents that it remembers", r.Until.text)
-	case st.Source().Present && end-span.Until >= history.Day:
-		return span, fmt.Errorf("--until=%s is more than the 24 hours ago that an exporter remembers", r.Until.text)
-	case span.Until >= end:
-		span.Until = 0
-	case span.Until == 0:
-		span.Until = -1 // zero would mean the present
+	isLive := st.Source().Present
+	if err := r.validateSince(span, end, isLive); err != nil {
+		return span, err
+	}
+	if r.Until.isGiven() {
+		if err := r.validateUntil(span, end, isLive); err != nil {
+			return span, err
+		}
+		span.Until = untilForStore(span.Until, end)
 	}
 	span.From = min(span.From, end)
 	return span, nil
+}
+
+func (r *Request) validateSince(span store.Span, end time.Duration, isLive bool) error {
+	isTooLate := span.From >= end
+	if isLive {
+		isTooLate = span.From > end+clockSkew
+	}
+	if isTooLate {
+		return fmt.Errorf("--since=%s is after the end of what is checked, so it would hide every event", r.Since.text)
+	}
+	return nil
+}
+
+func (r *Request) validateUntil(span store.Span, end time.Duration, isLive bool) error {
+	endsBeforeStart := span.Until <= 0
+	switch {
+	case r.Since.isGiven() && span.Until <= span.From:
+		return errors.New("--until is not after --since")
+	case endsBeforeStart && !isLive:
+		return fmt.Errorf("--until=%s is before the first reading", r.Until.text)
+	case endsBeforeStart && !r.Since.isGiven():
+		return fmt.Errorf("--until=%s is before the exporter started; give --since too, to see the incidents that it remembers", r.Until.text)
+	case isLive && end-span.Until >= history.Day:
+		return fmt.Errorf("--until=%s is more than the 24 hours ago that an exporter remembers", r.Until.text)
+	default:
+		return nil
+	}
+}
+
+// untilForStore returns a time as store.Span wants it, where zero means that there is no limit.
+func untilForStore(until, end time.Duration) time.Duration {
+	switch {
+	case until >= end:
+		return 0
+	case until == 0:
+		return -time.Nanosecond
+	default:
+		return until
+	}
 }
 
 // Snapshot describes a running exporter for the time that was asked for. The notes say what it cannot know of that time.
@@ -121,15 +165,24 @@ func (r *Request) Snapshot(st *store.Store, timeline store.Timeline) (node store
 		return node, nil, err
 	}
 	node = st.SnapshotOf(span, timeline)
-	// The report itself tells of an exporter without a state.
-	if span.From < node.KnownFrom() && !node.Kept.Since.IsZero() {
+	return node, notesOnMemory(&node), nil
+}
+
+// notesOnMemory say which parts of the node's span the exporter does not know, or knows only in part.
+func notesOnMemory(node *store.Node) (notes []string) {
+	from := node.Span.From
+	// If the exporter has no state, the report says so itself.
+	hasState := !node.Kept.Since.IsZero()
+	if hasState && from < node.KnownFrom() {
 		notes = append(notes, "The exporter's knowledge begins at "+node.TimeText(node.KnownFrom())+". It does not know of earlier faults.")
 	}
-	if span.From < 0 && node.KnownFrom() < 0 {
+	// Zero is when this process started.
+	spansRestart := from < 0 && node.KnownFrom() < 0
+	if spansRestart {
 		notes = append(notes, "The exporter restarted at "+node.TimeText(0)+". Of the time before, it has only the incidents, so the charts and the means are of the time since.")
 	}
-	if node.Now-max(span.From, 0) > history.Day+time.Minute {
+	if node.Now-max(from, 0) > history.Day+time.Minute {
 		notes = append(notes, "The exporter may have forgotten what is more than 24 hours ago.")
 	}
-	return node, notes, nil
+	return notes
 }
