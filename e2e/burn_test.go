@@ -89,6 +89,7 @@ type burntGPU struct {
 	Verdict    string
 	Action     string
 	Conditions []struct{ Name, Severity string }
+	Time       map[string]float64 `json:"time_seconds"`
 	Burn       struct {
 		Ending string
 		TFLOPS float64
@@ -151,6 +152,7 @@ func TestABurnFindsTheFaultyGPU(t *testing.T) {
 			"products", fmt.Sprintf(hotLater, tellDriver("1 reasons 32", "1 clock 700", "1 temperature 88")), 3, "thermal check_cooling thermal", "88 °C",
 		},
 		"a wrong product": {"products", "wrong=1", 3, "hardware replace wrong_results", "products differed"},
+		"always wrong":    {"prepare", "wrong=2", 3, "hardware replace wrong_results", "2 of 3 matrix products with a known answer"},
 		"a wrong block":   {"pattern", "wrong=1", 3, "hardware replace wrong_results", "memory"},
 		"a crash":         {"products", `answer '"error": "CUDA error: launch failure"'`, 3, "hardware reset load_failed", "CUDA error: launch failure"},
 		"no start":        {"prepare", "exit 1", 3, "hardware reset load_failed", "exit status 1"},
@@ -180,7 +182,44 @@ func TestTheTraceAndThePageOfABurn(t *testing.T) {
 	page := filepath.Join(t.TempDir(), "burn.html")
 	finish(t, n.command("--save="+trace, "--html="+page)).want(t, 3, "Problem: GPU 1 gave wrong results.")
 	result{stdout: readFile(t, page)}.want(t, 0, "GPU 1 gave wrong results", "Products: 650 TFLOP/s.")
-	run(t, nil, "check", "--replay="+trace).want(t, 0, "lacks what the burn measured")
+}
+
+// slowStart keeps all loads waiting for one, for long enough that the slow readings are taken.
+const slowStart = "sleep 6"
+
+func TestTheStartOfCUDAIsNotTheGPUsTime(t *testing.T) {
+	t.Parallel()
+	n := newBurnNode(t)
+	n.on(0, "prepare", tellDriver("* memory_used 72e9")+"; "+slowStart)
+	r := finish(t, n.command("--json"))
+	r.want(t, 0)
+	for _, g := range parseBurn(t, r.stdout) {
+		if g.summary() != soundUnderBurn || g.Time["working"] == 0 || g.Time["waiting"]+g.Time["idle"] > g.Time["working"]/2 {
+			t.Errorf("got %+v", g)
+		}
+	}
+}
+
+func TestAnXidInTheStartOfCUDACounts(t *testing.T) {
+	t.Parallel()
+	n := newBurnNode(t)
+	n.on(0, "prepare", tellDriver("1 xid 48")+"; "+slowStart)
+	finish(t, n.command()).want(t, 3, "GPU 1", "Xid 48")
+}
+
+func TestLoadsThatAllFailAtOnceAreReported(t *testing.T) {
+	t.Parallel()
+	n := newBurnNode(t)
+	for index := range 3 {
+		n.on(index, "uploads", "exit 1")
+	}
+	r := finish(t, n.command("--json"))
+	r.want(t, 3)
+	for _, g := range parseBurn(t, r.stdout) {
+		if g.summary() != "hardware reset load_failed" {
+			t.Errorf("got %+v", g)
+		}
+	}
 }
 
 func TestSoftwareThatStartsOnNoGPUBlamesNone(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -22,7 +23,7 @@ var scripts embed.FS
 const (
 	// longestStep bounds the work that a load does without being asked again.
 	longestStep = time.Second
-	// fewestSteps keeps most of a short burn for matrix products.
+	// fewestSteps makes the steps of a short burn shorter, so that most of its time goes to matrix products.
 	fewestSteps = 20
 	// productsPerPattern is how many steps of products come between two checks of the memory.
 	productsPerPattern = 15
@@ -46,12 +47,12 @@ func (b Burn) Probe(ctx context.Context) (Software, error) {
 		return Software{}, err
 	}
 	defer remove()
-	load, err := startProcess(b.Python, script, "")
+	python, err := startProcess(b.Python, script, "")
 	if err != nil {
 		return Software{}, err
 	}
-	defer load.stop()
-	greeting, failed := load.await(ctx, startFactor*b.Timeout)
+	defer python.stop()
+	greeting, failed := python.await(ctx, startFactor*b.Timeout)
 	switch {
 	case failed == nil:
 		return greeting.Software, nil
@@ -62,75 +63,104 @@ func (b Burn) Probe(ctx context.Context) (Software, error) {
 	}
 }
 
-// Run loads the GPUs at once, and returns when no load is left. It calls onStart when all are ready to work.
-func (b Burn) Run(ctx context.Context, uuids []string, onStart func()) (Results, error) {
+// Observer follows a burn. Both functions must be set.
+type Observer struct {
+	// Started is called when all loads that could start are ready to work. It is not called if none will work.
+	Started func()
+	// Progressed gets what a GPU's result would be if the burn ended now. It is called from several goroutines.
+	Progressed func(uuid string, result Result)
+}
+
+// Run loads the GPUs at once, and returns when no load is left.
+func (b Burn) Run(ctx context.Context, uuids []string, observer Observer) (Results, error) {
 	script, remove, err := writeScripts()
 	if err != nil {
 		return nil, err
 	}
 	results := Results{}
-	start := make(chan struct{})
-	var preparing, running sync.WaitGroup
+	var loads []*load
+	var preparing sync.WaitGroup
 	for _, uuid := range uuids {
-		result := &Result{Ending: Completed}
-		results[uuid] = result
-		preparing.Add(1)
-		running.Go(func() {
-			load, failed := b.prepare(ctx, script, uuid)
-			preparing.Done()
-			if failed == nil {
-				result.Started = true
-				<-start
-				failed = b.work(ctx, load, result)
-				load.stop()
-			}
-			if failed != nil {
-				result.Ending = failed.ending
-				result.Reason = failed.reason
-			}
-		})
+		next := &load{burn: b, uuid: uuid, observer: observer, result: Result{Ending: Interrupted}}
+		loads = append(loads, next)
+		results[uuid] = &next.result
+		preparing.Go(func() { next.prepare(ctx, script) })
 	}
 	preparing.Wait()
 	// The loads have read their files. Removing them now leaves none behind if this process is killed.
 	remove()
-	onStart()
-	close(start)
-	running.Wait()
+
+	ready := slices.DeleteFunc(loads, func(l *load) bool { return !l.result.Started })
+	if len(ready) > 0 && ctx.Err() == nil {
+		observer.Started()
+	}
+	var working sync.WaitGroup
+	for _, next := range ready {
+		working.Go(func() { next.work(ctx) })
+	}
+	working.Wait()
 	return results, nil
 }
 
-// prepare returns a load that is ready to work, or leaves none.
-func (b Burn) prepare(ctx context.Context, script, uuid string) (*process, *failure) {
-	load, err := startProcess(b.Python, script, uuid)
-	if err != nil {
-		return nil, &failure{ending: Killed, reason: err.Error()}
+// load is the work on one GPU. Its result says Interrupted until it has another ending.
+type load struct {
+	burn     Burn
+	uuid     string
+	observer Observer
+	process  *process
+	result   Result
+}
+
+// prepare starts the process and CUDA. If that fails, no process is left.
+func (l *load) prepare(ctx context.Context, script string) {
+	l.publish()
+	var err error
+	if l.process, err = startProcess(l.burn.Python, script, l.uuid); err != nil {
+		l.end(Killed, err.Error())
+		return
 	}
-	_, failed := load.await(ctx, startFactor*b.Timeout)
+	patience := startFactor * l.burn.Timeout
+	got, failed := l.process.await(ctx, patience)
 	if failed == nil {
-		_, failed = load.ask(ctx, prepare, uuid, startFactor*b.Timeout)
+		got, failed = l.process.ask(ctx, prepare, l.uuid, patience)
 	}
 	if failed != nil {
-		load.stop()
-		return nil, failed
+		l.end(failed.ending, failed.reason)
+		l.process.stop()
+		return
 	}
-	return load, nil
+	l.result.Started = true
+	l.result.add(prepare, got.Tally)
+	l.publish()
 }
 
 // work takes the load through the schedule. No load waits for another, so one that hangs does not let the others cool.
-func (b Burn) work(ctx context.Context, load *process, result *Result) *failure {
+func (l *load) work(ctx context.Context) {
+	defer l.process.stop()
 	began := time.Now()
-	length := min(b.Duration/fewestSteps, longestStep)
+	isOver := func() bool { return time.Since(began) >= l.burn.Duration }
+	length := min(l.burn.Duration/fewestSteps, longestStep)
 	seconds := strconv.FormatFloat(length.Seconds(), 'f', -1, 64)
-	for next := range schedule(func() bool { return time.Since(began) >= b.Duration }) {
-		got, failed := load.ask(ctx, next, seconds, length+b.Timeout)
+	for next := range schedule(isOver) {
+		got, failed := l.process.ask(ctx, next, seconds, length+l.burn.Timeout)
 		if failed != nil {
-			return failed
+			l.end(failed.ending, failed.reason)
+			return
 		}
-		result.add(next, got.Tally)
-		result.Ran = time.Since(began)
+		l.result.add(next, got.Tally)
+		l.result.Ran = time.Since(began)
+		l.publish()
 	}
-	return nil
+	l.end(Completed, "")
 }
+
+func (l *load) end(ending Ending, reason string) {
+	l.result.Ending = ending
+	l.result.Reason = reason
+	l.publish()
+}
+
+func (l *load) publish() { l.observer.Progressed(l.uuid, l.result) }
 
 // schedule has each step at least once, and the pattern at least twice. The steps that draw little power come first,
 // so that nothing cools a GPU once it is hot.
@@ -142,7 +172,8 @@ func schedule(isOver func() bool) iter.Seq[step] {
 			}
 		}
 		for done := 1; !isOver(); done++ {
-			if done%productsPerPattern == 0 && !yield(pattern) {
+			isPatternDue := done%productsPerPattern == 0
+			if isPatternDue && !yield(pattern) {
 				return
 			}
 			if !yield(products) {

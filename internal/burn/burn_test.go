@@ -21,9 +21,13 @@ func shortBurn(python string) burn.Burn {
 	return burn.Burn{Python: python, Duration: 200 * time.Millisecond, Timeout: time.Minute}
 }
 
+func onStart(started func()) burn.Observer {
+	return burn.Observer{Started: started, Progressed: func(string, burn.Result) {}}
+}
+
 func run(ctx context.Context, t *testing.T, b burn.Burn, uuids ...string) burn.Results {
 	t.Helper()
-	results, err := b.Run(ctx, uuids, func() {})
+	results, err := b.Run(ctx, uuids, onStart(func() {}))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -49,7 +53,7 @@ func TestEvenTheShortestBurnMeasuresAndChecksEverything(t *testing.T) {
 		t.Errorf("the steps were %v, want %v", got, want)
 	}
 	flops, _ := result.Products.Rate()
-	if result.Ending != burn.Completed || flops != 650e12 || result.PatternBytes != 72e9 || result.Checked() != 600+2*536 {
+	if result.Ending != burn.Completed || flops != 650e12 || result.PatternBytes != 72e9 || result.Checked() != 3+600+2*536 {
 		t.Errorf("the result is %+v", result)
 	}
 	wantNoneRunning(t, load)
@@ -109,11 +113,33 @@ func TestAnInterruptEndsEveryLoad(t *testing.T) {
 	load := burntest.New(t)
 	load.On(sound, "uploads", "hang")
 	ctx, interrupt := context.WithCancel(t.Context())
-	results, err := shortBurn(load.Python).Run(ctx, []string{sound}, interrupt)
+	results, err := shortBurn(load.Python).Run(ctx, []string{sound}, onStart(interrupt))
 	if err != nil || results[sound].Ending != burn.Interrupted {
 		t.Errorf("the result is %+v, %v", results[sound], err)
 	}
 	wantNoneRunning(t, load)
+}
+
+func TestAResultIsNeverCompleteBeforeItsEnd(t *testing.T) {
+	t.Parallel()
+	var seen []burn.Result
+	observer := burn.Observer{
+		Started:    func() {},
+		Progressed: func(_ string, result burn.Result) { seen = append(seen, result) },
+	}
+	results, err := shortBurn(burntest.New(t).Python).Run(t.Context(), []string{sound}, observer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	last := len(seen) - 1
+	if seen[0].Started || seen[last] != *results[sound] {
+		t.Errorf("the first result is %+v, and the last %+v", seen[0], seen[last])
+	}
+	for _, result := range seen[:last] {
+		if result.Ending != burn.Interrupted {
+			t.Errorf("a result before the end is %+v", result)
+		}
+	}
 }
 
 func TestOutputThatIsNoAnswerIsPassedOver(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -19,7 +20,7 @@ import (
 const (
 	// exitPatience is how long a killed load may take to free its GPU. One that is stuck in the driver never does.
 	exitPatience = 10 * time.Second
-	// outputPatience is how long the output of a load that has ended may stay open, in the hands of its children.
+	// outputPatience is how long the children of a load that has ended may keep its output open.
 	outputPatience = time.Second
 )
 
@@ -93,6 +94,7 @@ func (p *process) ask(ctx context.Context, what step, argument string, patience 
 	return p.await(ctx, patience)
 }
 
+// await waits for the next answer.
 func (p *process) await(ctx context.Context, patience time.Duration) (answer, *failure) {
 	// Waiting in parts keeps a pause of this process, as after Ctrl-Z, from using up the load's time.
 	const parts = 10
@@ -122,7 +124,7 @@ func (a *answer) failure() *failure {
 	}
 }
 
-// exitFailure describes a process that has ended without a word.
+// exitFailure describes a process that has ended without an answer.
 func (p *process) exitFailure() *failure {
 	found := &failure{ending: Crashed, reason: p.cmd.ProcessState.String()}
 	if status, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && wasEndedFromOutside(status) {
@@ -142,7 +144,7 @@ func wasEndedFromOutside(status syscall.WaitStatus) bool {
 	if status.Exited() {
 		signal = syscall.Signal(status.ExitStatus() - shellOffset)
 	}
-	return signal == syscall.SIGKILL || signal == syscall.SIGTERM || signal == syscall.SIGINT || signal == syscall.SIGHUP
+	return slices.Contains([]syscall.Signal{syscall.SIGKILL, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP}, signal)
 }
 
 // stop ends the load and all that it started, and waits until its GPU is free.

@@ -6,10 +6,11 @@ import (
 	"strings"
 )
 
-// A load greets with one answer, once it has imported PyTorch. Then it gets one request at a time, as a line
-// on its standard input, and gives one answer to each. So it never works for longer than a step without being asked to.
+// step is what a load can be asked to do. A load greets with one answer, once it has imported PyTorch.
+// Then it reads one request at a time from its standard input, and gives one answer to each.
+// So a load that nobody asks any more stops working after one step.
 //
-//	prepare UUID       start CUDA, and fill the memory
+//	prepare UUID       start CUDA, check products whose answer is known, and fill the memory
 //	products SECONDS   multiply matrices, and compare each result with the first
 //	copies SECONDS     copy within the GPU's memory
 //	uploads SECONDS    copy from the host to the GPU
@@ -27,7 +28,8 @@ const (
 // mark begins each answer. Other lines of standard output come from libraries or wrappers, and mean nothing.
 const mark = "gpupulse-burn "
 
-// answer is JSON. A load that gives an error ends.
+// answer is one JSON object. The greeting fills in Software, and a step fills in Tally.
+// A load ends after an answer with an Error.
 type answer struct {
 	Software
 	Tally

@@ -76,6 +76,36 @@ steps.Pattern._write = faulty`
 	}
 }
 
+func TestTheScriptFindsAMistakeThatIsAlwaysTheSame(t *testing.T) {
+	const inEveryProduct = `
+multiply = torch.matmul
+def faulty(left, right, out):
+    %s
+torch.matmul = faulty`
+	const withoutLowestBit = `(%s.half().view(torch.int16) & ~1).view(torch.half).float()`
+
+	for name, c := range map[string]struct {
+		fault string
+		wrong uint64
+	}{
+		"one element is too high":     {"multiply(left, right, out=out); out[7, 9] += 1", 3},
+		"one element is infinite":     {"multiply(left, right, out=out); out[7, 9] = torch.inf", 3},
+		"two rows change places":      {"multiply(left, right, out=out); out[[3, 4]] = out[[4, 3]]", 3},
+		"the left side loses a bit":   {"multiply(" + fmt.Sprintf(withoutLowestBit, "left") + ", right, out=out)", 1},
+		"the right side loses a bit":  {"multiply(left, " + fmt.Sprintf(withoutLowestBit, "right") + ", out=out)", 1},
+		"no fault, with sums in fp16": {"out.copy_(sum(left[:, k, None].half() * right[k].half() for k in range(len(left))))", 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			b := shortBurn(onCPU(t, fmt.Sprintf(inEveryProduct, c.fault)))
+			b.Duration = 1
+			result := run(t.Context(), t, b, faulty)[faulty]
+			if result.Ending != burn.Completed || result.Wrong() != c.wrong || result.ExactProducts.Wrong != c.wrong {
+				t.Errorf("the result is %+v", result)
+			}
+		})
+	}
+}
+
 func TestTheScriptTellsOfAnError(t *testing.T) {
 	const fault = `
 def fail(self, seconds):

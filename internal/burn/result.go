@@ -1,6 +1,10 @@
 package burn
 
-import "time"
+import (
+	"time"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+)
 
 // Software describes what runs the load.
 type Software struct {
@@ -55,29 +59,36 @@ const (
 
 // Result is what the load found on one GPU.
 type Result struct {
-	Products Tally
-	Copies   Tally
-	Uploads  Tally
+	// Products were each compared with the first one, and ExactProducts with the known answer.
+	Products      Tally
+	ExactProducts Tally
+	Copies        Tally
+	Uploads       Tally
 	// Pattern counts blocks of memory, which together have PatternBytes.
 	Pattern      Tally
 	PatternBytes float64
 
-	// Started tells that CUDA came up and ran the first kernels. Ran counts from when all loads had come so far.
+	// Started tells that CUDA came up and ran the first kernels.
 	Started bool
-	Ran     time.Duration
-	Ending  Ending
-	// Reason is printable, and tells more of an ending that was not asked for.
+	// Ran is how long the load worked, counted from when all loads were ready.
+	Ran    time.Duration
+	Ending Ending
+	// Reason is printable text that says why the load was killed, crashed or hung.
 	Reason string
 }
 
 // Wrong counts the products and the blocks of memory that differed.
-func (r *Result) Wrong() uint64 { return r.Products.Wrong + r.Pattern.Wrong }
+func (r *Result) Wrong() uint64 { return r.Products.Wrong + r.ExactProducts.Wrong + r.Pattern.Wrong }
 
 // Checked counts the products and the blocks of memory that were compared.
-func (r *Result) Checked() uint64 { return r.Products.Checked + r.Pattern.Checked }
+func (r *Result) Checked() uint64 {
+	return r.Products.Checked + r.ExactProducts.Checked + r.Pattern.Checked
+}
 
 func (r *Result) add(done step, tally Tally) {
 	switch done {
+	case prepare:
+		r.ExactProducts.add(tally)
 	case products:
 		r.Products.add(tally)
 	case copies:
@@ -93,10 +104,21 @@ func (r *Result) add(done step, tally Tally) {
 // Results has a result for the UUID of each GPU that got a load. It is nil if there was no burn.
 type Results map[string]*Result
 
-// Of returns nil only if there was no burn, so that a GPU without a load cannot pass one.
+// Of returns a GPU's result, or nil if there was no burn. A GPU that got no load
+// counts as skipped, so that it cannot pass the burn.
 func (r Results) Of(uuid string) *Result {
-	if result, loaded := r[uuid]; loaded || r == nil {
+	if r == nil {
+		return nil
+	}
+	if result, loaded := r[uuid]; loaded {
 		return result
 	}
 	return &Result{Ending: Skipped}
+}
+
+// Record is what a report and a trace need to know of a burn. It is empty if there was no burn.
+type Record struct {
+	// GPUs has the indexes of the GPUs that were chosen, including those that got no load.
+	GPUs    gpu.Selection
+	Results Results
 }

@@ -11,9 +11,9 @@ type allocationFlags struct {
 }
 
 func (f *allocationFlags) add(cmd flagAdder) {
-	cmd.Flag("kubelet.socket", "Name the pods that hold GPUs. Give the kubelet's pod-resources socket, usually /var/lib/kubelet/pod-resources/kubelet.sock.").
+	cmd.Flag("kubelet.socket", "Ask the kubelet at this pod-resources socket which pods hold the GPUs. The socket is usually /var/lib/kubelet/pod-resources/kubelet.sock.").
 		PlaceHolder("PATH").StringVar(&f.kubeletSocket)
-	cmd.Flag("slurm.job-dir", "Name the Slurm jobs that hold GPUs. Give the directory that gpupulse-prolog fills, or that of dcgm-exporter's job mapping.").
+	cmd.Flag("slurm.job-dir", "Read from this directory which Slurm jobs hold the GPUs. Give the directory that gpupulse-prolog fills, or the one that dcgm-exporter uses for its job mapping.").
 		PlaceHolder("DIR").StringVar(&f.slurmJobDir)
 }
 

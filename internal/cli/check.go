@@ -16,8 +16,7 @@ import (
 
 // checkMode is one way for check to learn about the GPUs.
 type checkMode interface {
-	// String ends the sentence "--flag cannot be used".
-	String() string
+	// String names the mode, as the end of the sentence "--flag cannot be used ...".
 	// takes returns the flags that work in this mode, besides those that work in all.
 	takes(*checkCommand) []*flagSet
 	run(*checkCommand, *invocation) (status int, err error)
@@ -30,111 +29,150 @@ type checkCommand struct {
 	wrap   wrapMode
 	replay replayMode
 	ask    askMode
+	local  localCheck
 
-	request     check.Request
-	exitCodes   check.ExitCodes
-	json, brief bool
-	wraps       bool
+	request   check.Request
+	exitCodes check.ExitCodes
+	json      bool
+	brief     bool
+	output    outputFile
+
+	spanFlags     flagSet
+	exitCodesFlag flagSet
+
+	wrapsCommand bool
 	// outcome is empty until there is a report.
 	outcome check.Outcome
-	output  outputFile
-	local   localCheck
-
-	sinceFlag, exitCodesFlag flagSet
 	// onSignal tells the outputs that the user has asked to stop.
 	onSignal func()
 }
 
+const checkHelp = `Give a verdict on each GPU.
+
+By default, check watches this machine's GPUs for --duration. It can instead watch them while a command runs (check -- COMMAND), ` +
+	`load them itself (--burn), read a file (--replay), or ask a running exporter (--url).
+
+The exit status is 0 if nothing is wrong, 3 if there is a problem, and 1 if the GPUs could not be checked. ` +
+	`With a command, the exit status is the command's own. If the command succeeds and you give --fail-on or --exit-codes, ` +
+	`a problem changes the exit status too.`
+
 func addCheck(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c := &checkCommand{}
-	cmd := app.Command("check", "Give a verdict on each GPU. It watches the GPUs for --duration or while `-- COMMAND` runs, loads them with --burn, reads a log, or asks a running exporter. "+
-		"It exits 0 if nothing is wrong, 3 if something is, and 1 if it could not check. With a command, it exits with the command's status, unless that is 0 and --fail-on or --exit-codes is given.")
+	cmd := app.Command("check", checkHelp)
 	c.watch.add(cmd)
 	c.burn.add(cmd)
 	c.ask.add(cmd)
-	c.ask.flags.Flag("grace", "With --url: count these conditions as notices until they have lasted this long, such as no_answer=2m. Repeatable.").
-		PlaceHolder("CONDITION,...=DURATION").SetValue(repeatable{c.request.Grace.Set})
 	c.replay.add(cmd, &c.local.source)
-
-	c.sinceFlag = flagSet{cmd: cmd, why: "it needs --url or --replay, because a new process knows nothing of earlier events"}
-	c.sinceFlag.Flag("since", "With --url or --replay: judge only from this time on. Give a duration such as 10m, a time in RFC 3339, or Unix seconds.").
-		PlaceHolder("TIME").SetValue(&c.request.Since)
-	c.sinceFlag.Flag("until", "With --url or --replay: judge only up to this time. Give it as for --since.").PlaceHolder("TIME").SetValue(&c.request.Until)
-	c.exitCodesFlag = flagSet{cmd: cmd}
-	c.exitCodesFlag.Flag("exit-codes", "The exit statuses for a problem and for a check that could not be done: default (3 and 1), npd (1 and 2) or nagios (2 and 3).").
-		Default("default").SetValue(parsed(&c.exitCodes, check.ParseExitCodes))
-
-	cmd.Flag("expect-gpus", "Count fewer GPUs than this as a problem.").PlaceHolder("N").SetValue(intIn(&c.request.ExpectGPUs, 0, check.MaxGPUs))
-	cmd.Flag("ignore", "Count these conditions as notices, not as problems. Repeatable.").
-		PlaceHolder("CONDITION,...").SetValue(repeatable{c.request.Ignore.Set})
-	cmd.Flag("fail-on", "Count these conditions as problems, such as memory_in_use. Repeatable.").
-		PlaceHolder("CONDITION,...").SetValue(repeatable{c.request.FailOn.Set})
-	cmd.Flag("price", "The price of a GPU-hour, in any currency. The report then says what each part of the time cost.").PlaceHolder("AMOUNT").SetValue(&c.request.Price)
-	cmd.Flag("json", "Give the report as JSON.").BoolVar(&c.json)
-	cmd.Flag("brief", "Give the report as one line, with the worst problem first.").BoolVar(&c.brief)
-	cmd.Flag("verbose", "Give each GPU its own row, and add incidents, episodes, power swings and sensor rates.").BoolVar(&c.request.Verbose)
-	c.output.add(cmd, "output", "Write the report here. The default is standard output, or standard error when there is a command.")
-	c.local.source.addDevices(cmd)
+	c.addJudgingFlags(cmd)
+	c.addReportFlags(cmd)
+	c.local.source.driver.addDevices(cmd)
 	c.local.add(cmd)
 	return cmd, c.run
 }
 
-// chooseMode refuses flags that would have no effect. Their user expects a check that would not be done.
-func (c *checkCommand) chooseMode(in *invocation) (checkMode, error) {
-	var mode checkMode = &c.watch
+func (c *checkCommand) addJudgingFlags(cmd *kingpin.CmdClause) {
+	c.spanFlags = flagSet{cmd: cmd, why: "it needs --url or --replay, because a new process knows nothing of earlier events"}
+	c.spanFlags.Flag("since", "With --url or --replay, judge only from this time on. Give a duration before the end, such as 10m, "+
+		"a time such as 2026-01-05T10:00:00Z, or Unix seconds.").
+		PlaceHolder("TIME").SetValue(&c.request.Since)
+	c.spanFlags.Flag("until", "With --url or --replay, judge only up to this time. It takes the same forms as --since.").
+		PlaceHolder("TIME").SetValue(&c.request.Until)
+
+	c.exitCodesFlag = flagSet{cmd: cmd}
+	c.exitCodesFlag.Flag("exit-codes", "Choose the exit statuses for a problem and for a check that could not be done. "+
+		"They are 3 and 1 with default, 1 and 2 with npd (node-problem-detector), and 2 and 3 with nagios.").
+		Default("default").SetValue(parsed(&c.exitCodes, check.ParseExitCodes))
+
+	cmd.Flag("expect-gpus", "Report a problem if there are fewer GPUs than this.").
+		PlaceHolder("N").SetValue(intIn(&c.request.ExpectGPUs, 0, check.MaxGPUs))
+	cmd.Flag("ignore", "Count these conditions as notices, and not as problems. You can repeat this flag.").
+		PlaceHolder("CONDITION,...").SetValue(repeatable{c.request.Ignore.Set})
+	cmd.Flag("fail-on", "Count these conditions as problems, for example memory_in_use. You can repeat this flag.").
+		PlaceHolder("CONDITION,...").SetValue(repeatable{c.request.FailOn.Set})
+	c.ask.flags.Flag("grace", "With --url, count these conditions as notices until they have lasted this long, for example no_answer=2m. You can repeat this flag.").
+		PlaceHolder("CONDITION,...=DURATION").SetValue(repeatable{c.request.Grace.Set})
+}
+
+func (c *checkCommand) addReportFlags(cmd *kingpin.CmdClause) {
+	cmd.Flag("price", "Give the price of one GPU for one hour, in any currency. The report then says what each part of the time cost.").
+		PlaceHolder("AMOUNT").SetValue(&c.request.Price)
+	cmd.Flag("json", "Give the report as JSON.").BoolVar(&c.json)
+	cmd.Flag("brief", "Give the report as one line, with the worst problem first.").BoolVar(&c.brief)
+	cmd.Flag("verbose", "Give each GPU its own row, and add incidents, episodes, power swings and sensor rates.").BoolVar(&c.request.Verbose)
+	c.output.add(cmd, "output", "Write the report to this file. The default is standard output, or standard error when there is a command.")
+}
+
+func (c *checkCommand) chooseMode(in *invocation) checkMode {
 	switch {
-	case in.trailing != nil && len(in.trailing) == 0:
-		return nil, errors.New("there is no command after --")
-	case in.trailing != nil:
-		mode = &c.wrap
+	case in.hasCommand():
+		return &c.wrap
 	case c.ask.exporter != nil:
-		mode = &c.ask
-	case c.local.source.replayPath != "":
-		mode = &c.replay
+		return &c.ask
+	case c.local.source.replay.path != "":
+		return &c.replay
 	case c.burn.asked:
-		mode = &c.burn
+		return &c.burn
+	default:
+		return &c.watch
+	}
+}
+
+// validate refuses flags that would have no effect, because their user expects a check that would not be done.
+func (c *checkCommand) validate(mode checkMode, in *invocation) error {
+	if in.hasCommand() && len(in.trailing) == 0 {
+		return errors.New("there is no command after --")
 	}
 	for _, other := range []checkMode{&c.watch, &c.burn, &c.wrap, &c.replay, &c.ask} {
 		for _, set := range other.takes(c) {
 			if set.given != "" && !slices.Contains(mode.takes(c), set) {
-				return nil, fmt.Errorf("--%s cannot be used %s: %s", set.given, mode, set.why)
+				return fmt.Errorf("--%s cannot be used %s: %s", set.given, mode, set.why)
 			}
 		}
 	}
 	if c.json && c.brief {
-		return nil, errors.New("--json and --brief cannot be used together")
+		return errors.New("--json and --brief cannot be used together")
 	}
-	if c.request.Verbose && (c.json || c.brief) {
-		return nil, errors.New("--verbose is for the text, so it cannot be used with --json or --brief")
+	if c.request.Verbose && c.format() != check.Text {
+		return errors.New("--verbose is for the text, so it cannot be used with --json or --brief")
 	}
-	return mode, c.request.Validate()
+	return c.request.Validate()
 }
 
 func (c *checkCommand) run(in *invocation) (int, error) {
 	surviveBrokenPipes()
-	in.exitCodes, in.brief = c.exitCodes, c.brief
-	mode, err := c.chooseMode(in)
-	if err != nil {
+	in.exitCodes = c.exitCodes
+	in.brief = c.brief
+	c.wrapsCommand = in.hasCommand()
+	mode := c.chooseMode(in)
+	if err := c.validate(mode, in); err != nil {
 		return exitError, err
 	}
-	c.wraps = in.trailing != nil
+
 	files := []*outputFile{&c.output, &c.local.html, &c.local.save}
 	defer discardUnused(files)
-	if err := openOutputs(files, c.local.source.replayPath); err != nil {
+	if err := openOutputs(files, c.local.source.replay.path); err != nil {
 		return exitError, err
 	}
-	if c.output.path == "" && in.trailing != nil {
-		c.output.useStandard(os.Stderr)
-	} else if c.output.path == "" {
-		c.output.useStandard(os.Stdout)
+	if c.output.path == "" {
+		c.output.useStandard(c.defaultOutput())
 	}
 	signalled, onSignal := context.WithCancel(context.Background())
 	defer onSignal()
 	c.onSignal = onSignal
 	stopWaitingAfter(signalled.Done(), files...)
 
-	c.request.Devices, c.request.Format, c.request.Width = c.local.source.devices, c.format(), c.output.width()
+	c.request.Devices = c.local.source.driver.devices
+	c.request.Format = c.format()
+	c.request.Width = c.output.width()
 	return mode.run(c, in)
+}
+
+// defaultOutput leaves standard output to a wrapped command.
+func (c *checkCommand) defaultOutput() *os.File {
+	if c.wrapsCommand {
+		return os.Stderr
+	}
+	return os.Stdout
 }
 
 // show writes the report, in colour if it is text for a terminal.
@@ -148,13 +186,14 @@ func (c *checkCommand) show(text string) error {
 
 // exit returns the status of an outcome. An output that could not be written must not hide a problem.
 func (c *checkCommand) exit(outcome check.Outcome, writeErr error) (int, error) {
-	if writeErr != nil && outcome == check.Problem && !c.wraps {
+	if writeErr != nil && outcome == check.Problem && !c.wrapsCommand {
 		printError(os.Stderr, writeErr)
 		writeErr = nil
 	}
 	return c.exitCodes.Status(outcome), writeErr
 }
 
+// untilSignal is like the function untilSignal, and also tells the outputs of the signal.
 func (c *checkCommand) untilSignal() (context.Context, context.CancelFunc) {
 	ctx, stop := untilSignal()
 	context.AfterFunc(ctx, c.onSignal)

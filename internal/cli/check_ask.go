@@ -20,16 +20,17 @@ type askMode struct {
 
 func (m *askMode) add(cmd *kingpin.CmdClause) {
 	m.flags = flagSet{cmd: cmd, why: "it is for asking a running exporter, with --url"}
-	m.flags.Flag("url", "Ask the running exporter at this address, such as http://127.0.0.1:10101, and load no driver.").
+	m.flags.Flag("url", "Ask the exporter that runs at this address, such as http://127.0.0.1:10101. The check itself then needs no driver.").
 		PlaceHolder("URL").SetValue(parsed(&m.exporter, check.ParseURL))
-	m.flags.Flag("timeout", "With --url: how long to wait for the answer.").Default("5s").SetValue(durationIn(&m.timeout, time.Millisecond, time.Hour))
+	m.flags.Flag("timeout", "With --url, wait this long for the answer.").
+		Default("5s").SetValue(durationIn(&m.timeout, time.Millisecond, time.Hour))
 	m.http.add(&m.flags)
 }
 
 func (*askMode) String() string { return "with --url" }
 
 func (m *askMode) takes(c *checkCommand) []*flagSet {
-	return []*flagSet{&m.flags, &c.sinceFlag, &c.exitCodesFlag}
+	return []*flagSet{&m.flags, &c.spanFlags, &c.exitCodesFlag}
 }
 
 func (m *askMode) run(c *checkCommand, _ *invocation) (int, error) {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/burn"
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/nvidia"
 	"github.com/gpupulse/gpupulse_exporter/internal/report"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -15,48 +17,84 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
-// localCheck is what the modes share that read the GPUs or a file in this process.
+// localCheck has what all modes but --url share. They read the GPUs or a file in this process.
 type localCheck struct {
-	flags      flagSet
-	source     sourceFlags
-	html, save outputFile
-	gzipped    gzipWriter
-	trace      *trace.Writer
+	flags  flagSet
+	source sourceFlags
+	html   outputFile
+	save   outputFile
+	// trace writes to save, through gzipped if the file's name asks for that.
+	trace   *trace.Writer
+	gzipped gzipWriter
 }
 
 func (l *localCheck) add(cmd *kingpin.CmdClause) {
 	l.flags = flagSet{cmd: cmd, why: "the running exporter does the sampling"}
-	l.html.add(&l.flags, "html", "Also write a self-contained page with charts.")
-	l.save.add(&l.flags, "save", "Also write everything that was read, as a trace that --replay plays back to the same verdict. A name that ends in .gz is compressed.")
+	l.html.add(&l.flags, "html", "Also write the report to this file, as a self-contained web page with charts.")
+	l.save.add(&l.flags, "save", "Also write all readings to this file, as a trace. --replay gives the same verdict for the trace. "+
+		"The file is compressed if its name ends in .gz.")
 	l.source.add(&l.flags)
 }
 
+// open returns the source of the readings, which also writes the trace for --save.
 func (l *localCheck) open(in *invocation, span store.Span) (*source, error) {
-	options := store.Options{KeepRunTimeline: true, NoWindow: true, Span: span}
 	var out io.Writer = &l.save
 	if strings.HasSuffix(l.save.path, ".gz") {
-		l.gzipped.out, out = out, &l.gzipped
+		l.gzipped.out = &l.save
+		out = &l.gzipped
 	}
 	l.trace = trace.NewWriter(out)
+	options := store.Options{KeepRunTimeline: true, NoWindow: true, Span: span}
 	if l.save.path != "" {
 		options.NewJournal = l.trace.NewJournal
 	}
 	return l.source.open(options, nvidia.Options{}, in.loggerIfAsked())
 }
 
-// conclude reports on a node, unless reading it failed. It writes every output, even if another one fails.
-func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) (int, error) {
-	l := &c.local
-	saveErr := l.save.close(cmp.Or(l.trace.Close(node, c.burn.notesForTrace(notes)), l.gzipped.Close()))
-	if readErr != nil {
-		return exitError, readErr
+// closeTrace ends the trace, and returns the first error in writing it.
+func (l *localCheck) closeTrace(seen observation) error {
+	traceErr := l.trace.Close(seen.node, seen.notes)
+	gzipErr := l.gzipped.Close()
+	return l.save.close(cmp.Or(traceErr, gzipErr))
+}
+
+// writeLastPage writes the page for --html, and closes its file.
+func (l *localCheck) writeLastPage(judged *report.Report) error {
+	switch {
+	case l.html.path == "":
+		return nil
+	case l.html.replaced:
+		return l.html.close(l.replacePage(judged))
+	default:
+		return l.html.close(judged.WriteHTML(&l.html, 0))
 	}
-	judging := verdict.Options{Peers: c.peers(&node), Burn: c.burn.results}
-	result, err := c.request.Judge(node, report.Options{Verdict: judging, Notes: notes})
+}
+
+func (l *localCheck) replacePage(judged *report.Report) error {
+	return l.html.replace(func(w io.Writer) error { return judged.WriteHTML(w, 0) })
+}
+
+// observation is what a mode has learned from the GPUs or from a file.
+type observation struct {
+	node store.Node
+	// notes tell the user how the readings were taken.
+	notes []string
+	burn  burn.Record
+	// err says why the reading failed. The node then has only what came before.
+	err error
+}
+
+// conclude gives the report, and returns the exit status. It writes every output, even if another one fails.
+func (c *checkCommand) conclude(seen observation) (int, error) {
+	saveErr := c.local.closeTrace(seen)
+	if seen.err != nil {
+		return exitError, seen.err
+	}
+	result, err := c.judge(seen)
 	if err != nil {
 		return exitError, cannotCheck{err}
 	}
-	if err := l.source.unmatched(node); err != nil {
+	if err := c.local.source.checkGPUNames(seen.node); err != nil {
 		return exitError, err
 	}
 	c.outcome = result.Outcome
@@ -65,20 +103,15 @@ func (c *checkCommand) conclude(node store.Node, notes []string, readErr error) 
 		return exitError, err
 	}
 	outputErr := c.show(text.String())
-	var htmlErr error
-	writePage := func(w io.Writer) error { return result.Report.WriteHTML(w, 0) }
-	if l.html.replaced {
-		htmlErr = l.html.close(l.html.replace(writePage))
-	} else if l.html.path != "" {
-		htmlErr = l.html.close(writePage(&l.html))
-	}
+	htmlErr := c.local.writeLastPage(result.Report)
 	return c.exit(result.Outcome, cmp.Or(outputErr, htmlErr, saveErr))
 }
 
-// peers limits comparisons to the GPUs that a wrapped command can see.
-func (c *checkCommand) peers(node *store.Node) func(*store.State) bool {
-	if list, set := os.LookupEnv("CUDA_VISIBLE_DEVICES"); set && c.wraps {
-		return visibleTo(list, node)
+func (c *checkCommand) judge(seen observation) (*check.Result, error) {
+	options := verdict.Options{Burn: seen.burn.Results}
+	// A wrapped command's GPUs are compared only with each other.
+	if list, isSet := os.LookupEnv(cudaDevicesVariable); isSet && c.wrapsCommand {
+		options.Peers = visibleTo(list, &seen.node)
 	}
-	return nil
+	return c.request.Judge(seen.node, report.Options{Verdict: options, Notes: seen.notes})
 }

@@ -2,51 +2,70 @@ package cli
 
 import (
 	"context"
-	"io"
+	"fmt"
+	"os"
 	"sync"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/report"
+	"golang.org/x/term"
+
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
 const (
-	// longCheck is the time after which a user no longer just waits for the report.
+	// longCheck is how long a check runs before it logs incidents and writes its first page. A user waits out a shorter one.
 	longCheck = 20 * time.Second
 	// pagePeriod is how often a long check replaces its page.
 	pagePeriod = 45 * time.Second
 )
 
-// showProgress tells of incidents and keeps the page up to date, until stop is called.
+// showProgress logs incidents and keeps the page up to date, until stop is called.
 func (c *checkCommand) showProgress(in *invocation, source *source) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
-	// Nothing waits for the log, because its reader may have stopped.
+	// stop does not wait for this goroutine, because a log that nobody reads can block it.
 	go func() {
 		if sampler.Sleep(ctx, longCheck) {
 			logIncidents(ctx, source, in.logger(), verdict.Options{Ignore: c.request.Ignore, FailOn: c.request.FailOn})
 		}
 	}()
 	var page sync.WaitGroup
-	page.Go(func() {
-		for wait := longCheck; c.local.html.regular && sampler.Sleep(ctx, wait); wait = pagePeriod {
-			c.replacePage(source.store.SnapshotOfRun(source.store.Clock().Now(), store.RunTimeline))
-		}
-	})
+	if c.local.html.regular {
+		page.Go(func() { c.keepPageCurrent(ctx, source.store) })
+	}
 	return func() {
 		cancel()
 		page.Wait()
 	}
 }
 
-// replacePage leaves errors to the last page, which is written with the report.
-func (c *checkCommand) replacePage(node store.Node) {
-	options := report.Options{
-		Verdict: verdict.Options{Peers: c.peers(&node)},
-		Notes:   []string{"The check was still running when this page was written."},
-	}
-	if result, err := c.request.Judge(node, options); err == nil {
-		_ = c.local.html.replace(func(w io.Writer) error { return result.Report.WriteHTML(w, 0) })
+// keepPageCurrent ignores errors. The last page is written with the report, and its errors are shown.
+func (c *checkCommand) keepPageCurrent(ctx context.Context, readings *store.Store) {
+	wait := longCheck
+	for sampler.Sleep(ctx, wait) {
+		result, err := c.judge(observation{
+			node:  readings.SnapshotOfRun(readings.Clock().Now(), store.RunTimeline),
+			notes: []string{"The check was still running when this page was written."},
+		})
+		if err == nil {
+			_ = c.local.replacePage(result.Report)
+		}
+		wait = pagePeriod
 	}
 }
+
+// statusLine returns a function that replaces one line of a terminal. Without a terminal, it writes nothing.
+func statusLine() func(line string) {
+	if !isTerminal(os.Stderr) {
+		return func(string) {}
+	}
+	// The cursor stays at the start, so that a line about an incident covers this one.
+	return func(line string) { fmt.Fprint(os.Stderr, "\x1b[K"+line+"\r") }
+}
+
+func progressLine(activity string, passed, total time.Duration) string {
+	return fmt.Sprintf("%s: %s of %s. Ctrl-C reports on what was seen so far.", activity, passed.Truncate(time.Second), total)
+}
+
+func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }

@@ -8,7 +8,6 @@ import (
 	"os"
 
 	"github.com/alecthomas/kingpin/v2"
-	"golang.org/x/term"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -19,22 +18,23 @@ type replayMode struct{ flags flagSet }
 
 func (m *replayMode) add(cmd *kingpin.CmdClause, source *sourceFlags) {
 	m.flags = flagSet{cmd: cmd, why: "it reads a file in place of the GPUs"}
-	source.addReplay(&m.flags)
+	source.replay.addPath(&m.flags)
 }
 
 func (*replayMode) String() string { return "with --replay" }
 
 func (m *replayMode) takes(c *checkCommand) []*flagSet {
-	return []*flagSet{&m.flags, &c.local.flags, &c.sinceFlag, &c.exitCodesFlag}
+	return []*flagSet{&m.flags, &c.local.flags, &c.spanFlags, &c.exitCodesFlag}
 }
 
 func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
-	c.local.source.replaySpeed = 0
+	flags := &c.local.source.replay
+	flags.speed = 0
 	setDefaultGCPercent(replayGCPercent)
 	progress := newReadProgress(os.Stderr)
 	defer progress.end()
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		c.local.source.progress = progress
+	if isTerminal(os.Stderr) {
+		flags.progress = progress
 	}
 	span, err := spanOfLog(c)
 	if err != nil {
@@ -49,35 +49,38 @@ func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 	result, err := source.run(ctx)
 	progress.end()
 	node := source.store.SnapshotOfRun(result.End, store.RunTimeline)
-	if err == nil && len(node.GPUs) == 0 && errors.Is(node.DriverErr, gpu.ErrSilent) {
+	readNothing := len(node.GPUs) == 0 && errors.Is(node.DriverErr, gpu.ErrSilent)
+	if err == nil && readNothing {
 		err = errors.New("interrupted before the log's first rows were read")
 	}
-	return c.conclude(node, result.Notes, err)
+	return c.conclude(observation{node: node, notes: result.Notes, err: err})
 }
 
-// spanOfLog reads the log a first time, because --since and --until need its start and its end.
-func spanOfLog(c *checkCommand) (span store.Span, err error) {
-	flags := &c.local.source
+// spanOfLog returns the time that --since and --until choose. It reads the whole log, because they depend on its start and its end.
+func spanOfLog(c *checkCommand) (store.Span, error) {
 	if !c.request.ChoosesTime() {
-		return span, nil
+		return store.Span{}, nil
 	}
-	if flags.replayFile, err = flags.openReplayPath(); err != nil {
-		return span, err
-	}
-	if flags.replayFile, err = rereadable(flags.replayFile); err != nil {
-		return span, fmt.Errorf("--replay: keeping a copy of the pipe for --since and --until: %w", err)
-	}
-	source, err := flags.openReplay(store.NewReplay(store.Options{NoWindow: true, Devices: flags.devices}, gpu.AllGroups(), 0), nil)
+	flags := &c.local.source.replay
+	file, err := flags.openFile()
 	if err != nil {
-		return span, err
+		return store.Span{}, err
+	}
+	if flags.rereadable, err = rereadable(file); err != nil {
+		return store.Span{}, fmt.Errorf("--replay: keeping a copy of the pipe for --since and --until: %w", err)
+	}
+	options := store.Options{NoWindow: true, Devices: c.request.Devices}
+	source, err := flags.open(store.NewReplay(options, gpu.AllGroups(), 0))
+	if err != nil {
+		return store.Span{}, err
 	}
 	if _, err := source.run(context.Background()); err != nil {
-		return span, err
+		return store.Span{}, err
 	}
 	return c.request.Span(source.store)
 }
 
-// rereadable returns the file, or for a pipe a copy that is gone when the program ends.
+// rereadable returns a regular file as it is. It copies a pipe to a file that is gone when the program ends.
 func rereadable(file *os.File) (*os.File, error) {
 	if info, err := file.Stat(); err != nil || info.Mode().IsRegular() {
 		return file, err

@@ -15,7 +15,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-// The statuses that a shell gives.
+// The exit statuses that a shell gives for a command. The number of the signal is added to exitSignalled.
 const (
 	exitCannotRun = 126
 	exitNotFound  = 127
@@ -37,8 +37,8 @@ func (*wrapMode) run(c *checkCommand, in *invocation) (int, error) {
 	if err != nil {
 		return exitError, err
 	}
-	s := startSampling(source)
-	s.awaitGPUs(context.Background())
+	sampling := startSampling(source)
+	sampling.awaitGPUs(context.Background())
 	ctx, stop := signal.NotifyContext(context.Background(), notIgnored(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)...)
 	defer stop()
 	context.AfterFunc(ctx, c.onSignal)
@@ -47,8 +47,8 @@ func (*wrapMode) run(c *checkCommand, in *invocation) (int, error) {
 	status, err := runThrough(in.trailing)
 	stopProgress()
 	if err == nil {
-		node, readErr := s.stop()
-		_, err = c.conclude(node, nil, readErr)
+		node, readErr := sampling.stop()
+		_, err = c.conclude(observation{node: node, err: readErr})
 	}
 	if err != nil {
 		printError(&pipeWriter{out: os.Stderr, signalled: ctx.Done()}, err)
@@ -68,20 +68,17 @@ func runThrough(args []string) (int, error) {
 	signal.Notify(signals, notIgnored(syscall.SIGHUP, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGTERM, syscall.SIGUSR1, syscall.SIGUSR2)...)
 
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	if err := cmd.Start(); errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
+	cmd.Stdin = os.Stdin
+	cmd.Stdout = os.Stdout
+	cmd.Stderr = os.Stderr
+	err := cmd.Start()
+	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return exitNotFound, err
-	} else if err != nil {
+	}
+	if err != nil {
 		return exitCannotRun, err
 	}
-	go func() {
-		for s := range signals {
-			// A terminal sends these two to the command itself. Many programs quit at once if they get a second one.
-			if (s != syscall.SIGINT && s != syscall.SIGQUIT) || !inForeground() {
-				_ = cmd.Process.Signal(s) // it may just have ended
-			}
-		}
-	}()
+	go forward(signals, cmd.Process)
 
 	_ = cmd.Wait() // ProcessState has the outcome
 	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
@@ -90,6 +87,18 @@ func runThrough(args []string) (int, error) {
 	return cmd.ProcessState.ExitCode(), nil
 }
 
+func forward(signals <-chan os.Signal, to *os.Process) {
+	for received := range signals {
+		// A terminal sends these two to the command itself. Many programs quit at once if they get a second one.
+		comesFromKey := received == syscall.SIGINT || received == syscall.SIGQUIT
+		if comesFromKey && inForeground() {
+			continue
+		}
+		_ = to.Signal(received) // the command may just have ended
+	}
+}
+
+// inForeground reports whether the terminal's keys send their signals to this process's group.
 func inForeground() bool {
 	terminal, err := os.Open("/dev/tty")
 	if err != nil {

@@ -20,6 +20,9 @@ import (
 
 const program = "gpupulse_exporter"
 
+// standardStream is the file name that stands for standard input or standard output.
+const standardStream = "-"
+
 const (
 	// defaultMaxProcs is one because waking a second thread costs more than a sample: two take a third more CPU.
 	// A blocked driver call gives its CPU up, so GPUs stay isolated.
@@ -53,18 +56,21 @@ type invocation struct {
 	brief     bool
 }
 
+func (in *invocation) hasCommand() bool { return in.trailing != nil }
+
 // Run runs the program, and returns its exit status. release is its version,
 // unless the linker has set one.
 func Run(args []string, release string) int {
 	version.Version = cmp.Or(version.Version, strings.TrimSpace(release))
 	in := &invocation{log: &promslog.Config{}}
 	if dashes := slices.Index(args, "--"); dashes >= 0 {
-		args, in.trailing = args[:dashes], args[dashes+1:]
+		in.trailing = args[dashes+1:]
+		args = args[:dashes]
 	}
 	args = attachDashes(args)
 	in.scanFailureFlags(args)
 
-	app := kingpin.New(program, "Samples NVIDIA GPUs every 10 ms, so that an ordinary Prometheus scrape shows the throttling between scrapes.")
+	app := kingpin.New(program, "This exporter samples NVIDIA GPUs every 10 ms, so that an ordinary Prometheus scrape shows the throttling between scrapes.")
 	app.Version(version.Print(program)).UsageWriter(os.Stdout)
 	app.HelpFlag.Short('h')
 	logflag.AddFlags(app, in.log)
@@ -89,7 +95,7 @@ func Run(args []string, release string) int {
 	if err != nil {
 		return in.fail(fmt.Errorf("%w; try --help", nameFlag(app, args, err)))
 	}
-	if in.trailing != nil && name != "check" {
+	if in.hasCommand() && name != "check" {
 		return in.fail(fmt.Errorf("%s takes no command after --", name))
 	}
 	status, err := commands[name](in)
@@ -99,17 +105,22 @@ func Run(args []string, release string) int {
 	return status
 }
 
-// attachDashes turns "--replay -" into "--replay=-". kingpin drops a lone dash.
+// attachDashes turns "--replay -" into "--replay=-". That is needed because kingpin drops a lone dash.
 func attachDashes(args []string) []string {
 	var attached []string
 	for _, arg := range args {
-		if last := len(attached) - 1; arg == "-" && last >= 0 && strings.HasPrefix(attached[last], "--") && !strings.Contains(attached[last], "=") {
-			attached[last] += "=-"
+		last := len(attached) - 1
+		if arg == standardStream && last >= 0 && isFlagWithoutValue(attached[last]) {
+			attached[last] += "=" + standardStream
 		} else {
 			attached = append(attached, arg)
 		}
 	}
 	return attached
+}
+
+func isFlagWithoutValue(arg string) bool {
+	return strings.HasPrefix(arg, "--") && !strings.Contains(arg, "=")
 }
 
 // nameFlag adds the flag's name to an error about its value, because kingpin

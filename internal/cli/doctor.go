@@ -4,7 +4,6 @@ import (
 	"context"
 	"log/slog"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/alecthomas/kingpin/v2"
@@ -23,19 +22,19 @@ import (
 const denseInterval = 5 * time.Millisecond
 
 type doctorCommand struct {
-	driverFlags
+	driver   driverFlags
 	duration time.Duration
 	json     bool
 }
 
 func addDoctor(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c := &doctorCommand{}
-	cmd := app.Command("doctor", "Show what this machine's GPUs can measure, how fast, and at what cost. It changes nothing. "+
-		"Exits 0 if every GPU answers, 3 if one does not, and 1 without a driver or a GPU.")
-	cmd.Flag("duration", "How long to measure.").Default("9s").SetValue(durationIn(&c.duration, time.Second, 5*time.Minute))
+	cmd := app.Command("doctor", "Show what this machine's GPUs can measure, how fast, and at what cost. This changes nothing.\n\n"+
+		"The exit status is 0 if every GPU answers, 3 if a GPU does not answer, and 1 if there is no driver or no GPU.")
+	cmd.Flag("duration", "Measure for this long.").Default("9s").SetValue(durationIn(&c.duration, time.Second, 5*time.Minute))
 	cmd.Flag("json", "Give the report as JSON.").BoolVar(&c.json)
-	c.addDevices(cmd)
-	c.add(cmd)
+	c.driver.addDevices(cmd)
+	c.driver.add(cmd)
 	return cmd, c.run
 }
 
@@ -46,15 +45,18 @@ func (c *doctorCommand) run(in *invocation) (int, error) {
 	if err != nil {
 		return exitError, err
 	}
-	options := store.Options{Clock: gpu.NewLiveClock(), Devices: c.devices}
-	recorder := doctor.NewRecorder(c.driver(options.Clock, nvidia.Options{Workloads: workloads}), options.Clock)
+	options := store.Options{Clock: gpu.NewLiveClock(), Devices: c.driver.devices}
+	driver := c.driver.open(options.Clock, nvidia.Options{Workloads: workloads})
+	recorder := doctor.NewRecorder(driver, options.Clock)
 
 	node := c.examine(ctx, recorder, options, in.loggerIfAsked())
-	if err := check.MissingGPU(node, "--devices", c.devices); err != nil && node.DriverErr == nil {
+	if err := check.MissingGPU(node, "--devices", c.driver.devices); err != nil && node.DriverErr == nil {
 		return exitError, err
 	}
 	report := recorder.Report(node)
-	report.Library, report.Interval, report.Budget = nvidia.LoadedLibrary(), c.sampler.Interval.Seconds(), c.sampler.Budget
+	report.Library = nvidia.LoadedLibrary()
+	report.Interval = c.driver.sampler.Interval.Seconds()
+	report.Budget = c.driver.sampler.Budget
 
 	write := report.WriteText
 	if c.json {
@@ -75,27 +77,25 @@ func (c *doctorCommand) run(in *invocation) (int, error) {
 func (c *doctorCommand) examine(ctx context.Context, recorder *doctor.Recorder, options store.Options, logger *slog.Logger) store.Node {
 	sample := func(config sampler.Config, duration time.Duration) store.Node {
 		config.Logger = logger
-		s := startSampling(sampledSource(recorder, options, config))
-		if s.awaitGPUs(ctx) {
+		sampling := startSampling(sampledSource(recorder, options, config))
+		if sampling.awaitGPUs(ctx) {
 			sampler.Sleep(ctx, duration)
 		}
-		node, _ := s.stop() // this sampler never asks for a restart, so it cannot fail
+		node, _ := sampling.stop() // this sampler never asks for a restart, so it cannot fail
 		return node
 	}
 
-	usual := c.sampler
+	usual := c.driver.sampler
 	usual.Groups = gpu.AllGroups()
 	node := sample(usual, c.duration/3)
 
-	options.Devices = nil
-	for _, state := range node.GPUs {
-		if state.Fault == nil {
-			options.Devices = append(options.Devices, gpu.Name(strconv.Itoa(state.Index)))
-		}
+	answering := indexesWhere(&node, func(state *store.State) bool { return state.Fault == nil })
+	if node.DriverErr != nil || len(answering) == 0 || ctx.Err() != nil {
+		return node
 	}
-	if node.DriverErr == nil && len(options.Devices) > 0 && ctx.Err() == nil {
-		recorder.WatchChanges()
-		recorder.TakeResolution(sample(sampler.Config{Interval: denseInterval, Budget: c.sampler.Budget, AllSignalsEachTick: true}, c.duration*2/3))
-	}
+	options.Devices = answering
+	dense := sampler.Config{Interval: denseInterval, Budget: c.driver.sampler.Budget, AllSignalsEachTick: true}
+	recorder.WatchChanges()
+	recorder.TakeResolution(sample(dense, c.duration*2/3))
 	return node
 }

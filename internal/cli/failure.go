@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/check"
@@ -22,21 +23,24 @@ func (c cannotCheck) Unwrap() error { return c.cause }
 // node-problem-detector, the usual status 1 would mean a faulty GPU.
 func (in *invocation) scanFailureFlags(args []string) {
 	in.exitCodes = check.ExitCodes{Problem: exitProblem, Unchecked: exitError}
+	in.brief = slices.Contains(args, "--brief")
 	for i, arg := range args {
 		flag, value, attached := strings.Cut(arg, "=")
+		if flag != "--exit-codes" {
+			continue
+		}
 		if !attached && i+1 < len(args) {
 			value = args[i+1]
 		}
-		if codes, err := check.ParseExitCodes(value); flag == "--exit-codes" && err == nil {
+		if codes, err := check.ParseExitCodes(value); err == nil {
 			in.exitCodes = codes
 		}
-		in.brief = in.brief || arg == "--brief"
 	}
 }
 
 // fail reports the error, and returns the exit status.
 func (in *invocation) fail(err error) int {
-	if !in.brief || in.trailing != nil {
+	if !in.brief || in.hasCommand() {
 		printError(os.Stderr, err)
 		return in.exitCodes.Unchecked
 	}

@@ -7,23 +7,23 @@ import (
 )
 
 // gzipWriter flushes after each write, so that a killed program leaves all that it has written readable.
-// It leaves out untouched until there is something to write.
+// It writes nothing to out until there is something to write.
 type gzipWriter struct {
-	out    io.Writer
-	packer *gzip.Writer
+	out        io.Writer
+	compressor *gzip.Writer
 }
 
 func (w *gzipWriter) Write(p []byte) (int, error) {
-	if w.packer == nil {
-		w.packer = gzip.NewWriter(w.out)
+	if w.compressor == nil {
+		w.compressor = gzip.NewWriter(w.out)
 	}
-	n, err := w.packer.Write(p)
-	return n, cmp.Or(err, w.packer.Flush())
+	n, err := w.compressor.Write(p)
+	return n, cmp.Or(err, w.compressor.Flush())
 }
 
 func (w *gzipWriter) Close() error {
-	if w.packer == nil {
+	if w.compressor == nil {
 		return nil
 	}
-	return w.packer.Close()
+	return w.compressor.Close()
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-// uptime is zero if it cannot be read.
+// uptime returns the time since the boot, or zero if that cannot be read.
 func uptime(procfs string) time.Duration {
 	text, _ := os.ReadFile(filepath.Join(procfs, "uptime"))
 	seconds, _, _ := strings.Cut(strings.TrimSpace(string(text)), " ")
@@ -28,26 +28,39 @@ func uptime(procfs string) time.Duration {
 
 // followKernelLog gives the store what the log has, and then follows it until stop is called.
 func followKernelLog(path string, st *store.Store, logger *slog.Logger) (stop func()) {
+	if path == "" {
+		st.SetKernelLog(errors.New("--path.kmsg is empty"))
+		return func() {}
+	}
 	fail := func(err error) {
 		st.SetKernelLog(err)
 		logger.Warn("The kernel log is not being read, so some Xids and all SXids are not seen", "err", err,
 			"remedy", fmt.Sprintf("Give this process CAP_SYSLOG and %s.", path))
 	}
-	// The stamps of the log do not count the time in which the host was suspended.
+	// The log's timestamps do not count the time in which the host was suspended.
 	running := st.Source().Uptime + st.Clock().Now() - state.Suspended()
 	reader, err := kernlog.Open(path, running, deliverTo(st))
 	if err != nil {
-		if path == "" {
-			st.SetKernelLog(errors.New("--path.kmsg is empty"))
-		} else {
-			fail(err)
-		}
+		fail(err)
 		return func() {}
 	}
 	st.SetKernelLog(nil)
-	ctx, cancel := context.WithCancel(context.Background())
-	ended := make(chan struct{})
-	go relay.WatchHeartbeat(ctx, path, func(err error) {
+	// A kernel can write without a pause, so the reader may never reach the log's end.
+	const patience = time.Second
+	return runInBackground(patience, func(ctx context.Context) {
+		watching, stopWatching := context.WithCancel(ctx)
+		defer stopWatching()
+		go watchRelay(watching, path, st, logger)
+		if err := reader.Follow(ctx); err != nil {
+			stopWatching() // a relay that comes back must not hide this failure
+			fail(err)
+		}
+	})
+}
+
+// watchRelay tells the store whether the relay still passes the kernel log on, if the log comes from a relay.
+func watchRelay(ctx context.Context, path string, st *store.Store, logger *slog.Logger) {
+	relay.WatchHeartbeat(ctx, path, func(err error) {
 		st.SetKernelLog(err)
 		if err != nil {
 			logger.Warn("The kernel log does not arrive, so some Xids and all SXids are not seen", "err", err,
@@ -56,20 +69,9 @@ func followKernelLog(path string, st *store.Store, logger *slog.Logger) (stop fu
 			logger.Info("The kernel log arrives again")
 		}
 	})
-	go func() {
-		defer close(ended)
-		if err := reader.Follow(ctx); err != nil {
-			cancel() // a relay that comes back must not hide this failure
-			fail(err)
-		}
-	}()
-	return func() {
-		cancel()
-		awaitAtMost(ended, time.Second) // the log may never run dry
-	}
 }
 
-// deliverTo returns what gives each of the driver's messages to the store.
+// deliverTo returns a function that gives each of the driver's messages to the store.
 func deliverTo(st *store.Store) func(kernlog.Report) {
 	// The store keeps only a few notes, and has some of its own.
 	notesLeft := 3
@@ -92,43 +94,47 @@ func deliverTo(st *store.Store) func(kernlog.Report) {
 	}
 }
 
-func awaitAtMost(ended <-chan struct{}, patience time.Duration) {
-	select {
-	case <-ended:
-	case <-time.After(patience):
-	}
-}
-
-// keepState has the state opened, and then saved until stop is called. It waits only briefly for the disk.
-func (f *sourceFlags) keepState(st *store.Store, changed <-chan struct{}, logger *slog.Logger) (stop func()) {
-	keeper := state.New(f.stateDir, state.ThisHost(f.procfs), st, logger)
+// runInBackground starts the work. stop ends its context, and waits for it for at most patience.
+func runInBackground(patience time.Duration, work func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan struct{})
 	go func() {
 		defer close(ended)
-		keeper.Run(ctx, changed)
+		work(ctx)
 	}()
+	return func() {
+		cancel()
+		select {
+		case <-ended:
+		case <-time.After(patience):
+		}
+	}
+}
+
+// keepState opens the state, and then saves it until stop is called. It waits only briefly for the disk.
+func (f *sourceFlags) keepState(st *store.Store, changed <-chan struct{}, logger *slog.Logger) (stop func()) {
+	keeper := state.New(f.stateDir, state.ThisHost(f.procfs), st, logger)
+	stop = runInBackground(state.Patience, func(ctx context.Context) { keeper.Run(ctx, changed) })
 	select {
 	case <-keeper.Opened():
 	case <-time.After(state.Patience):
 		logger.Error("The state is in use or its disk does not answer, so earlier faults are not known yet; will keep trying", "dir", f.stateDir)
 	}
-	return func() {
-		cancel()
-		awaitAtMost(ended, state.Patience)
-	}
+	return stop
 }
 
-// addHost has the kernel log read and the state saved for as long as the source runs.
+// addHost makes the source read the kernel log and save the state for as long as it runs.
 func (f *sourceFlags) addHost(s *source, changed <-chan struct{}, logger *slog.Logger) {
 	sample := s.run
 	s.run = func(ctx context.Context) (replay.Result, error) {
 		if f.stateDir != "" {
-			// It ends last, because the sampler and the log have a last look.
-			defer f.keepState(s.store, changed, logger)()
+			// Saving stops last, so that the state has what the sampler and the kernel log find as they stop.
+			stopSaving := f.keepState(s.store, changed, logger)
+			defer stopSaving()
 		}
 		if f.enabled(gpu.GroupHealth) {
-			defer followKernelLog(f.kmsg, s.store, logger)()
+			stopFollowing := followKernelLog(f.kmsg, s.store, logger)
+			defer stopFollowing()
 		}
 		return sample(ctx)
 	}

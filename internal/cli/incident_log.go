@@ -18,9 +18,18 @@ type incidentLog struct {
 	store   *store.Store
 	logger  *slog.Logger
 	options verdict.Options
-	// ended has an entry for each incident whose start has been told.
-	ended map[incidentID]bool
+	// logged says how far the log has followed each incident.
+	logged map[incidentID]incidentStage
 }
+
+// incidentStage is the last thing that the log has said of an incident.
+type incidentStage int
+
+const (
+	notLogged incidentStage = iota
+	startLogged
+	endLogged
+)
 
 type incidentID struct {
 	index   int
@@ -29,7 +38,8 @@ type incidentID struct {
 	began   time.Duration
 }
 
-// recountPeriod finds the incidents that have become problems only because another GPU has changed.
+// recountPeriod is how often the log looks at the incidents without being told of a change.
+// An incident can become a problem only because another GPU has changed.
 const recountPeriod = 30 * time.Second
 
 // logIncidents runs until ctx ends. It has a goroutine of its own, so a log that blocks holds up no sample.
@@ -48,39 +58,50 @@ func logIncidents(ctx context.Context, source *source, logger *slog.Logger, opti
 	}
 }
 
+// update logs what has changed, and forgets the incidents that the store no longer has.
 func (l *incidentLog) update(ctx context.Context) {
 	verdict.CountProblems(l.store)
 	node := l.store.Snapshot(0, store.NoTimeline)
-	ended := map[incidentID]bool{}
+	logged := map[incidentID]incidentStage{}
 	for n, result := range verdict.Of(&node, l.options) {
 		state := &node.GPUs[n]
 		teller := report.NewTeller(&node, &result)
-		for _, i := range result.Incidents {
-			id := incidentID{state.Index, state.UUID, i.Symptom, i.Began}
-			wasEnded, started := l.ended[id]
-			if i.Earlier || i.Forming() && !started {
+		for _, incident := range result.Incidents {
+			id := incidentID{index: state.Index, uuid: state.UUID, symptom: incident.Symptom, began: incident.Began}
+			before := l.logged[id]
+			isTooYoung := before == notLogged && incident.Forming()
+			if incident.Earlier || isTooYoung {
 				continue
 			}
-			ended[id] = !i.Open
-			if started && (i.Open || wasEnded) {
+			write := func(message string) {
+				logIncident(ctx, l.logger.With("gpu", state.Index, "uuid", state.UUID), message, &node, &incident, teller.Incident(&incident).Text())
+			}
+			if before == notLogged {
+				write("Incident started")
+			}
+			if incident.Open {
+				logged[id] = startLogged
 				continue
 			}
-			level := slog.LevelInfo
-			if i.Severity == diagnosis.Problem {
-				level = slog.LevelWarn
+			if before != endLogged {
+				write("Incident ended")
 			}
-			logger := l.logger.With("gpu", state.Index, "uuid", state.UUID, "condition", string(i.Condition), "severity", string(i.Severity),
-				"start", node.TimeText(i.Start), "seconds", (i.End - i.Start).Round(time.Millisecond).Seconds())
-			if i.CountsLoss {
-				logger = logger.With("lost_seconds", math.Round(1000*i.Lost)/1000)
-			}
-			if !started {
-				logger.Log(ctx, level, "Incident started", "what", teller.Incident(&i).Text())
-			}
-			if !i.Open {
-				logger.Log(ctx, level, "Incident ended", "what", teller.Incident(&i).Text())
-			}
+			logged[id] = endLogged
 		}
 	}
-	l.ended = ended
+	l.logged = logged
+}
+
+func logIncident(ctx context.Context, logger *slog.Logger, message string, node *store.Node, incident *verdict.Incident, what string) {
+	level := slog.LevelInfo
+	if incident.Severity == diagnosis.Problem {
+		level = slog.LevelWarn
+	}
+	length := (incident.End - incident.Start).Round(time.Millisecond)
+	logger = logger.With("condition", string(incident.Condition), "severity", string(incident.Severity),
+		"start", node.TimeText(incident.Start), "seconds", length.Seconds())
+	if incident.CountsLoss {
+		logger = logger.With("lost_seconds", math.Round(1000*incident.Lost)/1000)
+	}
+	logger.Log(ctx, level, message, "what", what)
 }

@@ -18,13 +18,18 @@ import (
 // outputFile is opened before a long run, so that a bad path is reported at
 // once. It is emptied only when there is something to put in its place.
 type outputFile struct {
-	flag, path string
-	file       *os.File
+	flag string
+	path string
+	file *os.File
 	// pipe is set if a reader can hold up the writes.
-	pipe              *pipeWriter
-	regular, standard bool
-	created, written  bool
-	// replaced tells that file is no longer the one at path.
+	pipe *pipeWriter
+	// regular is true for an ordinary file, and standard for standard output or standard error.
+	regular  bool
+	standard bool
+	// created is true if the file did not exist before this process opened it.
+	created bool
+	written bool
+	// replaced is true once another file has taken the place of file at path.
 	replaced bool
 }
 
@@ -33,12 +38,10 @@ func (f *outputFile) add(cmd flagAdder, flag, help string) {
 	cmd.Flag(flag, help).PlaceHolder("FILE").SetValue(nonEmpty(&f.path))
 }
 
-// openOutputs refuses a file that is also the input, or another output.
+// openOutputs opens the files that have a path. It refuses a file that is also the input, or another output.
 func openOutputs(files []*outputFile, inputPath string) error {
 	taken := map[string]fs.FileInfo{}
-	if info, err := os.Stat(inputPath); err == nil {
-		taken["--replay"] = info
-	} else if info, err := os.Stdin.Stat(); err == nil && inputPath == "-" {
+	if info, err := statInput(inputPath); err == nil {
 		taken["--replay"] = info
 	}
 	for _, f := range files {
@@ -59,8 +62,15 @@ func openOutputs(files []*outputFile, inputPath string) error {
 	return nil
 }
 
+func statInput(path string) (fs.FileInfo, error) {
+	if path == standardStream {
+		return os.Stdin.Stat()
+	}
+	return os.Stat(path)
+}
+
 func (f *outputFile) open() (fs.FileInfo, error) {
-	if f.path == "-" {
+	if f.path == standardStream {
 		f.useStandard(os.Stdout)
 		return f.file.Stat()
 	}
@@ -70,15 +80,19 @@ func (f *outputFile) open() (fs.FileInfo, error) {
 		return nil, err
 	}
 	info, err := f.file.Stat()
-	f.regular = err == nil && info.Mode().IsRegular()
-	if err == nil && info.Mode()&fs.ModeNamedPipe != 0 {
+	if err != nil {
+		return nil, err
+	}
+	f.regular = info.Mode().IsRegular()
+	if info.Mode()&fs.ModeNamedPipe != 0 {
 		f.pipe = &pipeWriter{out: f.file, patience: readerPatience}
 	}
-	return info, err
+	return info, nil
 }
 
 func (f *outputFile) useStandard(stream *os.File) {
-	f.file, f.standard = stream, true
+	f.file = stream
+	f.standard = true
 	if info, err := stream.Stat(); err == nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 {
 		f.pipe = &pipeWriter{out: stream}
 	}
@@ -97,7 +111,7 @@ func (f *outputFile) Write(p []byte) (int, error) {
 	return f.file.Write(p)
 }
 
-// replace puts a new file in place of a regular one, so that a reader always finds a whole one.
+// replace puts a new file in place of a regular one, so that a reader never finds half of the content.
 func (f *outputFile) replace(write func(io.Writer) error) error {
 	path, err := filepath.EvalSymlinks(f.path)
 	if err != nil {
@@ -119,7 +133,8 @@ func (f *outputFile) replace(write func(io.Writer) error) error {
 		_ = os.Remove(next.Name()) // the first error is the one to tell
 		return err
 	}
-	f.written, f.replaced = true, true
+	f.written = true
+	f.replaced = true
 	return nil
 }
 
@@ -134,18 +149,20 @@ func (f *outputFile) width() int {
 	return check.DefaultWidth
 }
 
-// takesColour tells that the file is a terminal, and that its user has not turned colour off.
+// takesColour reports whether the file is a terminal whose user has not turned colour off.
 func (f *outputFile) takesColour() bool {
-	return f.standard && term.IsTerminal(int(f.file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+	turnedOff := os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"
+	return f.standard && isTerminal(f.file) && !turnedOff
 }
 
-// close returns the error in writing the file, or else in closing it.
+// close takes the error in writing the file, if there was one. It returns that, or else the error in closing the file.
 func (f *outputFile) close(err error) error {
 	if f.file != nil && !f.standard {
 		err = cmp.Or(err, f.file.Close())
 	}
 	// A reader such as head leaves when it has seen enough. That must not change the exit status.
-	if err == nil || f.standard && errors.Is(err, syscall.EPIPE) {
+	readerLeft := f.standard && errors.Is(err, syscall.EPIPE)
+	if err == nil || readerLeft {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", f.flag, err)
@@ -160,6 +177,7 @@ func stopWaitingAfter(signalled <-chan struct{}, files ...*outputFile) {
 	}
 }
 
+// discardUnused removes the files that this process created and never wrote.
 func discardUnused(files []*outputFile) {
 	for _, f := range files {
 		if f.file != nil && f.created && !f.written {

@@ -17,7 +17,8 @@ const (
 	readerPatience = 5 * time.Second
 	// patienceAfterSignal is how long any pipe may go unread once the user has asked to stop.
 	patienceAfterSignal = time.Second
-	pipeChunk           = 4096
+	// pipeChunk is how much is written at once. A slow reader has the whole patience for each chunk.
+	pipeChunk = 4096
 )
 
 // openForWriting is os.OpenFile, but does not wait for ever for a named pipe's reader.
@@ -27,10 +28,14 @@ func openForWriting(path string) (*os.File, error) {
 		return os.OpenFile(path, flags, 0o666)
 	}
 	// A reader that was started at the same time needs a moment.
-	for deadline := time.Now().Add(readerPatience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		if file, err := os.OpenFile(path, flags|syscall.O_NONBLOCK, 0o666); !errors.Is(err, syscall.ENXIO) {
+	deadline := time.Now().Add(readerPatience)
+	for time.Now().Before(deadline) {
+		file, err := os.OpenFile(path, flags|syscall.O_NONBLOCK, 0o666)
+		hasNoReader := errors.Is(err, syscall.ENXIO)
+		if !hasNoReader {
 			return file, err
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 	return nil, fmt.Errorf("%s is a named pipe, and nothing opened it for reading within %s", path, readerPatience)
 }
@@ -68,11 +73,13 @@ func (w *pipeWriter) writeChunk(chunk []byte) error {
 	if w.patience > 0 {
 		timeout = time.After(w.patience)
 	}
-	for signalled := w.signalled; ; signalled = nil {
+	signalled := w.signalled
+	for {
 		select {
 		case err := <-done:
 			return err
 		case <-signalled:
+			signalled = nil
 			timeout = time.After(patienceAfterSignal)
 		case <-timeout:
 			return errors.New("nothing is reading from the pipe, so the output is incomplete")

@@ -20,16 +20,19 @@ type readProgress struct {
 
 	mu sync.Mutex
 	// passes counts the readings that reached the end. Some logs are read more than once.
-	passes      int
-	next        time.Time
-	shown, over bool
+	passes int
+	// next is the earliest time at which the line may change.
+	next time.Time
+	// shown is true while the line is on the terminal, and over once nothing more may be shown.
+	shown bool
+	over  bool
 }
 
 func newReadProgress(terminal io.Writer) *readProgress {
 	return &readProgress{terminal: terminal, next: time.Now().Add(progressAfter)}
 }
 
-// follow returns input, which has size bytes, or 0 if that is unknown.
+// follow returns a reader of input that shows the progress. size is in bytes, and 0 if it is unknown.
 func (p *readProgress) follow(input io.ReadSeeker, size int64) io.ReadSeeker {
 	return &followedFile{input: input, size: size, progress: p}
 }
@@ -39,18 +42,21 @@ func (p *readProgress) show(read, size int64, ended bool) {
 	defer p.mu.Unlock()
 	if ended {
 		p.passes++
-	}
-	if ended || p.over || time.Now().Before(p.next) {
 		return
 	}
-	what, amount := "Reading the log", fmt.Sprintf("%d MB", read/1e6)
+	if p.over || time.Now().Before(p.next) {
+		return
+	}
+	what := "Reading the log"
 	if p.passes > 0 {
 		what += " again"
 	}
+	amount := fmt.Sprintf("%d MB", read/1e6)
 	if size > 0 {
 		amount = fmt.Sprintf("%d%%", min(100*read/size, 100))
 	}
-	p.next, p.shown = time.Now().Add(progressEvery), true
+	p.next = time.Now().Add(progressEvery)
+	p.shown = true
 	_, _ = fmt.Fprintf(p.terminal, "%s%s: %s", clearLine, what, amount)
 }
 
@@ -61,7 +67,8 @@ func (p *readProgress) end() {
 	if p.shown {
 		_, _ = io.WriteString(p.terminal, clearLine)
 	}
-	p.shown, p.over = false, true
+	p.shown = false
+	p.over = true
 }
 
 type followedFile struct {

@@ -12,7 +12,7 @@ import (
 )
 
 // The commands of this file run as root, in the chart's other containers. A pod whose init container
-// fails never starts, so they only log what they cannot do. The exporter's metrics tell what it then lacks.
+// fails never starts, so they log a failure and still exit with 0. The exporter's metrics then show what it lacks.
 
 type relayCommand struct {
 	config relay.Config
@@ -21,13 +21,13 @@ type relayCommand struct {
 
 func addRelay(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c := &relayCommand{}
-	cmd := app.Command("relay", "Pass on what only root can read to an exporter without privileges, through files. It listens on nothing.").Hidden()
-	cmd.Arg("dir", "A directory on a tmpfs, which the exporter can read.").Required().ExistingDirVar(&c.config.Dir)
-	cmd.Flag("path.kmsg", "The kernel log. The records of NVIDIA's drivers go to DIR/"+relay.KernelLogFile+".").
+	cmd := app.Command("relay", "Copy what only root can read into files, for an exporter without privileges. The relay opens no port.").Hidden()
+	cmd.Arg("dir", "Write the files to this directory. It must be on a tmpfs that the exporter can read.").Required().ExistingDirVar(&c.config.Dir)
+	cmd.Flag("path.kmsg", "Read the kernel log from this path. The records of NVIDIA's drivers go to DIR/"+relay.KernelLogFile+".").
 		PlaceHolder("PATH").StringVar(&c.config.KernelLog)
-	cmd.Flag("kubelet.socket", "The kubelet's pod-resources socket. Its answer goes to DIR/"+relay.KubeletFile+".").
+	cmd.Flag("kubelet.socket", "Ask the kubelet at this pod-resources socket. Its answer goes to DIR/"+relay.KubeletFile+".").
 		PlaceHolder("PATH").StringVar(&c.config.KubeletSocket)
-	cmd.Flag("once", "Pass on what there is, and exit.").BoolVar(&c.once)
+	cmd.Flag("once", "Write the files once, and exit.").BoolVar(&c.once)
 	return cmd, c.run
 }
 
@@ -53,8 +53,8 @@ func (c *relayCommand) run(in *invocation) (int, error) {
 // addOwnState is needed because the image has no chown.
 func addOwnState(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	cmd := app.Command("own-state", "Give a directory and its files to a user.").Hidden()
-	dir := cmd.Arg("dir", "").Required().String()
-	user := cmd.Arg("uid", "").Required().Int()
+	dir := cmd.Arg("dir", "This directory and its files get the new owner.").Required().String()
+	user := cmd.Arg("uid", "This user id becomes the owner.").Required().Int()
 	return cmd, func(in *invocation) (int, error) {
 		if err := giveTo(*user, *dir); err != nil {
 			in.logger().Warn("The exporter may have to run without its state", "err", err)
@@ -63,7 +63,7 @@ func addOwnState(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	}
 }
 
-// giveTo includes the files, because an earlier pod may have written them as another user. It follows no link.
+// giveTo changes the owner of a directory and of its files, because an earlier pod may have written them as another user. It follows no link.
 func giveTo(user int, dir string) error {
 	entries, err := os.ReadDir(dir)
 	failures := []error{err}

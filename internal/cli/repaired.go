@@ -21,10 +21,13 @@ type repairedCommand struct {
 
 func addRepaired(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c := &repairedCommand{}
-	cmd := app.Command("repaired", "Tell the exporter that GPUs have been repaired. Their Xids no longer hold, and the GPUs and links that are there now count as complete. "+
-		"It works whether the exporter runs or not.")
-	cmd.Flag("state.dir", "The exporter's directory for its state.").Envar(stateVariable).Default("/var/lib/" + program).SetValue(nonEmpty(&c.dir))
-	cmd.Flag("devices", "Only these GPUs. Give their indexes or UUIDs, separated by commas.").PlaceHolder("INDEX,UUID,...").SetValue(repeatable{c.devices.Set})
+	cmd := app.Command("repaired", "Tell the exporter that GPUs have been repaired.\n\n"+
+		"Their earlier Xids then stop counting as a problem, and the exporter expects only the GPUs and links that are there now. "+
+		"This works whether the exporter is running or not.")
+	cmd.Flag("state.dir", "Give the directory in which the exporter keeps its state.").
+		Envar(stateVariable).Default("/var/lib/" + program).SetValue(nonEmpty(&c.dir))
+	cmd.Flag("devices", "Mark only these GPUs as repaired. Give their indexes or UUIDs, separated by commas.").
+		PlaceHolder("INDEX,UUID,...").SetValue(repeatable{c.devices.Set})
 	return cmd, c.run
 }
 

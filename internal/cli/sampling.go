@@ -35,7 +35,7 @@ func startSampling(source *source) *sampling {
 
 func (s *sampling) snapshot() store.Node { return s.store.Snapshot(0, store.NoTimeline) }
 
-// awaitGPUs reports whether there is anything to watch.
+// awaitGPUs waits until the GPUs have been found, and reports whether there is any.
 func (s *sampling) awaitGPUs(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, driverPatience)
 	defer cancel()
@@ -43,14 +43,21 @@ func (s *sampling) awaitGPUs(ctx context.Context) bool {
 	case <-s.store.Ready():
 	case <-ctx.Done():
 	}
-	if errors.Is(s.snapshot().DriverErr, gpu.ErrSilent) {
-		for errors.Is(s.snapshot().DriverErr, gpu.ErrSilent) && ctx.Err() == nil {
-			sampler.Sleep(ctx, 100*time.Millisecond)
-		}
-		// Within this time, each GPU gives a sample or counts as down.
-		sampler.Sleep(ctx, 1500*time.Millisecond)
+	if s.isDriverSilent() {
+		s.awaitSlowDriver(ctx)
 	}
 	return len(s.snapshot().GPUs) > 0
+}
+
+func (s *sampling) isDriverSilent() bool { return errors.Is(s.snapshot().DriverErr, gpu.ErrSilent) }
+
+// awaitSlowDriver is needed because the store counts as ready even if the driver has not answered yet.
+func (s *sampling) awaitSlowDriver(ctx context.Context) {
+	for s.isDriverSilent() && ctx.Err() == nil {
+		sampler.Sleep(ctx, 100*time.Millisecond)
+	}
+	// Within this time, each GPU gives a sample or counts as down.
+	sampler.Sleep(ctx, 1500*time.Millisecond)
 }
 
 // stop ends the sampler, and returns all that it saw.

@@ -36,30 +36,33 @@ type serveCommand struct {
 
 func addServe(app *kingpin.Application) (*kingpin.CmdClause, command) {
 	c := &serveCommand{}
-	cmd := app.Command("serve", "Serve metrics over HTTP. This is the default command.").Default()
+	cmd := app.Command("serve", "Serve metrics and a live page over HTTP. This is the default command.").Default()
 	c.web = kingpinflag.AddFlags(cmd, ":10101")
-	cmd.Flag("web.telemetry-path", "Path under which to expose metrics.").Default("/metrics").SetValue(setter(func(path string) error {
+	cmd.Flag("web.telemetry-path", "Serve the metrics under this path.").Default("/metrics").SetValue(setter(func(path string) error {
 		c.server.MetricsPath = path
 		return server.CheckMetricsPath(path)
 	}))
-	cmd.Flag("web.max-requests", "Maximum number of scrapes in progress at once. 0 means no limit.").
+	cmd.Flag("web.max-requests", "Answer at most this many scrapes at once. With 0 there is no limit.").
 		Default("40").SetValue(intIn(&c.server.MaxRequests, 0, 100000))
 	cmd.Flag("web.disable-exporter-metrics", "Leave out the metrics of the process itself (go_*, process_*, promhttp_*).").
 		BoolVar(&c.disableExporterMetrics)
 	cmd.Flag("web.enable-pprof", "Serve Go's profiles under /debug/pprof/.").BoolVar(&c.server.Pprof)
-	cmd.Flag("aggregate.window", "Time that minima, maxima and quantiles cover, unless a scrape sets ?window=. Keep it at least as long as the scrape interval.").
+	cmd.Flag("aggregate.window", "Give minima, maxima and quantiles for this much time. Keep it at least as long as the scrape interval. "+
+		"A scrape can choose another time with ?window=.").
 		Default("60s").SetValue(parsed(&c.server.Window, server.ParseWindow))
-	cmd.Flag("metrics.profile", "full, or lean for large fleets: under half the series, with all that the alerts and the fleet dashboard need.").
+	cmd.Flag("metrics.profile", "Choose full or lean. The lean profile is for large fleets. It has less than half of the series, "+
+		"and keeps all that the alerts and the fleet dashboard need.").
 		Default("full").EnumVar(&c.profile, "full", "lean")
-	cmd.Flag("runtime.gomaxprocs", "Maximum number of CPUs that run Go code at once. Blocked driver calls do not count.").
+	cmd.Flag("runtime.gomaxprocs", "Run Go code on at most this many CPUs at once. A call that waits in the driver does not count.").
 		Envar("GOMAXPROCS").Default(strconv.Itoa(defaultMaxProcs)).SetValue(intIn(&c.maxProcs, 1, 4096))
-	cmd.Flag("expect-gpus", "Count fewer GPUs than this as a problem. With a state, the exporter also knows which GPUs the node has had.").
+	cmd.Flag("expect-gpus", "Report a problem if there are fewer GPUs than this. With --state.dir, the exporter also misses a GPU that the node has had before.").
 		PlaceHolder("N").SetValue(intIn(&c.expectGPUs, 0, check.MaxGPUs))
-	cmd.Flag("state.dir", "Directory for what outlives a restart: incidents, Xid counts, and the node's GPUs and links. The demo and replays do not use it.").
+	cmd.Flag("state.dir", "Keep incidents, Xid counts, and the node's GPUs and links in this directory, so that they outlive a restart. "+
+		"The demo and replays do not use the directory.").
 		Envar(stateVariable).PlaceHolder("DIR").StringVar(&c.source.stateDir)
 	c.allocations.add(cmd)
-	c.source.addDevices(cmd)
-	c.source.addReplay(cmd)
+	c.source.driver.addDevices(cmd)
+	c.source.replay.addPath(cmd)
 	c.source.add(cmd)
 	return cmd, c.run
 }
@@ -82,7 +85,9 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	// Opening a named pipe can block, so signals are caught only from here on.
 	ctx, stop := untilShutdown(logger)
 	defer stop()
-	c.server.ExporterMetrics, c.server.Lean, c.server.Logger = !c.disableExporterMetrics, c.profile == "lean", logger
+	c.server.ExporterMetrics = !c.disableExporterMetrics
+	c.server.Lean = c.profile == "lean"
+	c.server.Logger = logger
 	replayEnded := make(chan struct{})
 	c.server.ReplayEnded = replayEnded
 	c.server.Allocations = allocation.Watch(ctx, logger, c.allocations.sources()...).Answers
@@ -92,28 +97,35 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	}
 
 	logger.Info("Starting "+program, "version", version.Info(), "build_context", version.BuildContext())
-	if c.source.demo {
+	if c.source.driver.demo {
 		logger.Warn("Demo: every GPU is simulated, and nothing is measured", "gpus_from_0", fmt.Sprintf("%q", demo.Stories()))
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	go logIncidents(ctx, source, logger, verdict.Options{})
 	group.Go(func() error { return server.Serve(ctx, handler, c.web, logger) })
-	group.Go(func() error { return c.fill(ctx, source, logger, replayEnded) })
+	group.Go(func() error { return fillStore(ctx, source, logger, replayEnded) })
 	group.Go(func() error {
-		select {
-		case <-ctx.Done():
-		case <-source.store.Ready():
-			node := source.store.Snapshot(0, store.NoTimeline)
-			if err := c.source.unmatched(node); err != nil && node.DriverErr == nil {
-				logger.Warn("A flag matches no GPU so far", "err", err)
-			}
-		}
+		c.warnOfUnknownGPUs(ctx, source.store, logger)
 		return nil
 	})
 	return exitOK, group.Wait()
 }
 
-func (c *serveCommand) fill(ctx context.Context, source *source, logger *slog.Logger, replayEnded chan<- struct{}) error {
+// warnOfUnknownGPUs only warns, because a GPU that a flag names may still appear.
+func (c *serveCommand) warnOfUnknownGPUs(ctx context.Context, readings *store.Store, logger *slog.Logger) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-readings.Ready():
+	}
+	node := readings.Snapshot(0, store.NoTimeline)
+	if err := c.source.checkGPUNames(node); err != nil && node.DriverErr == nil {
+		logger.Warn("A flag matches no GPU so far", "err", err)
+	}
+}
+
+// fillStore runs the source. Only a replay ends before ctx does, and replayEnded is then closed.
+func fillStore(ctx context.Context, source *source, logger *slog.Logger, replayEnded chan<- struct{}) error {
 	result, err := source.run(ctx)
 	if err != nil || ctx.Err() != nil {
 		return err

@@ -11,11 +11,12 @@ import (
 
 // untilSignal returns a context that SIGINT, SIGTERM or SIGHUP ends.
 func untilSignal() (context.Context, context.CancelFunc) {
-	return signal.NotifyContext(context.Background(), append(notIgnored(syscall.SIGHUP), syscall.SIGINT, syscall.SIGTERM)...)
+	signals := append(notIgnored(syscall.SIGHUP), syscall.SIGINT, syscall.SIGTERM)
+	return signal.NotifyContext(context.Background(), signals...)
 }
 
-// untilShutdown is untilSignal for a server, which SIGHUP does not end. Log
-// rotation and service managers send it to ask for a reload.
+// untilShutdown is like untilSignal, but for a server. SIGHUP does not end it, because
+// log rotation and service managers send that signal to ask for a reload.
 func untilShutdown(logger *slog.Logger) (context.Context, context.CancelFunc) {
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)

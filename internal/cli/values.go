@@ -14,12 +14,12 @@ type flagAdder interface {
 	Flag(name, help string) *kingpin.FlagClause
 }
 
-// flagSet is some flags that work only in some modes of their command.
+// flagSet is a group of flags that work only in some modes of their command.
 type flagSet struct {
 	cmd *kingpin.CmdClause
 	// why explains to the user why another mode refuses them.
 	why string
-	// given names one of them that is on the command line, if any is.
+	// given is the name of one of these flags that is on the command line. It is empty if none is.
 	given string
 }
 
@@ -52,6 +52,7 @@ func nonEmpty(target *string) kingpin.Value {
 	})
 }
 
+// parsed sets the target to what parse makes of the text.
 func parsed[T comparable](target *T, parse func(string) (T, error)) kingpin.Value {
 	return setter(func(text string) (err error) {
 		*target, err = parse(text)
@@ -59,6 +60,7 @@ func parsed[T comparable](target *T, parse func(string) (T, error)) kingpin.Valu
 	})
 }
 
+// within is like parsed, and refuses a value outside the limits. what names the kind of value in the error.
 func within[T ~int | ~int64 | ~float64](target *T, low, high T, what string, parse func(string) (T, error)) kingpin.Value {
 	return parsed(target, func(text string) (T, error) {
 		// These comparisons are false for NaN, so it is refused.

@@ -8,14 +8,23 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-// visibleTo tells which GPUs a command sees under that value of CUDA_VISIBLE_DEVICES.
-// An entry is the start of a UUID, or a number among the GPUs that the process may use.
+// cudaDevicesVariable lists the GPUs that a CUDA program may use.
+const cudaDevicesVariable = "CUDA_VISIBLE_DEVICES"
+
+// visibleTo returns a test of whether a command sees a GPU under that value of CUDA_VISIBLE_DEVICES.
+// An entry of the list is the start of a UUID, or a GPU's number.
 func visibleTo(list string, node *store.Node) func(*store.State) bool {
-	return func(s *store.State) bool {
-		hidden, _ := slices.BinarySearch(node.Forbidden, s.Index)
-		return slices.ContainsFunc(strings.Split(list, ","), func(entry string) bool {
+	return func(state *store.State) bool {
+		// CUDA numbers only the GPUs that the process may use.
+		forbiddenBefore, _ := slices.BinarySearch(node.Forbidden, state.Index)
+		number := strconv.Itoa(state.Index - forbiddenBefore)
+		for entry := range strings.SplitSeq(list, ",") {
 			entry = strings.TrimSpace(entry)
-			return entry == strconv.Itoa(s.Index-hidden) || entry != "" && strings.HasPrefix(s.UUID, entry)
-		})
+			beginsUUID := entry != "" && strings.HasPrefix(state.UUID, entry)
+			if entry == number || beginsUUID {
+				return true
+			}
+		}
+		return false
 	}
 }

@@ -36,8 +36,9 @@ func rateCell(tally burn.Tally, format func(float64) string) string {
 
 // resultsCell names what was checked, so that what was not is never called right.
 func resultsCell(result *burn.Result) string {
+	products := result.Products.Checked + result.ExactProducts.Checked
 	checked := nonEmpty(
-		textIf(result.Products.Checked > 0, words.Count(result.Products.Checked, "product")),
+		textIf(products > 0, words.Count(products, "product")),
 		textIf(result.Pattern.Checked > 0, figureText(result.PatternBytes/(1<<30))+" GiB"),
 	)
 	switch {
@@ -86,6 +87,8 @@ func (t *Teller) wrongResults() Finding {
 	result := t.result.Burn
 	return Finding{
 		Seen: sentences(
+			textIf(result.ExactProducts.Wrong > 0,
+				fmt.Sprintf("%d of %d matrix products with a known answer came out wrong.", result.ExactProducts.Wrong, result.ExactProducts.Checked)),
 			textIf(result.Products.Wrong > 0,
 				fmt.Sprintf("%d of %d equal matrix products differed from the first.", result.Products.Wrong, result.Products.Checked)),
 			textIf(result.Pattern.Wrong > 0,

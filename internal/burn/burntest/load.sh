@@ -31,7 +31,7 @@ while read -r step argument; do
     copies) amount=3e12 ;;
     uploads) amount=50e9 ;;
     pattern) amount=72e9 checked=536 ;;
-    prepare) amount=0 argument=0 ;;
+    prepare) amount=0 checked=3 argument=0 ;;
   esac
   hook "$step"
   sleep "$argument"

@@ -9,7 +9,7 @@ class Loads:
         self.on_gpu = device == "cuda"
         size = 8192 if self.on_gpu else 256
         dtype = torch.float16 if self.on_gpu else torch.float32
-        # Random values, because a GPU draws far less power on zeros.
+        # The values are random, because a GPU draws far less power on zeros.
         self.a = torch.randn(size, size, device=device, dtype=dtype)
         self.b = torch.randn(size, size, device=device, dtype=dtype)
         self.product = torch.empty_like(self.a)
@@ -25,13 +25,13 @@ class Loads:
         self.host = torch.ones(words // 2, dtype=torch.int32, pin_memory=self.on_gpu)
         self.upload_bytes = size_in_bytes(self.host)
 
-    # These four only queue their work.
+    # The next four methods queue their work, and do not wait for it.
 
     def one_product(self, out=None):
         torch.matmul(self.a, self.b, out=self.product if out is None else out)
 
     def one_copy(self):
-        # A kernel, because copy_() can use a copy engine, which utilisation does not count.
+        # This is a kernel, because copy_() can use a copy engine, which utilisation does not count.
         torch.bitwise_not(self.source, out=self.copy)
 
     def tiny_kernels(self):
@@ -66,7 +66,8 @@ def size_in_bytes(tensor):
 
 
 def seconds_per_step(step, seconds):
-    start, steps = time.perf_counter(), 0
+    start = time.perf_counter()
+    steps = 0
     while (elapsed := time.perf_counter() - start) < seconds or steps == 0:
         step()
         steps += 1

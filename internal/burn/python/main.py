@@ -30,7 +30,7 @@ def serve(device, requests):
 
     _, uuid = requests.get()
     work = steps.Steps(device, uuid)
-    answer()
+    answer(**work.exact_products)
 
     by_name = {"products": work.products, "copies": work.copies, "uploads": work.uploads, "pattern": work.pattern}
     while True:

@@ -3,9 +3,10 @@ import time
 
 import torch
 
+import exact
 from loads import Loads, size_in_bytes
 
-# So many units of work are queued at once, so that the time to launch one does not count.
+# This many units of work are queued at once, so that the time to launch one does not count.
 BATCH = 4
 # The pattern leaves this much of the free memory to CUDA, and to the results of comparisons.
 SPARE_SHARE = 0.1
@@ -17,6 +18,8 @@ class Steps:
         if device == "cuda":
             require_gpu(uuid)
         torch.manual_seed(0)
+        # Every GPU has a process of its own, and each would otherwise start a thread for every core.
+        torch.set_num_threads(1)
         self.device = device
         self.loads = Loads(device)
 
@@ -25,6 +28,8 @@ class Steps:
         for unit in self.loads.one_copy, self.loads.one_upload, self.loads.one_product:
             self._time(unit)
         count_true([differs(self.loads.a, self.loads.b), differs(self.loads.source, self.loads.copy)])
+
+        self.exact_products = exact.check_products(len(self.loads.a), self.loads.a.dtype, device)
 
         # On one stream, cuBLAS gives the same bits for the same product on the same GPU.
         self.first_product = torch.empty_like(self.loads.product)
