@@ -3,6 +3,7 @@ package smilog
 import (
 	"encoding/csv"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -115,7 +116,7 @@ func isOneOf(word string, known ...string) bool {
 // parseNumber reads a number that may have its unit after it, and may have
 // been through a spreadsheet.
 func parseNumber(cell, unit string) (float64, error) {
-	if value, ok := wholeNumber(cell, unit); ok {
+	if value, ok := plainNumber(cell, unit); ok {
 		return value, nil
 	}
 	digits := withoutUnit(strings.TrimPrefix(cell, "'"), unit)
@@ -145,6 +146,22 @@ func parseNumber(cell, unit string) (float64, error) {
 	}
 }
 
+var groupedDigits = regexp.MustCompile(`^[1-9]\d{0,2}(?:[.,' \x{202f}]\d{3})+$`)
+
+// parseWholeNumber is for a value that never has a fraction, so that both 1,234 and 1.234 mean 1234.
+func parseWholeNumber(cell, unit string) (float64, error) {
+	if value, ok := plainNumber(cell, unit); ok {
+		return value, nil
+	}
+	digits := withoutUnit(cell, unit)
+	// Some programs give every number three decimals.
+	hasZeroDecimals := strings.HasSuffix(digits, ".000") && strings.Count(digits, ".") == 1
+	if hasZeroDecimals || !groupedDigits.MatchString(digits) {
+		return parseNumber(cell, unit)
+	}
+	return strconv.ParseFloat(bare(digits), 64)
+}
+
 func withoutUnit(text, unit string) string {
 	end := len(text) - len(unit)
 	if unit == "" || end <= 0 || !strings.EqualFold(text[end:], unit) {
@@ -166,8 +183,8 @@ func withoutThousandsMark(clock string) string {
 	return clock
 }
 
-// wholeNumber is a short cut for nearly every cell that nvidia-smi writes.
-func wholeNumber(cell, unit string) (value float64, ok bool) {
+// plainNumber is a short cut for nearly every cell that nvidia-smi writes.
+func plainNumber(cell, unit string) (value float64, ok bool) {
 	const exactDigits = 15
 	length := 0
 	for length < min(len(cell), exactDigits) && isDigit(cell[length]) {

@@ -65,6 +65,12 @@ func (l *layout) put(c column, index int) {
 
 func (l *layout) has(c column) bool { return l.position[c] > 0 }
 
+func (l *layout) endsInCount() bool {
+	return slices.ContainsFunc(l.slowColumns, func(c column) bool {
+		return l.position[c] == l.width && l.vocabulary.columns[c].isCount()
+	})
+}
+
 // offers tells whether there is a column for the signal itself.
 func (l *layout) offers(signal aggregate.Signal) bool {
 	return slices.ContainsFunc(l.vocabulary.sources[signal], l.has)

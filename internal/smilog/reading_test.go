@@ -41,6 +41,37 @@ func TestASingleRowCountsForOneInterval(t *testing.T) {
 	}
 }
 
+func TestCountsOfErrorsAsPeopleSaveThem(t *testing.T) {
+	const header = "index;clocks.sm;ecc.errors.uncorrected.volatile.total\n"
+	for name, c := range map[string]struct {
+		rows string
+		want []float64
+	}{
+		"with thousands marks":      {"0;1980;1,234\n1;1980;1.234\n2;1980;12 345\n3;1980;1.234.567\n4;1980;2.0\n", []float64{1234, 1234, 12345, 1234567, 2}},
+		"without a last line break": {"0;1980;12\n1;1980;3", []float64{12, 3}},
+		"under a GPU without ECC":   {"0;1980;[N/A]\n1;1980;3", []float64{0, 3}},
+		"cut off":                   {"0;1980;1234\n0;1980;12", []float64{1234}},
+	} {
+		node, _ := mustPlay(t, header+c.rows)
+		var got []float64
+		for _, state := range node.GPUs {
+			got = append(got, state.Values[gpu.Key{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable}])
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestMemoryWithAThousandsMark(t *testing.T) {
+	for _, cell := range []string{"61440", "61440.000", "61,440", "61.440 MiB", "61\u202f440"} {
+		node, _ := mustPlay(t, "clocks.sm;memory.used\n1980;"+cell+"\n")
+		if got, _ := node.GPUs[0].Value(gpu.MemoryUsed); got != 60<<30 {
+			t.Errorf("%q gives %v bytes", cell, got)
+		}
+	}
+}
+
 func TestAFailedCellIsAFailedRead(t *testing.T) {
 	const reasons = "clocks_event_reasons.sw_power_cap, clocks_event_reasons.sw_thermal_slowdown"
 	for name, c := range map[string]struct {

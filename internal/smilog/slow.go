@@ -35,9 +35,16 @@ func (d *definition) parse(cell string) (float64, error) {
 	if length := len(d.Prefix); len(cell) > length && strings.EqualFold(cell[:length], d.Prefix) {
 		cell = cell[length:]
 	}
-	value, err := parseNumber(cell, d.Unit)
+	parse := parseNumber
+	if d.isCount() || d.Unit == "MiB" || d.Unit == "MHz" {
+		parse = parseWholeNumber
+	}
+	value, err := parse(cell, d.Unit)
 	return value * gpu.BaseUnits(d.Unit), err
 }
+
+// isCount tells that the column counts events, such as ECC errors.
+func (d *definition) isCount() bool { return d.Unit == "" && d.reading.Info().Kind == gpu.Counter }
 
 func (d *definition) key() gpu.Key { return gpu.Key{Reading: d.reading, Label: d.Value} }
 

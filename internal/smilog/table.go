@@ -38,10 +38,9 @@ func (t *table) take() (*row, error) {
 	line := t.lines.current()
 	r, rowErr := t.parse(line)
 	if rowErr == nil {
-		lastCell := r.cells[len(r.cells)-1]
-		if t.lines.terminated || !looksCut(lastCell, t.lastCell) {
+		if t.lines.terminated || !t.looksCut(r) {
 			t.layout = r.layout
-			t.lastCell = lastCell
+			t.lastCell = r.cells[len(r.cells)-1]
 			t.hasRows = true
 			return r, nil
 		}
@@ -165,12 +164,18 @@ func (t *table) parse(line numberedLine) (*row, error) {
 
 // looksCut tells whether the last cell of a file looks like the start of a value,
 // by the one above it: 17 under 1755 does, and 0 % under 100 % does not.
-func looksCut(cell, above string) bool {
+func (t *table) looksCut(r *row) bool {
+	cell := r.cells[len(r.cells)-1]
+	above := t.lastCell
 	if len(cell) >= len(above) {
 		return false
 	}
 	if cell == "" {
 		return true
+	}
+	// The counts of two GPUs differ in length, so 3 under 12 is whole.
+	if r.layout.endsInCount() {
+		return strings.HasPrefix(above, cell)
 	}
 	end := cell[len(cell)-1]
 	endsInSameUnit := !isDigit(end) && end == above[len(above)-1]
