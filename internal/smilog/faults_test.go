@@ -55,6 +55,7 @@ func TestFilesOfAGPUThatHasDied(t *testing.T) {
 		"in colours":                     {"\x1b[32m[1.2] \x1b[0m\x1b[33mNVRM\x1b[0m: Xid (PCI:0000:21:00): 48, x\n", "0 :21:00 hardware reset", ""},
 		"indented":                       {strings.ReplaceAll("\n"+unreachable, "\n", "\n    "), "3 :c1:00 lost reset", ""},
 		"beside a log without addresses": {xid + "48, x\n" + clean(t), "1  thermal check_cooling; 2 :21:00 hardware reset", "may be one of the log's GPUs"},
+		"in a whole dmesg under a log":   {clean(t) + strings.Repeat("[1.0] usb 1-4: new device\n", 1500) + xid + "48, x\n", "1  thermal check_cooling; 2 :21:00 hardware reset", ""},
 		"after much other output":        {strings.Repeat("other output\n", 120_000) + xid + "48, x\n", "0 :21:00 hardware reset", ""},
 		"before too much other space":    {xid + "48, x\n" + strings.Repeat("\n", 2_100_000), "0 :21:00 hardware reset", "Reading stopped at line 2000000"},
 	} {

@@ -54,19 +54,23 @@ func (t *table) take() (*row, error) {
 		return nil, fmt.Errorf("line %d: %w", line.number, err)
 	}
 	if !isHeader {
-		t.skip(line.number, rowErr)
+		t.skip(line, rowErr)
 	}
 	return nil, nil
 }
 
-func (t *table) skip(line int, why error) {
+func (t *table) skip(line numberedLine, why error) {
+	// A kernel log that was appended is no damage to the log, however long it is.
+	if t.hasRows && isOfKernel(line) {
+		return
+	}
 	skipped := &t.lines.skipped
 	// A row that does not fit its header explains more than a title above the header does.
 	awaitsFirstRow := t.layout != nil && !t.hasRows
 	if awaitsFirstRow && errors.Is(skipped.first, errNoHeader) {
 		skipped.first = nil
 	}
-	skipped.add(line, why)
+	skipped.add(line.number, why)
 }
 
 // rowsAboveHeader reads the skipped lines again, now that the header is known.
