@@ -1,11 +1,35 @@
 package e2e
 
 import (
+	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/gpupulse/gpupulse_exporter/e2e/manual"
 )
+
+// The examples run in their order, because one replays the trace that another saves.
+func TestTheExamplesOfCheckALog(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	writeFile(t, filepath.Join(dir, "gpu.csv"), readFile(t, "testdata/logs/gpu.csv"))
+	writeFile(t, filepath.Join(dir, "syslog.txt"), readFile(t, "testdata/logs/syslog.txt"))
+	writeFile(t, filepath.Join(dir, "gpu.txt"), readFile(t, "testdata/h100_580/nvidia-smi-q.txt"))
+	for _, example := range manual.Examples(t, "docs/logs.md") {
+		cmd := exec.Command("sh", "-c", `gpupulse_exporter() { "$0" "$@" 2>&1; }; `+example.Command, build.Binary)
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "TZ=UTC")
+		output := finish(t, cmd).stdout
+		if isLive := strings.Contains(example.Command, "run.csv.gz"); isLive {
+			example.ShowsLike(t, output)
+		} else {
+			example.Shows(t, output)
+		}
+	}
+}
 
 // The row is made up, in the form that nvidia-smi gives those columns.
 func TestTheManualsNvidiaSmiLineLogsAllThatAVerdictNeeds(t *testing.T) {
