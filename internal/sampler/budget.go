@@ -2,188 +2,176 @@ package sampler
 
 import (
 	"cmp"
-	"log/slog"
 	"math"
 	"slices"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/time/rate"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 )
 
-// The budget has two parts. A GPU's own samples must fit it. And since GPUs may
-// queue on one driver lock, which the job needs too, so must the time in which
-// any call to any GPU is in flight, the collectors' calls included.
+// The budget is a share of wall time, and it limits two things:
 //
-// Calls are stretched: they are made less often by some factor. The costliest
-// are stretched most, so one slow call does not slow the others.
+//   - The time that one GPU's samples take.
+//   - The time in which any call to any GPU is in flight, the slow jobs' calls included.
+//     All GPUs may queue on one lock in the driver, and the user's job needs that lock too.
+//
+// Calls that do not fit are made less often. A stretch is the factor by which the period of
+// a call grows. The costliest calls are stretched most, so one slow call does not slow the others.
 
 const (
-	// shrinkMargin keeps a cost that lies between two intervals from switching back and forth.
-	shrinkMargin = 1.1
-	// lockHeadroom allows for error in the estimate of the lock's load.
+	// lockHeadroom allows for error in the estimate of how long the lock is held.
 	lockHeadroom = 0.9
-	// collectorShare is the most of the budget that the slow loops may take.
-	collectorShare = 0.4
-	// slowMemory is how slowly a collector's period may shrink in each
-	// watchPeriod. Otherwise every dip in the estimate would start it early.
-	slowMemory = 0.995
+	// slowJobShare is the most of the budget that the slow jobs may take.
+	slowJobShare = 0.4
 )
 
-// pace is what a GPU's calls cost, and how often the budget lets it make them.
-type pace struct {
-	costs   costs
-	stretch atomic.Int64 // ticks between samples
-	// These are zero before the first estimate.
-	signalPeriods [aggregate.NumSignals]atomic.Int64
-	slowPeriods   [numSlowJobs]atomic.Int64
-	// collectorPeriod is the longest period of a collector that is slowed, or zero.
-	collectorPeriod atomic.Int64
-	logSlowed       rate.Sometimes
-}
-
-// slowPeriod is the job's period, or a longer one if the budget asks for that.
-func (p *pace) slowPeriod(job slowJob) time.Duration {
-	return max(job.period(), time.Duration(p.slowPeriods[job].Load()))
-}
-
-// demand is a call that is wanted again and again. Both are in seconds.
+// demand is a call that is wanted again and again. Both fields are in seconds.
 type demand struct{ cost, period float64 }
 
-// fit returns the factor by which to stretch each period, so that the calls
-// take at most the budget, and the share of time that they then take. Calls up
-// to some cost are left alone, and costlier ones are stretched by their cost.
+// fit returns a stretch for each demand, such that the calls take at most the budget.
+// It also returns the share of time that the calls then take.
 func fit(demands []demand, budget float64) (stretches []float64, used float64) {
-	byCost := slices.SortedFunc(slices.Values(demands), func(a, b demand) int { return cmp.Compare(a.cost, b.cost) })
-	perSecond := 0.0 // of the calls that may yet be stretched
-	for _, d := range demands {
-		perSecond += 1 / d.period
-	}
-	costliest := math.Inf(1)
-	for _, d := range byCost {
-		if used+d.cost*perSecond > budget {
-			costliest, used = (budget-used)/perSecond, budget
-			break
-		}
-		used, perSecond = used+d.cost/d.period, perSecond-1/d.period
-	}
+	ceiling, used := costCeiling(demands, budget)
 	stretches = make([]float64, len(demands))
-	for i, d := range demands {
-		stretches[i] = max(1, d.cost/costliest)
+	for i, call := range demands {
+		stretches[i] = max(1, call.cost/ceiling)
 	}
 	return stretches, used
 }
 
-// govern sets how often each GPU makes each call.
-func (c *Config) govern(workers []*worker) {
+// costCeiling returns the highest cost at which a call can keep its period. A costlier call is
+// stretched until it takes as much time as if it had that cost. The ceiling is infinite if all calls fit.
+func costCeiling(demands []demand, budget float64) (ceiling, used float64) {
+	// callsLeft is the number of calls in a second, of the demands that the loop below has not passed.
+	var callsLeft float64
+	for _, call := range demands {
+		callsLeft += 1 / call.period
+	}
+	cheapestFirst := slices.SortedFunc(slices.Values(demands), func(a, b demand) int { return cmp.Compare(a.cost, b.cost) })
+	for _, call := range cheapestFirst {
+		if used+call.cost*callsLeft > budget {
+			// This call does not fit, so it and the costlier ones share what is left.
+			return (budget - used) / callsLeft, budget
+		}
+		used += call.cost / call.period
+		callsLeft -= 1 / call.period
+	}
+	return math.Inf(1), used
+}
+
+// applyBudget sets how often each GPU that is up makes each call. It overwrites workers.
+func (c *Config) applyBudget(workers []*worker) {
 	workers = slices.DeleteFunc(workers, func(w *worker) bool { return w.status.down() })
-	left := lockHeadroom*c.Budget - c.governCollectors(workers)
+	usedBySlowJobs := c.paceSlowJobs(workers)
 
-	costs := make([][aggregate.NumSignals]meanCost, len(workers))
+	costs := make([]signalCosts, len(workers))
 	for i, w := range workers {
-		costs[i] = w.pace.costs.takeFast()
+		costs[i] = w.pace.costs.takeSignalCosts()
 	}
-	var demands [aggregate.NumSignals]demand
-	// typical is the median time for which each signal's call holds the driver.
-	var typical [aggregate.NumSignals]float64
-	exclusive := make([]float64, 0, len(workers))
-	for signal := range demands {
-		exclusive = exclusive[:0]
-		for i := range costs {
-			if cost := costs[i][signal]; cost.total > 0 {
-				exclusive = append(exclusive, cost.exclusive)
-			}
-		}
-		demands[signal] = demand{sumOfPeers(exclusive), c.period(aggregate.Signal(signal)).Seconds()}
-		if len(exclusive) > 0 {
-			typical[signal] = exclusive[(len(exclusive)-1)/2]
-		}
-	}
-	forLock, _ := fit(demands[:], left)
-
+	lock := c.shareLock(costs, lockHeadroom*c.Budget-usedBySlowJobs)
 	for i, w := range workers {
-		for signal := range demands {
-			demands[signal].cost = costs[i][signal].total
-		}
-		stretches, _ := fit(demands[:], c.Budget)
-		for signal := range stretches {
-			// A call that is this much quicker than the others has not queued with them, and holds up none.
-			const aloof = 32
-			if own := costs[i][signal].total; own == 0 || own*aloof > typical[signal] {
-				stretches[signal] = max(stretches[signal], forLock[signal])
-			}
-		}
-		c.restretch(&w.pace, stretches, w.log)
+		c.paceSignals(w, &costs[i], &lock)
 	}
 }
 
-// sumOfPeers sorts and adds the costs, but limits each to a few times the median. A GPU
-// that is slow by itself is held to its own budget, and must not slow its
-// neighbours.
-func sumOfPeers(costs []float64) (sum float64) {
-	slices.Sort(costs)
-	for _, cost := range costs {
-		sum += min(cost, costs[(len(costs)-1)/2]*min(max(float64(len(costs))/2, 1), 4))
+// paceSlowJobs sets the periods of the slow jobs, and returns the share of time that they take.
+func (c *Config) paceSlowJobs(workers []*worker) (used float64) {
+	// The demands of each worker follow each other, in the order of the jobs.
+	demands := make([]demand, 0, len(workers)*int(numSlowJobs))
+	var totalShare, inFlightShare float64
+	for _, w := range workers {
+		for job, cost := range w.pace.costs.slowJobCosts() {
+			period := slowJob(job).period().Seconds()
+			demands = append(demands, demand{cost: cost.total.Seconds(), period: period})
+			totalShare += cost.total.Seconds() / period
+			inFlightShare += cost.exclusive.Seconds() / period
+		}
+	}
+	// A collector makes many calls, so its own turns at the lock are not known. Only the time in
+	// which any job is in flight is known. Each job is charged in proportion to how long it took.
+	if totalShare > 0 {
+		for i := range demands {
+			demands[i].cost *= inFlightShare / totalShare
+		}
+	}
+
+	stretches, used := fit(demands, slowJobShare*c.Budget)
+	for _, w := range workers {
+		w.pace.stretchSlowJobs(stretches[:numSlowJobs])
+		stretches = stretches[numSlowJobs:]
+	}
+	return used
+}
+
+// sharedLock is what the driver's lock asks of the fast loops of all GPUs. Both fields are by signal.
+type sharedLock struct {
+	stretches []float64
+	// medianTurn is the time in seconds for which a typical GPU's call holds the lock.
+	medianTurn [aggregate.NumSignals]float64
+}
+
+// shareLock fits the samples of all GPUs together into the budget.
+func (c *Config) shareLock(costs []signalCosts, budget float64) sharedLock {
+	var lock sharedLock
+	var demands [aggregate.NumSignals]demand
+	turns := make([]float64, 0, len(costs))
+	for signal := range aggregate.NumSignals {
+		turns = turns[:0]
+		for i := range costs {
+			if cost := costs[i][signal]; cost.total > 0 {
+				turns = append(turns, cost.exclusive)
+			}
+		}
+		demands[signal].period = c.signalPeriod(signal).Seconds()
+		if len(turns) > 0 {
+			slices.Sort(turns)
+			median := turns[(len(turns)-1)/2]
+			lock.medianTurn[signal] = median
+			demands[signal].cost = sumOfTurns(turns, median)
+		}
+	}
+	lock.stretches, _ = fit(demands[:], budget)
+	return lock
+}
+
+// sumOfTurns adds up the GPUs' turns, but limits each to a few times the median. A GPU
+// that is slow by itself is held to its own budget, and must not slow its neighbours.
+func sumOfTurns(turns []float64, median float64) (sum float64) {
+	// The limit is the median for two GPUs, and grows to four times the median for eight.
+	factor := min(max(float64(len(turns))/2, 1), 4)
+	for _, turn := range turns {
+		sum += min(turn, median*factor)
 	}
 	return sum
 }
 
-// restretch takes the stretch that would just fit each signal. The loop runs as
-// fast as the quicker of the clock and the reasons allows.
-func (c *Config) restretch(p *pace, stretches []float64, log *slog.Logger) {
-	for signal, stretch := range stretches {
-		p.signalPeriods[signal].Store(int64(stretch * float64(c.period(aggregate.Signal(signal)))))
-	}
-	ticks := min(stretches[aggregate.SMClock], stretches[aggregate.Reasons])
-	was := p.stretch.Load()
-	stretch := max(wholeTicks(ticks), min(was, wholeTicks(ticks*shrinkMargin)))
-	if ticks == 1 {
-		stretch = 1
-	}
-	p.stretch.Store(stretch)
-	if slices.Max(stretches) > 1 {
-		p.logSlowed.Do(func() {
-			log.Info("Some driver calls are slow, so they are made less often to stay within --sampler.driver-budget",
-				"slowest", aggregate.Signal(slices.Index(stretches, slices.Max(stretches))).String(), "interval", c.Interval*time.Duration(stretch))
-		})
-	}
+// bypassedBy reports whether a GPU's call is so much quicker than the other GPUs' calls
+// that it cannot have queued with them. Such a call holds up no other.
+func (l *sharedLock) bypassedBy(signal aggregate.Signal, cost meanCost) bool {
+	const timesQuicker = 32
+	return cost.total > 0 && cost.total*timesQuicker <= l.medianTurn[signal]
 }
 
-func wholeTicks(ticks float64) int64 { return max(1, int64(math.Ceil(ticks))) }
+// paceSignals stretches each signal of one GPU as much as its own budget or the lock needs.
+func (c *Config) paceSignals(w *worker, costs *signalCosts, lock *sharedLock) {
+	var demands [aggregate.NumSignals]demand
+	for signal := range aggregate.NumSignals {
+		demands[signal] = demand{cost: costs[signal].total, period: c.signalPeriod(signal).Seconds()}
+	}
+	stretches, _ := fit(demands[:], c.Budget)
+	for signal := range aggregate.NumSignals {
+		if !lock.bypassedBy(signal, costs[signal]) {
+			stretches[signal] = max(stretches[signal], lock.stretches[signal])
+		}
+	}
+	w.pace.stretchSignals(c, stretches)
 
-// governCollectors sets the periods of the slow loops, and returns the share of
-// time that they take.
-func (c *Config) governCollectors(workers []*worker) float64 {
-	demands := make([]demand, 0, len(workers)*int(numSlowJobs))
-	var total, inFlight float64
-	for _, w := range workers {
-		for job, cost := range w.pace.costs.takeSlow() {
-			period := slowJob(job).period().Seconds()
-			demands = append(demands, demand{cost.total.Seconds(), period})
-			total, inFlight = total+cost.total.Seconds()/period, inFlight+cost.exclusive.Seconds()/period
-		}
+	if longest := slices.Max(stretches); longest > 1 {
+		w.pace.logSlowed.Do(func() {
+			slowest := aggregate.Signal(slices.Index(stretches, longest))
+			interval := c.Interval * time.Duration(w.pace.ticksPerSample.Load())
+			w.log.Info("Some driver calls are slow, so they are made less often to stay within --sampler.driver-budget",
+				"slowest", slowest.String(), "interval", interval)
+		})
 	}
-	// A collector makes many calls, so only the time in which any collector is
-	// in flight is known. Each gets its part of that.
-	for i := range demands {
-		if total > 0 {
-			demands[i].cost *= inFlight / total
-		}
-	}
-	stretches, used := fit(demands, collectorShare*c.Budget)
-	for i, w := range workers {
-		var longest time.Duration
-		for job := range numSlowJobs {
-			stretch := stretches[i*int(numSlowJobs)+int(job)]
-			period := time.Duration(max(stretch*float64(job.period()), slowMemory*float64(w.pace.slowPeriod(job)))).Truncate(time.Millisecond)
-			w.pace.slowPeriods[job].Store(int64(period))
-			if period > job.period() && job != ringJob {
-				longest = max(longest, period)
-			}
-		}
-		w.pace.collectorPeriod.Store(int64(longest))
-	}
-	return used
 }

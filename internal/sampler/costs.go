@@ -1,111 +1,134 @@
 package sampler
 
 import (
-	"math/bits"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// fastMemory is what is left of a sample's cost after each watchPeriod, so that
-// about the last second counts.
-const fastMemory = 0.75
+// slowJob is a collector, with the number of its gpu.Group, or the power ring.
+type slowJob uint8
+
+const (
+	ringJob     = slowJob(gpu.NumGroups)
+	numSlowJobs = ringJob + 1
+)
+
+// period is how often the job runs while calls are quick.
+func (job slowJob) period() time.Duration {
+	if job == ringJob {
+		return time.Second
+	}
+	return gpu.Group(job).Period()
+}
 
 // callTime is the cost of some driver calls.
-//
-// exclusive is only the time since the previous call of any GPU returned. Calls
-// that queue on a lock return one after another, so each is charged its turn.
-// Calls that run side by side return together, and are charged about once.
 type callTime struct {
-	total, exclusive time.Duration
-	count            float64
+	// total is the time from the start of each call to its return.
+	total time.Duration
+	// exclusive leaves out the time before the previous call of any GPU returned. Calls
+	// that queue on a lock return one after another, so each is charged only its turn.
+	// Calls that run side by side return together, and are charged about once.
+	exclusive time.Duration
+	// count is the number of calls. It is a fraction once the record has faded.
+	count float64
 }
 
-// callEnds remembers when calls last returned, by their length. Element i has
-// the latest call that took about 4^i µs or longer.
-type callEnds [12]atomic.Int64
-
-// swap records a call, and returns when the one before it returned. It passes
-// over calls that were many times shorter. Those cannot have been ahead of it in
-// a queue: the driver answers some calls without taking its lock.
-func (e *callEnds) swap(start, end time.Duration) (previous time.Duration) {
-	class := min(bits.Len64(uint64((end-start)/time.Microsecond))/2, len(e)-1)
-	previous = time.Duration(e[max(class-2, 0)].Load())
-	for i := range class + 1 {
-		e[i].Store(int64(end))
+// fade makes old calls count less than new ones. After each watchPeriod a part
+// of the record is left, so that about the last second counts.
+func (c *callTime) fade() {
+	const (
+		kept = 0.75
+		// Some of the record always stays, or the cost would be forgotten during a long interval.
+		leastCount = 0.1
+	)
+	if c.count > leastCount {
+		c.total = time.Duration(float64(c.total) * kept)
+		c.exclusive = time.Duration(float64(c.exclusive) * kept)
+		c.count *= kept
 	}
-	return previous
 }
 
-// measure times a call. ends has the other calls of its kind.
-func (t *timing) measure(ends *callEnds, start, end time.Duration) callTime {
-	previous := ends.swap(start, end)
-	if t.awakeSince(end) > start {
-		return callTime{} // the process was paused
+// meanCost is the cost of one call, in seconds. Its fields mean the same as in callTime.
+type meanCost struct{ total, exclusive float64 }
+
+// signalCosts is what one read of each signal costs on one GPU. It is zero for a signal that has not been read.
+type signalCosts [aggregate.NumSignals]meanCost
+
+// jobRuns has the costs of a slow job's last two runs.
+type jobRuns struct{ latest, previous callTime }
+
+// expectedCost is the cost of the latest run, unless that run was an outlier.
+// So a job is made rarer only after two slow runs in a row.
+func (r jobRuns) expectedCost() callTime {
+	const outlierFactor = 4
+	var outlier bool
+	if r.previous.count == 0 {
+		outlier = r.latest.total >= slowHangAfter // the first run hung
+	} else {
+		outlier = r.latest.total > outlierFactor*r.previous.total
 	}
-	return callTime{total: end - start, exclusive: max(end-max(start, previous), 0), count: 1}
+	if outlier {
+		return r.previous
+	}
+	return r.latest
 }
 
-// costs is one GPU's recent call times.
+// costs has one GPU's recent call times. The loops write them, and the watchdog reads them.
 type costs struct {
-	mu   sync.Mutex
-	fast [aggregate.NumSignals]callTime
-	slow [numSlowJobs][2]callTime // the latest first
+	mu       sync.Mutex
+	signals  [aggregate.NumSignals]callTime
+	slowJobs [numSlowJobs]jobRuns
 }
 
-func (c *costs) addFast(calls *[aggregate.NumSignals]callTime) {
+func (c *costs) addSample(calls *[aggregate.NumSignals]callTime) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for signal, call := range calls {
-		c.fast[signal].total += call.total
-		c.fast[signal].exclusive += call.exclusive
-		c.fast[signal].count += call.count
+		c.signals[signal].total += call.total
+		c.signals[signal].exclusive += call.exclusive
+		c.signals[signal].count += call.count
 	}
 }
 
-// addSlow limits the cost of a call that hung to slowHangAfter.
-func (c *costs) addSlow(job slowJob, call callTime) {
-	call.total, call.exclusive = min(call.total, slowHangAfter), min(call.exclusive, slowHangAfter)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.slow[job] = [2]callTime{call, c.slow[job][0]}
+// chargeSlowJob records one run of a job.
+func (w *worker) chargeSlowJob(job slowJob, start, end time.Duration) {
+	w.timing.allCalls.record(start, end)
+	w.pace.costs.addRun(job, w.timing.measure(&w.timing.slowJobCalls, start, end))
 }
 
-// meanCost is the cost of one call, in seconds.
-type meanCost struct{ total, exclusive float64 }
-
-// takeFast returns what reading each signal costs, and fades the record.
-func (c *costs) takeFast() (means [aggregate.NumSignals]meanCost) {
+// addRun limits the cost of a run that hung to slowHangAfter.
+func (c *costs) addRun(job slowJob, run callTime) {
+	run.total = min(run.total, slowHangAfter)
+	run.exclusive = min(run.exclusive, slowHangAfter)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for signal := range c.fast {
-		call := &c.fast[signal]
-		if call.count > 0 {
-			means[signal] = meanCost{call.total.Seconds() / call.count, call.exclusive.Seconds() / call.count}
+	c.slowJobs[job] = jobRuns{latest: run, previous: c.slowJobs[job].latest}
+}
+
+// takeSignalCosts returns what reading each signal costs, and fades the record.
+// It must be called once in each watchPeriod.
+func (c *costs) takeSignalCosts() (means signalCosts) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for signal := range c.signals {
+		calls := &c.signals[signal]
+		if calls.count > 0 {
+			means[signal] = meanCost{total: calls.total.Seconds() / calls.count, exclusive: calls.exclusive.Seconds() / calls.count}
 		}
-		// Some of the record always stays, or the cost would be forgotten during a long interval.
-		if call.count > 0.1 {
-			call.total = time.Duration(float64(call.total) * fastMemory)
-			call.exclusive = time.Duration(float64(call.exclusive) * fastMemory)
-			call.count *= fastMemory
-		}
+		calls.fade()
 	}
 	return means
 }
 
-// takeSlow returns the cost of each job's latest run. A run that took far
-// longer than the one before, or a first one that hung, counts only once that has happened twice.
-func (c *costs) takeSlow() (latest [numSlowJobs]callTime) {
-	const outlier = 4
+// slowJobCosts returns what the next run of each job is expected to cost.
+func (c *costs) slowJobCosts() (expected [numSlowJobs]callTime) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for job, runs := range c.slow {
-		latest[job] = runs[0]
-		if (runs[1].count > 0 || runs[0].total >= slowHangAfter) && runs[0].total > outlier*runs[1].total {
-			latest[job] = runs[1]
-		}
+	for job, runs := range c.slowJobs {
+		expected[job] = runs.expectedCost()
 	}
-	return latest
+	return expected
 }

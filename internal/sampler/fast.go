@@ -15,83 +15,78 @@ import (
 )
 
 const (
-	// failingAfter is how long a signal may fail before it is tried only that often.
-	failingAfter = time.Second
-	// unsupportedRetry notices a signal that comes back, as when MIG is switched off.
-	unsupportedRetry = 10 * time.Second
-	forever          = time.Duration(math.MaxInt64)
+	never = time.Duration(math.MaxInt64)
+	// longestIdentifyRetry is the longest wait before an identity that failed is read again.
+	longestIdentifyRetry = 5 * time.Minute
 )
 
-// fastLoop reads the signals of one GPU.
+// fastLoop samples the signals of one GPU. Taking a sample must not allocate.
 type fastLoop struct {
 	worker *worker
 	config *Config
 	timing *timing
 	device gpu.Device
-	gpu    *store.GPU
-	// sampled is called after each sample that has a reading in it, or that shows the GPU to be lost.
-	sampled func()
+	stored *store.GPU
+	// startSlowLoops does nothing after its first call.
+	startSlowLoops func()
 
-	signals    []signalPlan
+	schedule schedule
+	signals  []signalPlan
+	// sample is the one that is being taken.
+	sample aggregate.Sample
+	// identifyAt is when the identity is read again.
 	identifyAt time.Duration
-	sample     aggregate.Sample
-	// answeredUntil is when the GPU counts as down unless a reading comes.
-	answeredUntil time.Duration
-	lastErr       error
-	// ticked is set by the first tick in which no call hung.
-	ticked bool
+	// downAt is when the GPU counts as down, unless a plausible reading comes first.
+	downAt      time.Duration
+	lastReadErr error
+	// hasSampled is set by the first sample in which no call hung.
+	hasSampled bool
 
 	logFound, logIdentity rate.Sometimes
-	logSignals            [aggregate.NumSignals]struct{ unsupported, implausible, failing rate.Sometimes }
+	logSignals            [aggregate.NumSignals]signalLog
 }
 
-type signalPlan struct {
-	signal aggregate.Signal
-	// shortest is the period while calls are quick.
-	shortest time.Duration
-	// The signal was last read at the deadline readAt, and is due after period.
-	readAt, period time.Duration
-	notBefore      time.Duration
-	failing        bool
-	failingSince   time.Duration
-}
-
-// run samples until the GPU is down, or until ctx ends and then returns nil.
-func (f *fastLoop) run(ctx context.Context) error {
-	f.signals, f.lastErr = nil, nil
-	for signal := range aggregate.PolledSignals() {
-		f.signals = append(f.signals, signalPlan{signal: signal, shortest: f.config.period(signal)})
-		f.logSignals[signal].implausible.Interval, f.logSignals[signal].failing.Interval = time.Hour, time.Hour
+func newFastLoop(w *worker, device gpu.Device, stored *store.GPU, startSlowLoops func()) *fastLoop {
+	f := &fastLoop{worker: w, config: &w.sampler.config, timing: w.timing, device: device, stored: stored, startSlowLoops: startSlowLoops}
+	for signal := range f.logSignals {
+		f.logSignals[signal].implausible.Interval = time.Hour
+		f.logSignals[signal].failing.Interval = time.Hour
 	}
-	f.identify()
-	f.answeredUntil = f.timing.Now() + hangAfter
+	return f
+}
 
-	// All GPUs have the same deadlines, so the runtime wakes up once for all their timers.
-	timer := time.NewTimer(forever)
+// run samples until the GPU is down, and returns why. It returns nil if ctx ends.
+func (f *fastLoop) run(ctx context.Context) error {
+	f.reset()
+	f.identify()
+	f.downAt = f.timing.now() + hangAfter
+
+	timer := time.NewTimer(never)
 	defer timer.Stop()
-	var plan schedule
-	var slot, missed int64
+	var slot, missedSlots int64
 	for {
-		stretch := f.worker.pace.stretch.Load()
-		replanned := stretch != plan.stretch
-		if replanned {
-			plan, slot = f.replan(stretch)
+		rescheduled := f.followBudget()
+		if rescheduled {
+			slot = f.schedule.nearestSlot(f.timing.now())
 		}
-		end, hung, err := f.tick(plan, slot, uint64(missed))
-		if err != nil {
+		var reads signalReads
+		if err := f.takeSample(&reads, slot, missedSlots); err != nil {
 			return err
 		}
+		end := reads.end
 		if end >= f.identifyAt {
 			f.identify()
-			end = f.timing.Now()
+			end = f.timing.now()
 		}
 
-		next := max(plan.after(end), slot+1)
-		missed, slot = next-slot-1, next
-		if hung || replanned {
-			missed = 0 // the GPU was down, or the slot belonged to the old schedule
+		// A loop that is late skips slots. It never catches up, which would flood the driver.
+		next := max(f.schedule.slotAfter(end), slot+1)
+		missedSlots = next - slot - 1
+		if reads.hung || rescheduled {
+			missedSlots = 0 // the GPU was down, or the sample was timed by the old schedule
 		}
-		timer.Reset(plan.deadline(slot) - f.timing.Now())
+		slot = next
+		timer.Reset(f.schedule.deadline(slot) - f.timing.now())
 		select {
 		case <-timer.C:
 		case <-ctx.Done():
@@ -100,170 +95,131 @@ func (f *fastLoop) run(ctx context.Context) error {
 	}
 }
 
-// replan returns the schedule for another stretch, and its slot that is nearest to now.
-func (f *fastLoop) replan(stretch int64) (schedule, int64) {
-	plan := schedule{tick: f.config.Interval, stretch: stretch}
-	for i := range f.signals {
-		// Readings taken at a much faster pace would expire before their next turn.
-		if p := &f.signals[i]; p.period < plan.interval() {
-			p.period = 0
-		}
+// reset forgets what the loop learnt before an outage.
+func (f *fastLoop) reset() {
+	f.schedule = schedule{}
+	f.lastReadErr = nil
+	f.signals = nil
+	for signal := range aggregate.PolledSignals() {
+		f.signals = append(f.signals, signalPlan{signal: signal, shortestPeriod: f.config.signalPeriod(signal)})
 	}
-	return plan, plan.after(f.timing.Now()+plan.interval()/2) - 1
 }
 
-// nextPeriod rounds what the budget allows up to whole samples.
-func (f *fastLoop) nextPeriod(p *signalPlan, interval time.Duration) time.Duration {
-	period := max(p.shortest, time.Duration(f.worker.pace.signalPeriods[p.signal].Load()))
-	return (period + interval - 1).Truncate(interval)
+// followBudget adopts the interval that the budget allows, and reports whether the schedule has changed.
+func (f *fastLoop) followBudget() bool {
+	ticksPerSample := f.worker.pace.ticksPerSample.Load()
+	if ticksPerSample == f.schedule.ticksPerSample {
+		return false
+	}
+	f.schedule = schedule{tick: f.config.Interval, ticksPerSample: ticksPerSample}
+	for i := range f.signals {
+		// A reading that was taken at a much faster pace would expire before its next turn, so it is due now.
+		if plan := &f.signals[i]; plan.period < f.schedule.interval() {
+			plan.period = 0
+		}
+	}
+	return true
 }
 
 // identify reads the GPU's identity, and plans another try if part of it failed.
 func (f *fastLoop) identify() {
-	start := f.timing.Now()
+	start := f.timing.now()
 	f.worker.fastCall.start(start)
 	identity, err := f.device.Identify()
 	f.worker.fastCall.stop()
-	f.gpu.SetIdentity(identity)
+	f.stored.SetIdentity(identity)
 
-	now := f.timing.Now()
-	f.timing.allEnds.swap(start, now)
-	f.identifyAt = forever
+	now := f.timing.now()
+	f.timing.allCalls.record(start, now)
+	f.identifyAt = never
 	if err != nil {
-		// Try again soon after the start, and rarely if it keeps failing.
-		f.identifyAt = now + min(max(now, retryPeriod), 5*time.Minute)
+		// The wait is as long as the process has run, so it doubles with each failure.
+		wait := min(max(now, retryPeriod), longestIdentifyRetry)
+		f.identifyAt = now + wait
 		f.logIdentity.Do(func() { f.worker.log.Warn("Could not read all of the GPU's identity; will try again", "err", err) })
 	}
 	f.logFound.Do(func() {
-		found := f.gpu.Description()
+		found := f.stored.Description()
 		f.worker.log.Info("Found GPU", "uuid", found.UUID, "model", found.Model, "reference_mhz", found.ReferenceMHz)
 	})
 }
 
-// tick takes one sample. It returns when it ended, and whether a call hung.
-func (f *fastLoop) tick(plan schedule, slot int64, missed uint64) (now time.Duration, hung bool, err error) {
-	now = f.timing.Now()
-	f.sample = aggregate.Sample{At: now}
-	cost := store.Loop{Interval: plan.interval(), MissedTicks: missed, CollectorPeriod: time.Duration(f.worker.pace.collectorPeriod.Load())}
-	var calls [aggregate.NumSignals]callTime
-	answered, deadline := false, plan.deadline(slot)
-	besideCollector := f.collecting(now)
+// takeSample reads the signals that are due in the slot, and gives them to the store.
+// It returns an error if the GPU is down.
+func (f *fastLoop) takeSample(reads *signalReads, slot, missedSlots int64) error {
+	start := f.timing.now()
+	f.sample = aggregate.Sample{At: start}
+	beganBesideCollector := f.collectorAtWork(start)
 
-	for i := range f.signals {
-		p, signal := &f.signals[i], f.signals[i].signal
-		if p.period > 0 && deadline < p.readAt+p.period || now < p.notBefore {
-			continue
-		}
-		p.readAt, p.period = deadline, f.nextPeriod(p, cost.Interval)
-
-		start := now
-		f.worker.fastCall.start(start)
-		reading, readErr := f.device.Read(signal)
-		now = f.timing.Now()
-		cost.Calls++
-		calls[signal] = f.timing.measure(&f.timing.allEnds, start, now)
-		cost.CallTime += calls[signal].total
-		hung = now-start >= hangAfter
-		if hung {
-			// Nobody knows when these readings were true.
-			f.sample, calls, answered = aggregate.Sample{At: now}, [aggregate.NumSignals]callTime{}, false
-			f.answeredUntil = now + hangAfter
-			break
-		}
-
-		if readErr == nil {
-			answered = f.accept(p, reading, now) || answered
-			continue
-		}
-		f.reject(p, readErr, now)
-		if errors.Is(readErr, gpu.ErrLost) {
-			err = readErr
-			break
-		}
-	}
-	f.worker.fastCall.stop()
-
-	if percent := f.worker.activity.Swap(nil); percent != nil {
-		f.sample.Set(aggregate.SMActivity, aggregate.Reading{Value: *percent, Interval: aggregate.SMActivity.Info().Period})
-	}
-	if answered {
-		cost.Samples = 1
-	}
-	// A GPU whose first call only waited its turn must not be shown as one that has never answered.
-	f.ticked = f.ticked || !hung
-	if f.ticked {
-		f.gpu.Add(&f.sample, cost)
-	}
-	if !hung {
-		f.worker.onlyLateAnswers.stop()
-	} else if f.worker.onlyLateAnswers.elapsed(now) == 0 {
-		f.worker.onlyLateAnswers.start(now - hangAfter)
-	}
-	if !besideCollector && !f.collecting(now) {
-		f.worker.pace.costs.addFast(&calls)
+	f.readSignals(reads, f.schedule.deadline(slot), start)
+	f.addSMActivity()
+	f.storeSample(reads, missedSlots)
+	f.noteLateness(reads)
+	// A call may have waited for a collector, and that time is already charged to the collector.
+	if !beganBesideCollector && !f.collectorAtWork(reads.end) {
+		f.worker.pace.costs.addSample(&reads.bySignal)
 	}
 
 	switch {
-	case err != nil:
-		f.sampled() // so that the slow loop can ask what the GPU needs
-	case answered:
+	case reads.lost != nil:
+		f.startSlowLoops() // the health collector can still ask what a lost GPU needs
+		return reads.lost
+	case reads.answered:
 		f.worker.status.answered()
-		f.sampled()
-	case now > max(f.answeredUntil, f.timing.awakeSince(now)+hangAfter):
-		err = cmp.Or(f.lastErr, errors.New("no signal gives a plausible reading"))
+		f.startSlowLoops()
+		return nil
+	case f.outOfTime(reads.end):
+		return cmp.Or(f.lastReadErr, errors.New("no signal gives a plausible reading"))
+	default:
+		return nil
 	}
-	return now, hung, err
 }
 
-// collecting reports whether a collector is at work on this GPU. A sample may
-// then wait for it, and that time is already charged to the collector.
-func (f *fastLoop) collecting(now time.Duration) bool {
-	elapsed := f.worker.slowCall.elapsed(now)
+// collectorAtWork reports whether a collector is reading this GPU. A collector that hangs does not count.
+func (f *fastLoop) collectorAtWork(now time.Duration) bool {
+	elapsed := f.worker.collectorCall.elapsed(now)
 	return elapsed > 0 && elapsed < slowHangAfter
 }
 
-// accept reports whether the reading can be used.
-func (f *fastLoop) accept(p *signalPlan, reading aggregate.Reading, now time.Duration) bool {
-	reading.Interval, p.failing = p.period, false
-	f.sample.Set(p.signal, reading)
-	if p.signal == aggregate.Power {
-		f.sample.Counters = f.device.ThrottleCounters()
+// addSMActivity adds what the activity collector has read since the previous sample.
+func (f *fastLoop) addSMActivity() {
+	if percent := f.worker.smActivity.Swap(nil); percent != nil {
+		f.sample.Set(aggregate.SMActivity, aggregate.Reading{Value: *percent, Interval: aggregate.SMActivity.Info().Period})
 	}
-	if p.signal.Plausible(reading) {
-		f.answeredUntil = max(f.answeredUntil, now+max(reading.Hold(), hangAfter))
-		return true
-	}
-	f.logSignals[p.signal].implausible.Do(func() {
-		f.worker.log.Warn("Dropping readings outside the physical range; gpupulse_implausible_readings_total counts them",
-			"signal", p.signal.String(), "value", max(reading.Value, float64(reading.Mask)))
-	})
-	return false
 }
 
-// reject deals with a failed read.
-func (f *fastLoop) reject(p *signalPlan, err error, now time.Duration) {
-	if errors.Is(err, gpu.ErrUnsupported) {
-		f.sample.Withdraw(p.signal)
-		p.notBefore = now + unsupportedRetry
-		f.logSignals[p.signal].unsupported.Do(func() {
-			f.worker.log.Info("This GPU does not report a signal; its metrics are left out", "signal", p.signal.String(), "err", err)
-		})
+func (f *fastLoop) storeSample(reads *signalReads, missedSlots int64) {
+	if reads.hung && !f.hasSampled {
+		// The first call may only have waited its turn. An empty sample would show a GPU that has never answered.
 		return
 	}
+	f.hasSampled = true
+	work := store.Loop{
+		Interval:        f.schedule.interval(),
+		CollectorPeriod: f.worker.pace.slowedCollectorPeriod.load(),
+		MissedTicks:     uint64(missedSlots),
+		Calls:           reads.calls,
+		CallTime:        reads.callTime,
+	}
+	if reads.answered {
+		work.Samples = 1
+	}
+	f.stored.Add(&f.sample, work)
+}
 
-	f.sample.Fail(p.signal)
-	f.lastErr = err
-	if !p.failing {
-		p.failing, p.failingSince = true, now
+// noteLateness lets the watchdog see for how long no sample has come in time.
+func (f *fastLoop) noteLateness(reads *signalReads) {
+	late := &f.worker.lateSamples
+	switch {
+	case !reads.hung:
+		late.stop()
+	case !late.running():
+		late.start(reads.end - hangAfter)
 	}
-	if now-p.failingSince < failingAfter || errors.Is(err, gpu.ErrLost) {
-		return
-	}
-	p.notBefore = now + failingAfter
-	// If no signal answers, the GPU is about to be logged as down instead.
-	if f.answeredUntil > now+hangAfter/2 {
-		f.logSignals[p.signal].failing.Do(func() {
-			f.worker.log.Warn("A signal keeps failing; trying it once a second", "signal", p.signal.String(), "err", err, "remedy", gpu.Remedy(err))
-		})
-	}
+}
+
+// outOfTime reports whether the GPU has given no plausible reading for too long.
+// After a pause of the process, the GPU gets the full time again.
+func (f *fastLoop) outOfTime(now time.Duration) bool {
+	return now > f.downAt && now > f.timing.awakeSince(now)+hangAfter
 }

@@ -7,27 +7,18 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// seek starts a worker at each index where there may be a GPU that has none:
-// at all of them if the count has changed, and else where a GPU is down, in
-// case it has been replaced. A worker that finds a known GPU ends by itself.
-func (s *Sampler) seek(ctx context.Context, count int, countChanged bool) {
+// startWorkers starts a worker at each index that may have a GPU without one.
+// A worker that finds a GPU which already has a worker ends by itself.
+func (s *Sampler) startWorkers(ctx context.Context, count int, countChanged bool) {
 	devices := s.store.Devices()
-	byUUID := slices.ContainsFunc(devices, gpu.Name.IsUUID)
+	// A GPU that was selected by its UUID can be at any index.
+	anyIndex := slices.ContainsFunc(devices, gpu.Name.IsUUID)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for index := range count {
-		if !byUUID && !devices.Includes(gpu.Identity{Index: index}) {
-			continue
-		}
-		wanted, sought := countChanged, false
-		for _, w := range s.workers {
-			if w.index == index {
-				sought = sought || w.uuid == ""
-				wanted = wanted || w.status.down()
-			}
-		}
-		if wanted && !sought {
+		maybeSelected := anyIndex || devices.Includes(gpu.Identity{Index: index})
+		if maybeSelected && s.needsWorker(index, countChanged) {
 			w := newWorker(s, index)
 			s.workers = append(s.workers, w)
 			s.loops.Go(func() { w.run(ctx) })
@@ -35,13 +26,33 @@ func (s *Sampler) seek(ctx context.Context, count int, countChanged bool) {
 	}
 }
 
-// claim gives w the GPU with that UUID, unless it has a worker already or the
-// user did not ask for it.
+// needsWorker reports whether there may be a new GPU at the index. That is so
+// at every index after the count has changed. It is also so where a GPU is down,
+// because that GPU may have been replaced. The caller holds s.mu.
+func (s *Sampler) needsWorker(index int, countChanged bool) bool {
+	hasDownGPU := false
+	for _, w := range s.workers {
+		if w.index != index {
+			continue
+		}
+		if w.uuid == "" {
+			return false // this worker is still looking there
+		}
+		if w.status.down() {
+			hasDownGPU = true
+		}
+	}
+	return countChanged || hasDownGPU
+}
+
+// claim gives the GPU with that UUID to w, unless the user did not select the
+// GPU or another worker has it.
 func (s *Sampler) claim(w *worker, uuid string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.store.Devices().Includes(gpu.Identity{Index: w.index, UUID: uuid}) ||
-		slices.ContainsFunc(s.workers, func(other *worker) bool { return other.uuid == uuid }) {
+	selected := s.store.Devices().Includes(gpu.Identity{Index: w.index, UUID: uuid})
+	taken := slices.ContainsFunc(s.workers, func(other *worker) bool { return other.uuid == uuid })
+	if !selected || taken {
 		return false
 	}
 	w.uuid = uuid
@@ -55,9 +66,20 @@ func (s *Sampler) indexTaken(index int) bool {
 	return slices.ContainsFunc(s.workers, func(w *worker) bool { return w.index == index && w.uuid != "" })
 }
 
-func (s *Sampler) dismiss(w *worker) {
+func (s *Sampler) removeWorker(w *worker) {
 	s.mu.Lock()
 	s.workers = slices.DeleteFunc(s.workers, func(other *worker) bool { return other == w })
 	s.mu.Unlock()
 	s.checkReady()
+}
+
+// currentWorkers returns a copy of the list, which the caller may change.
+func (s *Sampler) currentWorkers() []*worker {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.workers)
+}
+
+func (s *Sampler) anyWorkerIs(states ...state) bool {
+	return slices.ContainsFunc(s.currentWorkers(), func(w *worker) bool { return w.status.is(states...) })
 }

@@ -1,12 +1,19 @@
 // Package sampler reads every GPU of a driver into a store. Each GPU has its
-// own loops, so that one that is slow, lost or hung delays no other.
+// own loops, so that a GPU that is slow, lost or hung delays no other.
+//
+// A Sampler has two goroutines. One counts the GPUs and starts a worker for each
+// (roster.go). The other is the watchdog (watchdog.go), which notices calls that
+// hang and keeps all calls within the driver budget (budget.go).
+//
+// A worker has four loops. The fast loop samples the signals (fast.go). The slow
+// loops read the collectors (collectors.go), the power ring (ring.go) and the
+// Xids (xids.go).
 package sampler
 
 import (
 	"context"
 	"errors"
 	"log/slog"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,24 +25,20 @@ import (
 const (
 	// retryPeriod is how often a driver or GPU that is down is tried again.
 	retryPeriod = 2 * time.Second
-	// watchPeriod is how often the watchdog checks for hangs and updates the budget.
-	watchPeriod = 250 * time.Millisecond
-	// hangAfter is how long a fast call may take before its GPU counts as down.
-	hangAfter = time.Second
-	// slowHangAfter is the same for starting the driver, and for a slow group.
-	slowHangAfter = 5 * time.Second
 	// exitGrace is how long Run waits for calls in flight, which cannot be cancelled.
 	exitGrace = time.Second
 )
 
 // Config configures a Sampler.
 type Config struct {
+	// Interval is the time between samples while the budget allows it. It is also the length of a tick.
 	Interval time.Duration
 	// Budget is the share of wall time that driver calls may take.
 	Budget float64
+	// Groups are the collectors that are switched on.
 	Groups []gpu.Group
 	Logger *slog.Logger
-	// AllSignalsEachTick is for finding out how fast the sensors are.
+	// AllSignalsEachTick reads even the slow signals in every sample, to find out how fast their sensors are.
 	AllSignalsEachTick bool
 }
 
@@ -46,29 +49,39 @@ type Sampler struct {
 	store  *store.Store
 	timing timing
 
-	loops      sync.WaitGroup
-	driverCall stopwatch
-	count      atomic.Int64
-	counted    atomic.Bool // the first Count has returned, and its workers exist
+	loops     sync.WaitGroup
+	countCall stopwatch
+	gpuCount  atomic.Int64
+	// counted is set once the first Count has returned and its workers exist.
+	counted atomic.Bool
 
-	mu          sync.Mutex
-	workers     []*worker
-	driverState string // as last logged
+	// mu guards the fields below, and the UUID of each worker.
+	mu                sync.Mutex
+	workers           []*worker
+	loggedDriverState string
 }
 
 // New returns a Sampler that has not started.
 func New(driver gpu.Driver, st *store.Store, config Config) *Sampler {
-	return &Sampler{config: config, driver: driver, store: st, timing: timing{Clock: st.Clock()}}
+	return &Sampler{config: config, driver: driver, store: st, timing: timing{clock: st.Clock()}}
 }
 
 // Run samples until ctx ends. Its only error is one of class gpu.ErrRestart.
 func (s *Sampler) Run(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	s.timing.lastBeat.Store(int64(s.timing.Now()))
+	s.timing.start()
 	s.loops.Go(func() { stop(s.superviseDriver(ctx)) })
 	s.watch(ctx)
+	s.awaitLoops()
+	if err := context.Cause(ctx); errors.Is(err, gpu.ErrRestart) {
+		return err
+	}
+	return nil
+}
 
+// awaitLoops gives up after exitGrace, because a loop may be in a call that never returns.
+func (s *Sampler) awaitLoops() {
 	ended := make(chan struct{})
 	go func() {
 		s.loops.Wait()
@@ -78,26 +91,22 @@ func (s *Sampler) Run(ctx context.Context) error {
 	case <-ended:
 	case <-time.After(exitGrace):
 	}
-	if err := context.Cause(ctx); errors.Is(err, gpu.ErrRestart) {
-		return err
-	}
-	return nil
 }
 
+// superviseDriver counts the GPUs again and again, so that it notices a driver or a GPU that comes late.
 func (s *Sampler) superviseDriver(ctx context.Context) error {
-	known := 0
 	for {
-		s.driverCall.start(s.timing.Now())
+		s.countCall.start(s.timing.now())
 		count, err := s.driver.Count()
-		s.driverCall.stop()
+		s.countCall.stop()
 		if errors.Is(err, gpu.ErrRestart) {
 			return err
 		}
-		s.setDriver(err)
+		s.setDriverState(err)
 		if err == nil {
-			s.seek(ctx, count, count != known)
-			known = count
-			s.count.Store(int64(count))
+			countChanged := int64(count) != s.gpuCount.Load()
+			s.startWorkers(ctx, count, countChanged)
+			s.gpuCount.Store(int64(count))
 		}
 		s.counted.Store(true)
 		s.checkReady()
@@ -107,15 +116,16 @@ func (s *Sampler) superviseDriver(ctx context.Context) error {
 	}
 }
 
-func (s *Sampler) setDriver(err error) {
+// setDriverState tells the store whether the driver is up, and logs each change once.
+func (s *Sampler) setDriverState(err error) {
 	s.store.SetDriver(err)
 	state := "up"
 	if err != nil {
 		state = err.Error()
 	}
 	s.mu.Lock()
-	changed := state != s.driverState
-	s.driverState = state
+	changed := state != s.loggedDriverState
+	s.loggedDriverState = state
 	s.mu.Unlock()
 	switch {
 	case changed && err == nil:
@@ -125,41 +135,15 @@ func (s *Sampler) setDriver(err error) {
 	}
 }
 
-// watch is the watchdog. A loop that is stuck in a call cannot report that itself.
-func (s *Sampler) watch(ctx context.Context) {
-	started := s.timing.Now()
-	for s.timing.sleepToNext(ctx, watchPeriod) {
-		now := s.timing.Now()
-		s.timing.beat(now)
-		if s.timing.waited(&s.driverCall, now) >= slowHangAfter {
-			s.setDriver(&gpu.Fault{
-				What:   "the driver has not answered for " + slowHangAfter.String(),
-				Remedy: "Starting many GPUs is slow without nvidia-persistenced. If nvidia-smi hangs too, look for Xid errors in dmesg and reboot.",
-				Class:  gpu.ErrSilent,
-			})
-		}
-		if now-started >= slowHangAfter {
-			s.store.SetReady()
-		}
-		workers := s.roster()
-		for _, w := range workers {
-			w.watch(now)
-		}
-		s.config.govern(workers)
-	}
-}
-
-func (s *Sampler) roster() []*worker {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.Clone(s.workers)
-}
-
+// checkReady tells the store when every index has been tried, and when every GPU's first readings are in.
 func (s *Sampler) checkReady() {
-	if s.counted.Load() && !slices.ContainsFunc(s.roster(), func(w *worker) bool { return w.status.is(seeking) }) {
-		s.store.Searched(int(s.count.Load()))
+	if !s.counted.Load() {
+		return
 	}
-	if s.counted.Load() && !slices.ContainsFunc(s.roster(), func(w *worker) bool { return !w.status.settled() }) {
+	if !s.anyWorkerIs(seeking) {
+		s.store.Searched(int(s.gpuCount.Load()))
+	}
+	if !s.anyWorkerIs(seeking, starting) {
 		s.store.SetReady()
 	}
 }

@@ -11,20 +11,20 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-// state is how a worker stands with its GPU.
+// state is what a worker knows about its GPU.
 type state uint32
 
 const (
-	// seeking is before the first answer to Attach.
+	// seeking means that Attach has not answered yet.
 	seeking state = iota
-	// forbidden is for a GPU that belongs to someone else. That is no fault.
+	// forbidden means that the GPU belongs to someone else. That is no fault.
 	forbidden
-	// starting is from then until each of the slow loops has made its first round.
+	// starting means that the GPU is attached, and that its collectors or Xids have not been read yet.
 	starting
 	up
-	// silent is while a call has not returned. A short wait is forgiven later.
+	// silent means that a call has not returned.
 	silent
-	// lost is after a call has failed. It replaces silent, and is never replaced by it.
+	// lost means that a call has failed. It says more than silent, so silent never replaces it.
 	lost
 )
 
@@ -37,26 +37,25 @@ const (
 type status struct {
 	store *store.Store
 	log   *slog.Logger
-	// placeholder adds a GPU that is dead at the start to the store, or returns nil if it is not to be shown.
-	placeholder func() *store.GPU
-	// changed is called after each change, without the lock.
+	// addPlaceholder adds a GPU that has never answered to the store. It returns nil if the GPU is not to be shown.
+	addPlaceholder func() *store.GPU
+	// changed is called after each change of state, without the lock.
 	changed func()
 
 	mu sync.Mutex
 	// state is written under mu, and read at every sample without it.
 	state atomic.Uint32
-	// gpu is nil while there is nothing to show.
-	gpu         *store.GPU
-	firstRounds int // that are still to come
+	// stored is nil while the store has no GPU for this worker.
+	stored *store.GPU
+	// awaitedLoops is the number of slow loops that have not finished their first round.
+	awaitedLoops int
 }
 
 func (s *status) is(states ...state) bool { return slices.Contains(states, state(s.state.Load())) }
-func (s *status) down() bool              { return s.is(silent, lost) }
 
-// settled tells that the first attempt has succeeded or failed.
-func (s *status) settled() bool { return !s.is(seeking, starting) }
+func (s *status) down() bool { return s.is(silent, lost) }
 
-// change runs a transition, which gets the present state and returns the next.
+// change runs a transition under the lock. The transition gets the present state and returns the next.
 func (s *status) change(transition func(from state) state) {
 	s.mu.Lock()
 	from := state(s.state.Load())
@@ -68,27 +67,43 @@ func (s *status) change(transition func(from state) state) {
 	}
 }
 
-// show puts g, which may be nil, in place of what the store has had for this worker.
-func (s *status) show(g *store.GPU, to state, firstRounds int) {
+// begin takes a GPU that has just been attached. The GPU is up once that many loops have called firstRoundDone.
+func (s *status) begin(stored *store.GPU, awaitedLoops int) {
 	s.change(func(state) state {
-		if s.gpu != nil {
-			s.store.Remove(s.gpu)
-		}
-		s.gpu, s.firstRounds = g, firstRounds
+		s.removePlaceholder()
+		s.stored = stored
+		s.awaitedLoops = awaitedLoops
+		return starting
+	})
+}
+
+// withdraw is for a worker that has no GPU to show.
+func (s *status) withdraw(to state) {
+	s.change(func(state) state {
+		s.removePlaceholder()
 		return to
 	})
 }
 
+// removePlaceholder needs the lock.
+func (s *status) removePlaceholder() {
+	if s.stored != nil {
+		s.store.Remove(s.stored)
+		s.stored = nil
+	}
+}
+
 func (s *status) firstRoundDone() {
 	s.change(func(from state) state {
-		s.firstRounds--
-		if from == starting && s.firstRounds == 0 {
+		s.awaitedLoops--
+		if from == starting && s.awaitedLoops == 0 {
 			return up
 		}
 		return from
 	})
 }
 
+// fail starts an outage, or makes a silent GPU a lost one.
 func (s *status) fail(err error) {
 	s.change(func(from state) state {
 		to := lost
@@ -98,34 +113,34 @@ func (s *status) fail(err error) {
 		if from == to || from == lost {
 			return from
 		}
-		if s.gpu == nil {
-			s.gpu = s.placeholder()
+		if s.stored == nil {
+			s.stored = s.addPlaceholder()
 		}
-		if s.gpu != nil {
-			s.gpu.SetFault(s.store.Clock().Now(), err)
-			s.log.Error("GPU is down; will keep trying", "uuid", s.gpu.Description().UUID, "err", err, "remedy", gpu.Remedy(err))
+		if s.stored != nil {
+			s.stored.SetFault(s.store.Clock().Now(), err)
+			s.log.Error("GPU is down; will keep trying", "uuid", s.stored.Description().UUID, "err", err, "remedy", gpu.Remedy(err))
 		}
 		return to
 	})
 }
 
-// answered is for the sampling loop, which alone ends an outage.
+// answered ends an outage. Only the fast loop calls it, because a GPU is not back until it gives readings.
 func (s *status) answered() {
 	if !s.down() {
 		return
 	}
 	s.change(func(state) state {
-		s.gpu.SetFault(s.store.Clock().Now(), nil)
-		s.log.Info("GPU answers again", "uuid", s.gpu.Description().UUID)
+		s.stored.SetFault(s.store.Clock().Now(), nil)
+		s.log.Info("GPU answers again", "uuid", s.stored.Description().UUID)
 		return up
 	})
 }
 
-// withGPU calls use if there is a GPU in the store, and keeps it there meanwhile.
+// withGPU calls use if the store has a GPU for this worker. The GPU is not removed during the call.
 func (s *status) withGPU(use func(*store.GPU)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.gpu != nil {
-		use(s.gpu)
+	if s.stored != nil {
+		use(s.stored)
 	}
 }
