@@ -57,14 +57,14 @@ type Driver interface {
 	// Count starts the driver if necessary, and returns the number of GPUs.
 	// One goroutine calls it, again and again, and before any Attach.
 	Count() (int, error)
-	// Attach opens the GPU with that UUID, wherever it is now, or else, if
-	// uuid is empty, the one at index. A UUID always gives the same Device.
-	// It is safe for concurrent use.
+	// Attach opens the GPU at index if uuid is empty. Otherwise it opens the GPU
+	// with that UUID, even if its index has changed. A UUID always gives the
+	// same Device. Attach is safe for concurrent use.
 	Attach(index int, uuid string) (Device, error)
 }
 
-// Device is an attached GPU. Different methods may be called concurrently, but
-// each by one goroutine at a time, and Identify, Read and Call by the same one.
+// Device is an attached GPU. Identify, Read, Call and ThrottleCounters must all be called
+// by one goroutine. Collect, Xids and PowerRing may each have a goroutine of their own.
 type Device interface {
 	// UUID makes no driver call.
 	UUID() string
@@ -80,8 +80,7 @@ type Device interface {
 	Collect(Group) (Telemetry, error)
 	// Xids returns the Xid errors since the previous call, without waiting.
 	Xids() ([]Xid, error)
-	// ThrottleCounters makes no driver call. It returns what came with the
-	// latest Read of power, and is called by the same goroutine.
+	// ThrottleCounters makes no driver call. It returns what came with the latest Read of power.
 	ThrottleCounters() aggregate.ThrottleCounters
 	// PowerRing returns all of the driver's latest power readings, oldest
 	// first. Their times count from 1970 on the wall clock.
@@ -103,18 +102,19 @@ type Identity struct {
 	UUID, Model, Serial, PCIBusID, DriverVersion string
 	PowerSource                                  PowerSource
 	MaxSMClockMHz                                float64
-	// MaxClockSeen is set where the maximum is only the highest clock in a log.
+	// MaxClockSeen means that a log did not state the maximum, so MaxSMClockMHz is only the highest clock in it.
 	MaxClockSeen bool
 	// SavedReferenceMHz is the reference clock of the run that saved a trace.
 	SavedReferenceMHz float64
-	// PartialReasons is set for a log that has columns for only some reasons,
-	// so that a low clock without one may still have had one.
+	// PartialReasons means that a log has columns for only some reasons. A low
+	// clock that shows no reason may then have had one of the other reasons.
 	PartialReasons bool
 	// DeviceFile is the GPU's name in /dev, such as nvidia0. Its number need not be the index.
 	DeviceFile string
 }
 
 // SaveReference keeps the reference clock that a trace states, if the user chose it.
+// A reference that equals the GPU's maximum was only the default.
 func (id *Identity) SaveReference(mhz float64) {
 	id.SavedReferenceMHz = 0
 	if mhz != id.MaxSMClockMHz && aggregate.SMClock.Plausible(aggregate.Reading{Value: mhz}) {

@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 )
@@ -19,9 +18,9 @@ const (
 	Gauge Kind = iota
 	// Counter may reset in the driver. The store's total never falls.
 	Counter
-	// Share is from 0 to 1, of the time in Measure.Over. The store sums it into seconds.
+	// Share is a part, from 0 to 1, of the time in Measure.Over. The store sums it into seconds.
 	Share
-	// Sampled is a signal of package aggregate, which has its unit and its range.
+	// Sampled is a signal. Package aggregate defines its unit and its range.
 	Sampled
 	// Event has no value. It happens, and is counted.
 	Event
@@ -35,18 +34,18 @@ type Info struct {
 	Group  Group
 	// Name is the reading's name in a trace. It never changes.
 	Name string
-	// Title names the reading in a sentence. Only a reading that has one can be
-	// needed by a condition, because only then is its absence noticed.
+	// Title names the reading in a sentence. A reading that a condition needs must have a
+	// title, because the program notices the absence only of readings that have one.
 	// Readings with the same title count as failing together.
 	Title string
 
 	// NotUnderMIG marks a reading that the driver refuses while MIG is on.
 	NotUnderMIG bool
 
-	// Metric has no prefix, and is empty if the reading has no metric of its own.
+	// Metric lacks the prefix gpupulse_. It is empty if the reading has no metric of its own.
 	Metric, Help string
-	// Label splits the reading into a series for each of Values, or without
-	// those, for each MIG instance.
+	// Label, if set, splits the reading into a series for each of Values.
+	// If there are no Values, the reading has a series for each MIG instance.
 	Label  string
 	Values []string
 	// Deciding, if set, is the only one of Values that a condition needs.
@@ -65,31 +64,35 @@ type Info struct {
 type Column struct {
 	// Names are its names in CSV and dmon, with spaces between them.
 	Names string
-	// Paths lead from a GPU down to it in nvidia-smi -q and -q -x, with bars
-	// between them. Case and punctuation do not matter.
+	// Paths say where it is below a GPU in nvidia-smi -q and -q -x, as in "Clocks/SM".
+	// A "|" separates the paths. Case and punctuation do not matter.
 	Paths string
 	// Unit is as nvidia-smi writes it. BaseUnits converts it.
 	Unit string
-	// Value is the one of Info.Values that the column has.
+	// Value says which of Info.Values the column is for.
 	Value string
-	// Fallback marks a column that is used only where no other gives that value.
-	// The counters in such columns add up.
+	// Fallback marks a column that is used only where no other column gives that value.
+	// If a counter has several such columns, their values are added up.
 	Fallback bool
 	// InTrace marks the column under which a trace has a Sampled reading.
 	InTrace bool
 
-	// A cell has a number, which may follow a Prefix. Or it has Yes, which means
-	// that number, or No. Or it has one of the Codes, which means its index.
+	// A cell is a plain number, unless one of the next four fields is set.
+
+	// Prefix comes before the number, as in "P0".
 	Prefix string
-	Yes    float64
-	Codes  []string
-	// Or it has one of Fine, which means 0, or other words, which mean 1.
+	// Yes is the value of a cell that says yes. A cell that says no has the value 0.
+	Yes float64
+	// Codes are the words that a cell can have. A word's value is its index. A "|" separates words with the same value.
+	Codes []string
+	// Fine are the words whose value is 0. All other words have the value 1.
 	Fine []string
+
 	// Also, if set, is another reading that the column gives where no other column does.
 	Also Reading
 }
 
-// Name returns the first of the column's names, or else of its paths.
+// Name returns the column's first name, or its first path if it has no name.
 func (c *Column) Name() string {
 	name, _, _ := strings.Cut(c.Names, " ")
 	path, _, _ := strings.Cut(c.Paths, "|")
@@ -99,7 +102,7 @@ func (c *Column) Name() string {
 // Info returns the reading's row, which must not be changed.
 func (r Reading) Info() *Info { return &readings[r] }
 
-// Titles returns those of the readings, each once, in the order of the table.
+// Titles returns the titles of the readings, each once, in the order of the table.
 func Titles(readings []Reading) (titles []string) {
 	for _, reading := range slices.Sorted(slices.Values(readings)) {
 		if title := reading.Info().Title; !slices.Contains(titles, title) {
@@ -130,44 +133,5 @@ func BaseUnits(unit string) float64 {
 		return 1e-6
 	default:
 		return 1
-	}
-}
-
-// Group is a set of slow readings that one --collector flag switches on.
-type Group uint8
-
-// The groups, in the order of reading: Activity needs the layout from MIG.
-const (
-	GroupDevice Group = iota
-	GroupHealth
-	GroupLinks
-	GroupMIG
-	GroupActivity
-	GroupWorkloads
-	NumGroups
-)
-
-// AllGroups returns every group, in the order of reading.
-func AllGroups() (groups []Group) {
-	for group := range NumGroups {
-		groups = append(groups, group)
-	}
-	return groups
-}
-
-func (g Group) String() string {
-	return [NumGroups]string{"device", "health", "links", "mig", "activity", "workloads"}[g]
-}
-
-// Period is how often the group is read.
-func (g Group) Period() time.Duration {
-	switch g {
-	case GroupActivity:
-		return time.Second
-	case GroupWorkloads:
-		// Reading the process list takes milliseconds, and holds a lock that the job needs too.
-		return 15 * time.Second
-	default:
-		return 5 * time.Second
 	}
 }

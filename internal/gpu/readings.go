@@ -2,6 +2,7 @@ package gpu
 
 import (
 	"math"
+	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 )
@@ -94,9 +95,9 @@ const (
 var readings = [NumReadings]Info{
 	SMClock: sampled(aggregate.SMClock, "sm_clock_hertz", "Latest SM clock.",
 		Column{Names: "clocks.current.sm clocks.sm pclk", Paths: "Clocks/SM|clocks/sm_clock", InTrace: true},
-		// It is the same clock, on every card that NVML supports.
+		// The graphics clock equals the SM clock on every card that NVML supports.
 		Column{Names: "clocks.current.graphics clocks.gr", Paths: "Clocks/Graphics|clocks/graphics_clock"}),
-	// A report has a line for each reason. Only an error stands in place of that section.
+	// nvidia-smi -q has a line for each reason. The section itself has a value only when that is an error.
 	Reasons: sampled(aggregate.Reasons, "", "", Column{Names: "clocks_event_reasons.active", Paths: "Clocks Event Reasons", InTrace: true}),
 	Power: sampled(aggregate.Power, "power_watts", "Latest power draw.",
 		Column{Names: "power.draw.instant", Paths: powerPaths("Instantaneous Power Draw", "instant_power_draw")},
@@ -284,9 +285,14 @@ var readings = [NumReadings]Info{
 		Metric: "mps_clients", Help: "Processes that use the GPU through MPS."},
 }
 
-const ecc, corrected, uncorrected = "ECC Errors/Volatile/", "ecc.errors.corrected.volatile.", "ecc.errors.uncorrected.volatile."
+// The paths and the names of the ECC counters begin with these.
+const (
+	ecc         = "ECC Errors/Volatile/"
+	corrected   = "ecc.errors.corrected.volatile."
+	uncorrected = "ecc.errors.uncorrected.volatile."
+)
 
-// sampled takes the columns best first. The first that a card supports is used.
+// sampled makes the row of a signal. The best column comes first, and the first one that a card supports is used.
 func sampled(signal aggregate.Signal, metric, help string, columns ...Column) Info {
 	info := Info{Kind: Sampled, Signal: signal, Metric: metric, Help: help, Columns: columns}
 	for i := range columns {
@@ -305,11 +311,13 @@ func reasonNames() (names []string) {
 	return names
 }
 
-func powerPaths(names ...string) (paths string) {
+// powerPaths puts each name under both titles that the section about power has had.
+func powerPaths(names ...string) string {
+	var paths []string
 	for _, name := range names {
-		paths += "|GPU Power Readings/" + name + "|Power Readings/" + name
+		paths = append(paths, "GPU Power Readings/"+name, "Power Readings/"+name)
 	}
-	return paths[1:]
+	return strings.Join(paths, "|")
 }
 
 func linkPaths(text, xml string) string {

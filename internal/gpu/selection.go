@@ -18,14 +18,17 @@ func parseName(text string) (Name, error) {
 	if index, err := strconv.ParseUint(text, 10, 16); err == nil {
 		return Name(strconv.FormatUint(index, 10)), nil
 	}
-	if (Name(text)).IsUUID() {
+	if Name(text).IsUUID() {
 		return Name(text), nil
 	}
 	return "", fmt.Errorf("%q is neither a GPU's index nor its UUID (GPU-...), as nvidia-smi -L lists them", text)
 }
 
-// IsUUID tells a UUID from an index.
-func (n Name) IsUUID() bool { return len(n) > 4 && strings.EqualFold(string(n[:4]), "GPU-") }
+// IsUUID reports whether the name is a UUID, and not an index.
+func (n Name) IsUUID() bool {
+	const prefix = "GPU-"
+	return len(n) > len(prefix) && strings.EqualFold(string(n[:len(prefix)]), prefix)
+}
 
 // Matches reports whether the name is that GPU's.
 func (n Name) Matches(id Identity) bool {
@@ -52,11 +55,12 @@ func (s Selection) Includes(id Identity) bool {
 	return len(s) == 0 || slices.ContainsFunc(s, func(n Name) bool { return n.Matches(id) })
 }
 
-// minReferenceMHz refuses a clock in GHz, against which no loss could show.
+// minReferenceMHz catches a clock that was given in GHz. No loss could ever show against such a reference.
 const minReferenceMHz = 100
 
 // References is the value of --reference-clock-mhz.
 type References struct {
+	// all is the reference for the GPUs that are not named, or zero.
 	all   float64
 	named []namedReference
 }
@@ -68,26 +72,43 @@ type namedReference struct {
 
 // Set adds "MHZ" for every GPU or "GPU=MHZ" for one, or a comma-separated list of those.
 func (r *References) Set(list string) error {
-	for text := range strings.SplitSeq(list, ",") {
-		nameText, mhzText, named := strings.Cut(text, "=")
-		if !named {
-			mhzText = text
-		}
-		mhz, err := strconv.ParseFloat(strings.TrimSpace(mhzText), 64)
-		if err != nil || mhz < minReferenceMHz || !aggregate.SMClock.Plausible(aggregate.Reading{Value: mhz}) {
-			return fmt.Errorf("%q is not a clock between %d and 5000 MHz", mhzText, minReferenceMHz)
-		}
-		if !named {
-			r.all = mhz
-			continue
-		}
-		name, err := parseName(nameText)
-		if err != nil {
+	for item := range strings.SplitSeq(list, ",") {
+		if err := r.add(item); err != nil {
 			return err
 		}
-		r.named = append(r.named, namedReference{name, mhz})
 	}
 	return nil
+}
+
+func (r *References) add(item string) error {
+	nameText, mhzText, named := strings.Cut(item, "=")
+	if !named {
+		mhz, err := parseReferenceMHz(item)
+		if err == nil {
+			r.all = mhz
+		}
+		return err
+	}
+	mhz, err := parseReferenceMHz(mhzText)
+	if err != nil {
+		return err
+	}
+	name, err := parseName(nameText)
+	if err != nil {
+		return err
+	}
+	r.named = append(r.named, namedReference{name, mhz})
+	return nil
+}
+
+func parseReferenceMHz(text string) (float64, error) {
+	highest := aggregate.SMClock.Info().Max
+	mhz, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	inRange := mhz >= minReferenceMHz && mhz <= highest // false for NaN too
+	if err != nil || !inRange {
+		return 0, fmt.Errorf("%q is not a clock between %d and %g MHz", text, minReferenceMHz, highest)
+	}
+	return mhz, nil
 }
 
 // Names returns the GPUs that have a reference of their own.
@@ -99,7 +120,8 @@ func (r References) Names() []Name {
 	return names
 }
 
-// For returns the GPU's reference clock: the user's, else its maximum, else zero.
+// For returns the GPU's reference clock. That is the first of these that is known: the last one given
+// for this GPU, the one given for all GPUs, the one saved in a trace, and the GPU's maximum. Else it is zero.
 func (r References) For(id Identity) float64 {
 	for _, reference := range slices.Backward(r.named) {
 		if reference.name.Matches(id) {

@@ -21,10 +21,10 @@ type Source struct {
 	// ReportsOutages means that the source itself says when a GPU is down. From
 	// any other source, silence is the only sign of an outage.
 	ReportsOutages bool
-	// KnowsZone means that its times are true instants, and were not only taken to be in the local zone.
+	// KnowsZone means that the source's times say which zone they are in. Otherwise the local zone is assumed.
 	KnowsZone bool
-	// AsksForAll means that it asks for each reading of the groups that are
-	// switched on. A log has only the columns that somebody chose.
+	// AsksForAll means that the source asks the driver for each reading of the groups
+	// that are switched on. A log does not: it has only the columns that somebody chose.
 	AsksForAll bool
 }
 
@@ -45,7 +45,7 @@ type liveClock struct {
 	origin  atomic.Pointer[time.Time]
 }
 
-// NewLiveClock returns the monotonic clock, starting at zero. Its origin follows the system's clock when that is set.
+// NewLiveClock returns the monotonic clock, starting at zero. Its origin moves when somebody sets the system's clock.
 func NewLiveClock() Clock {
 	c := &liveClock{started: time.Now()}
 	c.origin.Store(new(c.started.UTC()))
@@ -61,11 +61,12 @@ func (c *liveClock) Origin() time.Time {
 	return origin
 }
 
-// followWall moves an origin only after a step of the wall clock, so that times which were told stay the same.
+// followWall returns the origin for the wall clock's present setting. It ignores a small
+// difference, so that an event does not get a slightly different time in each report.
 func followWall(origin, wall time.Time, elapsed time.Duration) time.Time {
 	const leastStep = 500 * time.Millisecond
-	if present := wall.Add(-elapsed); present.Sub(origin).Abs() >= leastStep {
-		return present
+	if implied := wall.Add(-elapsed); implied.Sub(origin).Abs() >= leastStep {
+		return implied
 	}
 	return origin
 }

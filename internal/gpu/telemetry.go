@@ -1,6 +1,9 @@
 package gpu
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Key names one series of a GPU.
 type Key struct {
@@ -11,8 +14,8 @@ type Key struct {
 // Measure is one value of a slow reading, in base units. NaN says that this read failed.
 type Measure struct {
 	Key
-	// Part tells apart the driver's counters that add up to one series, such as
-	// those of each link. Each can reset or stop answering by itself.
+	// Part identifies one of several counters in the driver that add up to one series, such as
+	// the counter of each link. Each part can reset or stop answering by itself.
 	Part  uint32
 	Value float64
 	// Over is the time that a share covers.
@@ -48,6 +51,11 @@ type Telemetry struct {
 	Withheld []Reading
 	// Waited is time that the read spent asleep, and not in the driver.
 	Waited time.Duration
+}
+
+// Has reports whether there is a measure of the reading, with any label.
+func (t *Telemetry) Has(reading Reading) bool {
+	return slices.ContainsFunc(t.Measures, func(m Measure) bool { return m.Reading == reading })
 }
 
 // Add appends a measure that has no label.

@@ -1,9 +1,6 @@
 package gpu
 
-import (
-	"strings"
-	"time"
-)
+import "time"
 
 // Xid is one report of a fault of a GPU or of an NVSwitch. One fault can be reported by several routes.
 type Xid struct {
@@ -11,15 +8,17 @@ type Xid struct {
 	Route Route
 	// Switch marks an SXid, whose codes are not those of Xids.
 	Switch bool
-	// Fatality is what the kernel log says of a link's error.
+	// Fatality is whether the kernel log calls the error of a link fatal.
 	Fatality Fatality
-	// Recovery is what the kernel log says with XidRecoveryAction.
+	// Recovery is the action that the kernel log names in a line of XidRecoveryAction.
 	Recovery Recovery
-	// Found marks one that was in a log before the log was first read. Age is how
-	// long ago it was raised, unless it is Undated.
-	Found, Undated bool
-	Age            time.Duration
-	// Line is the sequence number of its record in this boot's kernel log, plus one. It is zero if it came otherwise.
+	// Found marks an Xid that was already in a log when the log was first read.
+	Found bool
+	// Age is how long ago a Found Xid was raised. Undated means that its age is not known.
+	Age     time.Duration
+	Undated bool
+	// Line is one more than the sequence number of the Xid's record in this boot's
+	// kernel log. It is zero for an Xid that did not come from that log.
 	Line uint64
 }
 
@@ -28,13 +27,14 @@ const (
 	// XidUnavailable stands for an event that says only that the GPU has become unavailable. No driver has this code.
 	XidUnavailable = 0
 	XidFellOffBus  = 79
-	// XidRecoveryAction tells that the driver has changed what it asks for.
+	// XidRecoveryAction means that the driver has changed the recovery that it asks for.
 	XidRecoveryAction = 154
 )
 
-// Recovery is a value of the reading RecoveryAction. An Action of zero takes an earlier one back.
+// Recovery is the recovery that the driver asks for, if it is Stated.
 type Recovery struct {
 	Stated bool
+	// Action is a value of the reading RecoveryAction. Zero takes an earlier request back.
 	Action uint64
 }
 
@@ -43,8 +43,9 @@ type Route uint8
 
 // The routes.
 const (
+	// ByEvent is NVML's ordinary Xid event, which carries the code.
 	ByEvent Route = iota
-	// ByOwnEvent is an event type that stands for one code.
+	// ByOwnEvent is one of NVML's other events, whose type stands for a code.
 	ByOwnEvent
 	ByKernelLog
 	NumRoutes
@@ -59,9 +60,3 @@ const (
 	Fatal    Fatality = "fatal"
 	NonFatal Fatality = "nonfatal"
 )
-
-// Slot returns a PCI address in a form that is the same in NVML, nvidia-smi and the kernel log.
-func Slot(busID string) string {
-	slot, _, _ := strings.Cut(strings.ToLower(busID), ".")
-	return strings.TrimLeft(slot, "0")
-}

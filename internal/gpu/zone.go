@@ -8,7 +8,8 @@ import (
 	"time"
 )
 
-// LocalZone returns the zone of a time that names none. Go takes a TZ that it does not know for UTC, and says nothing.
+// LocalZone returns the zone in which to read a time that names none. It fails if TZ
+// names a zone that this host does not know, because Go would silently use UTC.
 func LocalZone() (*time.Location, error) {
 	name := strings.TrimPrefix(os.Getenv("TZ"), ":")
 	meansUTC := slices.Contains([]string{"", "UTC", "UTC0", "GMT0", "Etc/UTC"}, name)

@@ -31,27 +31,35 @@ type Process struct {
 
 // Resolver turns processes into workloads.
 type Resolver struct {
-	fs       procfs.FS
-	pod, job *regexp.Regexp
-	isolated bool
+	fs procfs.FS
+	// These find a pod's UID and a Slurm job's number in the path of a cgroup.
+	podPattern, jobPattern *regexp.Regexp
+	inOwnPIDNamespace      bool
 }
 
 // NewResolver reads processes from the procfs mounted at path.
 func NewResolver(path string) (*Resolver, error) {
 	fs, err := procfs.NewFS(path)
+	if err != nil {
+		return nil, err
+	}
+	const (
+		// The systemd cgroup driver writes a UID's dashes as underscores.
+		podUID = `[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}`
+		// A static pod's UID is a bare hash.
+		staticPodUID = `[0-9a-f]{32}`
+	)
 	return &Resolver{
-		fs:       fs,
-		isolated: err == nil && inOwnPIDNamespace(fs),
-		// The systemd cgroup driver writes a UID's dashes as underscores. A
-		// static pod's UID is a bare hash.
-		pod: regexp.MustCompile(`[/-]pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}|[0-9a-f]{32})(?:[/.:]|$)`),
-		job: regexp.MustCompile(`slurm.*?/job_([0-9]+)(?:/|$)`),
-	}, err
+		fs:                fs,
+		podPattern:        regexp.MustCompile(`[/-]pod(` + podUID + `|` + staticPodUID + `)(?:[/.:]|$)`),
+		jobPattern:        regexp.MustCompile(`slurm.*?/job_([0-9]+)(?:/|$)`),
+		inOwnPIDNamespace: inOwnPIDNamespace(fs),
+	}, nil
 }
 
 // InOwnPIDNamespace reports whether this process is known to be outside the
 // host's PID namespace. The driver then does not list the host's processes.
-func (r *Resolver) InOwnPIDNamespace() bool { return r.isolated }
+func (r *Resolver) InOwnPIDNamespace() bool { return r.inOwnPIDNamespace }
 
 func inOwnPIDNamespace(fs procfs.FS) bool {
 	// Linux gives the host's PID namespace this fixed inode (PROC_PID_INIT_INO).
@@ -60,7 +68,7 @@ func inOwnPIDNamespace(fs procfs.FS) bool {
 	if err != nil {
 		return false
 	}
-	namespaces, _ := self.Namespaces() // without them it is not known
+	namespaces, _ := self.Namespaces() // an error leaves the namespace unknown
 	pid, known := namespaces["pid"]
 	return known && pid.Inode != hostInode
 }
@@ -71,27 +79,43 @@ func (r *Resolver) Resolve(processes []Process) []gpu.Workload {
 	for _, process := range processes {
 		owner := r.owner(process)
 		sum := byOwner[owner]
-		byOwner[owner] = gpu.Workload{Owner: owner, Memory: sum.Memory + process.Memory, Utilization: sum.Utilization + process.Utilization}
+		sum.Owner = owner
+		sum.Memory += process.Memory
+		sum.Utilization += process.Utilization
+		byOwner[owner] = sum
 	}
-	workloads := slices.Collect(maps.Values(byOwner))
-	// Ties go by name, so that the same workloads are kept from one reading to the next.
-	slices.SortFunc(workloads, func(a, b gpu.Workload) int {
-		return cmp.Or(cmp.Compare(b.Memory, a.Memory), cmp.Compare(a.Command, b.Command),
-			cmp.Compare(a.PodUID, b.PodUID), cmp.Compare(a.SlurmJob, b.SlurmJob), cmp.Compare(a.MIGInstance, b.MIGInstance))
-	})
+	return limit(slices.SortedFunc(maps.Values(byOwner), largestFirst))
+}
 
-	rest := gpu.Workload{Owner: gpu.Owner{Command: Overflow}}
-	kept, overflowed := workloads[:0], false
-	for i, w := range workloads {
-		// A process can give itself any name, ours included.
-		if w.Owner == rest.Owner || i >= MaxPerGPU-1 && len(byOwner) > MaxPerGPU {
-			rest.Memory, rest.Utilization = rest.Memory+w.Memory, rest.Utilization+w.Utilization
-			overflowed = true
-		} else {
-			kept = append(kept, w)
-		}
+// largestFirst breaks ties by name, so that the same workloads are kept from one reading to the next.
+func largestFirst(a, b gpu.Workload) int {
+	return cmp.Or(
+		cmp.Compare(b.Memory, a.Memory),
+		cmp.Compare(a.Command, b.Command),
+		cmp.Compare(a.PodUID, b.PodUID),
+		cmp.Compare(a.SlurmJob, b.SlurmJob),
+		cmp.Compare(a.MIGInstance, b.MIGInstance),
+	)
+}
+
+// limit returns at most MaxPerGPU workloads. It sums those at the end of the list into one.
+func limit(workloads []gpu.Workload) []gpu.Workload {
+	keep := len(workloads)
+	if keep > MaxPerGPU {
+		keep = MaxPerGPU - 1 // the sum takes the last place
 	}
-	if overflowed {
+	var kept []gpu.Workload
+	rest := gpu.Workload{Owner: gpu.Owner{Command: Overflow}}
+	for i, workload := range workloads {
+		// A process can name itself Overflow. It then joins the sum, or two series would have the same labels.
+		if i < keep && workload.Owner != rest.Owner {
+			kept = append(kept, workload)
+			continue
+		}
+		rest.Memory += workload.Memory
+		rest.Utilization += workload.Utilization
+	}
+	if len(kept) < len(workloads) {
 		kept = append(kept, rest)
 	}
 	return kept
@@ -110,10 +134,10 @@ func (r *Resolver) owner(process Process) gpu.Owner {
 	}
 	cgroups, _ := proc.Cgroups()
 	for _, cgroup := range cgroups {
-		if match := r.pod.FindStringSubmatch(cgroup.Path); match != nil {
+		if match := r.podPattern.FindStringSubmatch(cgroup.Path); match != nil {
 			owner.PodUID = strings.ReplaceAll(match[1], "_", "-")
 		}
-		if match := r.job.FindStringSubmatch(cgroup.Path); match != nil {
+		if match := r.jobPattern.FindStringSubmatch(cgroup.Path); match != nil {
 			owner.SlurmJob = match[1]
 		}
 	}
