@@ -14,48 +14,66 @@ import (
 // leaves room for rounds that the driver budget has delayed.
 const maxActivitySpan = 30 * time.Second
 
-// activityState is what the activity group keeps between rounds.
+// activityState is what the activity collector keeps between rounds.
 type activityState struct {
-	whole      gpmPair
+	wholeGPU gpmPair
+	// byInstance is nil before the first round.
 	byInstance map[instance]*gpmPair
 }
 
+// activity is a round of the activity collector.
 func (c *collection) activity(state *activityState, instances []instance) {
 	if state.byInstance == nil {
 		state.byInstance = map[instance]*gpmPair{}
 		c.sampleActivity(state, instances)
-		c.waitForPair()
+		c.waitForSecondSample()
 	}
 	c.sampleActivity(state, instances)
 }
 
 func (c *collection) sampleActivity(state *activityState, instances []instance) {
-	c.addShares(c.advance(&state.whole, gpmRequest{gpmSampleGet, c.handle.GpmSampleGet, maxActivitySpan, []nvml.GpmMetricId{
-		nvml.GPM_METRIC_SM_UTIL, nvml.GPM_METRIC_SM_OCCUPANCY, nvml.GPM_METRIC_ANY_TENSOR_UTIL, nvml.GPM_METRIC_DRAM_BW_UTIL,
-	}}), "", gpu.SMActive, gpu.SMOccupancy, gpu.TensorActive, gpu.DRAMActive)
+	means := c.meansSinceLastSample(&state.wholeGPU, gpmRequest{
+		symbol: gpmSampleGet, take: c.handle.GpmSampleGet, maxSpan: maxActivitySpan,
+		metrics: []nvml.GpmMetricId{
+			nvml.GPM_METRIC_SM_UTIL, nvml.GPM_METRIC_SM_OCCUPANCY, nvml.GPM_METRIC_ANY_TENSOR_UTIL, nvml.GPM_METRIC_DRAM_BW_UTIL,
+		},
+	})
+	c.addShares(means, "", gpu.SMActive, gpu.SMOccupancy, gpu.TensorActive, gpu.DRAMActive)
 
-	for in, pair := range state.byInstance {
-		if !slices.Contains(instances, in) {
-			pair.free()
-			delete(state.byInstance, in)
-		}
-	}
-	for _, in := range instances {
-		if state.byInstance[in] == nil {
-			state.byInstance[in] = &gpmPair{}
-		}
-		take := func(sample nvml.GpmSample) nvml.Return { return c.handle.GpmMigSampleGet(in.id, sample) }
-		request := gpmRequest{"nvmlGpmMigSampleGet", take, maxActivitySpan, []nvml.GpmMetricId{nvml.GPM_METRIC_SM_UTIL}}
-		c.addShares(c.advance(state.byInstance[in], request), strconv.Itoa(in.id), gpu.MIGSMActive)
+	state.follow(instances)
+	for _, instance := range instances {
+		means := c.meansSinceLastSample(state.byInstance[instance], gpmRequest{
+			symbol:  "nvmlGpmMigSampleGet",
+			take:    func(sample nvml.GpmSample) nvml.Return { return c.handle.GpmMigSampleGet(instance.id, sample) },
+			maxSpan: maxActivitySpan,
+			metrics: []nvml.GpmMetricId{nvml.GPM_METRIC_SM_UTIL},
+		})
+		c.addShares(means, strconv.Itoa(instance.id), gpu.MIGSMActive)
 	}
 }
 
-// addShares adds each percentage as the reading in the same position.
+// follow keeps a pair of samples for each of these instances, and frees those of instances that are gone.
+func (s *activityState) follow(instances []instance) {
+	for known, pair := range s.byInstance {
+		if !slices.Contains(instances, known) {
+			pair.free()
+			delete(s.byInstance, known)
+		}
+	}
+	for _, instance := range instances {
+		if s.byInstance[instance] == nil {
+			s.byInstance[instance] = &gpmPair{}
+		}
+	}
+}
+
+// addShares adds the first of the means as the first of the readings, and so on.
 func (c *collection) addShares(means gpmMeans, label string, readings ...gpu.Reading) {
 	for i, percent := range means.values {
-		// A value can be NaN. It can also be a little over 100, which the store clamps.
+		// This leaves out NaN. A value can be a little over 100, and the store clamps it.
 		if percent >= 0 && percent < 200 {
-			c.Measures = append(c.Measures, gpu.Measure{Key: gpu.Key{Reading: readings[i], Label: label}, Value: percent / 100, Over: means.span})
+			key := gpu.Key{Reading: readings[i], Label: label}
+			c.result.Measures = append(c.result.Measures, gpu.Measure{Key: key, Value: fromPercent(percent), Over: means.span})
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package nvidia
 
 import (
-	"cmp"
 	"errors"
 	"strconv"
 	"sync/atomic"
@@ -13,29 +12,31 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// Device is one GPU, across all its attachments. Each group of fields belongs
-// to the goroutine that calls the methods named.
+// Device is one GPU. It stays the same when the GPU is lost and attached again.
+// Several goroutines use it without a lock, so each has its own fields.
 type Device struct {
 	driver     *Driver
 	uuid       string
 	attachment atomic.Pointer[attachment]
+	// hasInstantPower is written by Identify, and read by PowerRing.
+	hasInstantPower atomic.Bool
+	// inbox has a lock of its own.
+	inbox inbox
 
-	// Identify, Read and Call.
+	// These belong to the goroutine that calls Identify, Read and Call.
 	identity gpu.Identity
 	readers  [aggregate.NumSignals]reader
 	power    powerCall
-	// instantPower is written by Identify, and read by PowerRing.
-	instantPower atomic.Bool
-	// Collect.
-	slow slowState
-	// Xids.
-	events    nvml.EventSet
-	eventsFor *attachment
-	eventsErr error
-	inbox     inbox
+
+	// collectors belongs to the goroutine that calls Collect.
+	collectors collectorState
+
+	// subscription belongs to the goroutine that calls Xids.
+	subscription subscription
 }
 
 // attachment is replaced each time that a GPU comes back, even if its handle is the same.
+// Comparing two pointers therefore shows whether the GPU has been away.
 type attachment struct{ handle nvml.Device }
 
 func (d *Device) handle() nvml.Device { return d.attachment.Load().handle }
@@ -43,82 +44,100 @@ func (d *Device) handle() nvml.Device { return d.attachment.Load().handle }
 // UUID implements gpu.Device.
 func (d *Device) UUID() string { return d.uuid }
 
-// Identify implements gpu.Device. A value that cannot be read stays as it was.
+// Identify implements gpu.Device.
 func (d *Device) Identify() (gpu.Identity, error) {
-	a, handle, id := &attempt{driver: d.driver}, d.handle(), &d.identity
-	id.UUID, id.DriverVersion = d.uuid, d.driver.currentVersion().text
-	if model, ok := get(a, "nvmlDeviceGetName", handle.GetName); ok {
-		id.Model = model
-	}
-	if serial, ok := get(a, "nvmlDeviceGetSerial", handle.GetSerial); ok {
-		id.Serial = serial
-	}
-	if pci, ok := get(a, "nvmlDeviceGetPciInfo_v3", handle.GetPciInfo); ok {
-		var text [len(pci.BusId)]byte
-		for i, c := range pci.BusId {
-			text[i] = byte(c)
-		}
-		id.PCIBusID = unix.ByteSliceToString(text[:])
-	}
-	if minor, ok := get(a, "nvmlDeviceGetMinorNumber", handle.GetMinorNumber); ok {
-		id.DeviceFile = "nvidia" + strconv.Itoa(minor)
-	}
-	maxClock := func() (uint32, nvml.Return) { return handle.GetMaxClockInfo(nvml.CLOCK_SM) }
-	if mhz, ok := get(a, "nvmlDeviceGetMaxClockInfo", maxClock); ok {
-		id.MaxSMClockMHz = float64(mhz)
-	}
+	calls := &attempt{driver: d.driver}
+	d.readIdentity(calls)
 
 	d.power = newPowerCall(nil)
 	for signal := range aggregate.PolledSignals() {
-		a.err = cmp.Or(a.err, d.choose(signal))
+		if err := d.chooseReader(signal); err != nil {
+			calls.fail(err)
+		}
 	}
-	id.PowerSource = d.readers[aggregate.Power].powerSource
-	d.instantPower.Store(id.PowerSource == gpu.PowerInstant)
-	if id.PowerSource == gpu.PowerInstant && a.can(getFieldValues) {
-		d.power = choosePowerCall(handle, d.driver.currentVersion().throttleCounters())
+	d.identity.PowerSource = d.readers[aggregate.Power].powerSource
+	hasInstantPower := d.identity.PowerSource == gpu.PowerInstant
+	d.hasInstantPower.Store(hasInstantPower)
+	if hasInstantPower && calls.canCall(getFieldValues) {
+		d.power = choosePowerCall(d.handle(), d.driver.currentVersion().throttleCounters())
 	}
-	return *id, a.err
+	return d.identity, calls.err
 }
 
-// choose takes the first reader of the signal that works. If a better one
+// readIdentity leaves a value that cannot be read as it was.
+func (d *Device) readIdentity(calls *attempt) {
+	handle := d.handle()
+	d.identity.UUID = d.uuid
+	d.identity.DriverVersion = d.driver.currentVersion().text
+	if model, ok := get(calls, "nvmlDeviceGetName", handle.GetName); ok {
+		d.identity.Model = model
+	}
+	if serial, ok := get(calls, "nvmlDeviceGetSerial", handle.GetSerial); ok {
+		d.identity.Serial = serial
+	}
+	if pci, ok := get(calls, "nvmlDeviceGetPciInfo_v3", handle.GetPciInfo); ok {
+		d.identity.PCIBusID = busIDOf(&pci)
+	}
+	if minor, ok := get(calls, "nvmlDeviceGetMinorNumber", handle.GetMinorNumber); ok {
+		d.identity.DeviceFile = "nvidia" + strconv.Itoa(minor)
+	}
+	readMaxClock := func() (uint32, nvml.Return) { return handle.GetMaxClockInfo(nvml.CLOCK_SM) }
+	if mhz, ok := get(calls, "nvmlDeviceGetMaxClockInfo", readMaxClock); ok {
+		d.identity.MaxSMClockMHz = float64(mhz)
+	}
+}
+
+// busIDOf converts the C string, whose characters are signed on some platforms.
+func busIDOf(pci *nvml.PciInfo) string {
+	var text [len(pci.BusId)]byte
+	for i, char := range pci.BusId {
+		text[i] = byte(char)
+	}
+	return unix.ByteSliceToString(text[:])
+}
+
+// chooseReader takes the best reader of the signal that works. If a better one
 // failed but may work later, it returns that error, so that the caller tries again.
-func (d *Device) choose(signal aggregate.Signal) (doubt error) {
-	var standby reader
+func (d *Device) chooseReader(signal aggregate.Signal) error {
+	var failed, unsupported reader
+	var failure error
 	for _, candidate := range d.readersOf(signal) {
 		if !d.driver.has(candidate.symbol) {
 			continue
 		}
 		_, ret := candidate.read(d.handle())
-		err := probe(candidate.symbol, ret)
-		if err == nil {
+		switch err := checkOptional(candidate.symbol, ret); {
+		case err == nil:
 			d.readers[signal] = candidate
-			return doubt
-		}
-		if doubt == nil {
-			standby = candidate
-			standby.powerSource, standby.refused = "", true
-			if !errors.Is(err, gpu.ErrUnsupported) {
-				standby, doubt = candidate, err
-			}
+			return failure
+		case errors.Is(err, gpu.ErrUnsupported):
+			unsupported = reader{symbol: candidate.symbol, detail: candidate.detail, read: candidate.read, wasUnsupported: true}
+		case failure == nil:
+			failed = candidate
+			failure = err
 		}
 	}
-	if doubt == nil || d.readers[signal].read == nil {
-		d.readers[signal] = standby
+
+	// No reader works now. Read still gets one to try, because the signal may come later.
+	if failure == nil {
+		d.readers[signal] = unsupported
+	} else if chosenEarlier := d.readers[signal].read != nil; !chosenEarlier {
+		d.readers[signal] = failed
 	}
-	return doubt
+	return failure
 }
 
 // Read implements gpu.Device.
 func (d *Device) Read(signal aggregate.Signal) (aggregate.Reading, error) {
-	r := &d.readers[signal]
-	if r.read == nil {
+	chosen := &d.readers[signal]
+	if chosen.read == nil {
 		return aggregate.Reading{}, check(signal.String(), nvml.ERROR_FUNCTION_NOT_FOUND)
 	}
-	reading, ret := r.read(d.handle())
-	if r.refused {
-		return reading, probe(r.symbol, ret)
+	reading, ret := chosen.read(d.handle())
+	if chosen.wasUnsupported {
+		return reading, checkOptional(chosen.symbol, ret)
 	}
-	err := check(r.symbol, ret)
+	err := check(chosen.symbol, ret)
 	// Only utilisation can go away on a healthy GPU, when MIG is switched on.
 	if errors.Is(err, gpu.ErrUnsupported) && signal != aggregate.Utilization {
 		err = noLongerReported(signal.Info().Title)

@@ -60,9 +60,12 @@ type Driver struct {
 	started          bool
 	lastRestartCheck time.Time
 
+	// mu guards the fields below.
 	mu      sync.Mutex
 	version version
+	// symbols says whether the library has each symbol that has been looked up.
 	symbols map[string]bool
+	// devices has each GPU by its UUID.
 	devices map[string]*Device
 }
 
@@ -78,7 +81,7 @@ func (*Driver) Source() gpu.Source { return gpu.SampledSource("nvml") }
 func (d *Driver) Count() (int, error) {
 	count, ret, call := d.count()
 	if ret == nvml.ERROR_LIB_RM_VERSION_MISMATCH && d.restartWouldCure() {
-		// The child may have succeeded only because the module has just changed.
+		// The kernel module may just have been reloaded. Then this process works again too, and needs no restart.
 		count, ret, call = d.count()
 		if ret == nvml.ERROR_LIB_RM_VERSION_MISMATCH {
 			return 0, &gpu.Fault{
@@ -90,7 +93,8 @@ func (d *Driver) Count() (int, error) {
 	return count, check(call, ret)
 }
 
-func (d *Driver) count() (int, nvml.Return, string) {
+// count starts the driver if necessary. It also names the last call that it made, which is the one that ret comes from.
+func (d *Driver) count() (count int, ret nvml.Return, call string) {
 	if !d.started {
 		// After LIBRARY_NOT_FOUND any other call would end the process.
 		if ret := d.start(); ret != nvml.SUCCESS {
@@ -98,7 +102,7 @@ func (d *Driver) count() (int, nvml.Return, string) {
 		}
 		d.started = true
 	}
-	count, ret := d.library.DeviceGetCount()
+	count, ret = d.library.DeviceGetCount()
 	if ret == nvml.ERROR_UNINITIALIZED || ret == nvml.ERROR_DRIVER_NOT_LOADED {
 		d.started = false
 	}
@@ -116,7 +120,7 @@ func (d *Driver) start() nvml.Return {
 	return nvml.SUCCESS
 }
 
-// restartWouldCure asks a new process, since only one can load a new library.
+// restartWouldCure reports whether a child process can start the driver. Only a new process can load a new library.
 func (d *Driver) restartWouldCure() bool {
 	if d.options.FreshProcessWorks == nil || time.Since(d.lastRestartCheck) < restartCheckPeriod {
 		return false
@@ -163,11 +167,12 @@ func (d *Driver) has(symbols ...string) bool {
 
 // Attach implements gpu.Driver.
 func (d *Driver) Attach(index int, uuid string) (gpu.Device, error) {
-	handle, found, err := d.open(index)
-	if uuid != "" && (err != nil || found != uuid) {
-		// Searching by UUID touches other GPUs, so it is only the fallback.
-		handle, err = d.search(uuid)
-		found = uuid
+	reattaching := uuid != ""
+	handle, foundUUID, err := d.openByIndex(index)
+	if reattaching && (err != nil || foundUUID != uuid) {
+		// The GPU may have a new index. Searching by UUID touches other GPUs, so it is only the fallback.
+		handle, err = d.openByUUID(uuid)
+		foundUUID = uuid
 	}
 	if err != nil {
 		return nil, err
@@ -175,18 +180,20 @@ func (d *Driver) Attach(index int, uuid string) (gpu.Device, error) {
 
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	device, known := d.devices[found]
+	device, known := d.devices[foundUUID]
 	if !known {
-		device = &Device{driver: d, uuid: found}
-		d.devices[found] = device
+		device = &Device{driver: d, uuid: foundUUID}
+		d.devices[foundUUID] = device
 	}
-	if !known || uuid != "" {
+	// A search that only comes across a known GPU must not make that GPU look as if it had been away.
+	if !known || reattaching {
 		device.attachment.Store(&attachment{handle})
 	}
 	return device, nil
 }
 
-func (d *Driver) open(index int) (nvml.Device, string, error) {
+// openByIndex returns the GPU's handle and its UUID.
+func (d *Driver) openByIndex(index int) (nvml.Device, string, error) {
 	handle, ret := d.library.DeviceGetHandleByIndex(index)
 	if ret != nvml.SUCCESS {
 		return nil, "", checkAttach("nvmlDeviceGetHandleByIndex", ret)
@@ -198,7 +205,7 @@ func (d *Driver) open(index int) (nvml.Device, string, error) {
 	return handle, uuid, checkAttach("nvmlDeviceGetUUID", ret)
 }
 
-func (d *Driver) search(uuid string) (nvml.Device, error) {
+func (d *Driver) openByUUID(uuid string) (nvml.Device, error) {
 	const call = "nvmlDeviceGetHandleByUUID"
 	if !d.has(call) {
 		return nil, check(call, nvml.ERROR_FUNCTION_NOT_FOUND)

@@ -81,72 +81,22 @@ func checkAttach(call string, ret nvml.Return) error {
 	return err
 }
 
-// probe is check for a call that this card may not know. There, an invalid
-// argument means that the call is not supported.
-func probe(call string, ret nvml.Return) error {
+// checkOptional is check for a call that this card may not know. There, an invalid
+// argument means that the call is not supported, and not that the handle is stale.
+func checkOptional(call string, ret nvml.Return) error {
 	if ret == nvml.ERROR_INVALID_ARGUMENT {
 		ret = nvml.ERROR_NOT_SUPPORTED
 	}
 	return check(call, ret)
 }
 
-// refused reports whether the code says that the card or driver lacks a feature.
-func refused(ret nvml.Return) bool { return errors.Is(probe("", ret), gpu.ErrUnsupported) }
+// meansUnsupported reports whether the code of such a call says that the card or driver lacks the feature.
+func meansUnsupported(ret nvml.Return) bool {
+	return errors.Is(checkOptional("", ret), gpu.ErrUnsupported)
+}
 
 // noLongerReported is for a reading that has worked before. A card does not lose
 // a feature, so the read has failed even if the driver says "not supported".
 func noLongerReported(what string) error {
 	return &gpu.Fault{What: "the GPU no longer reports its " + what, Remedy: seeDmesg}
-}
-
-// attempt makes a series of optional calls, and keeps the first real error.
-type attempt struct {
-	driver *Driver
-	err    error
-	// These count the calls that gave no value for that reason.
-	failures, denials, corruptInfoROM int
-}
-
-// can reports whether to make a call: the library has it, and the GPU has not
-// just been found lost.
-func (a *attempt) can(symbols ...string) bool {
-	return !errors.Is(a.err, gpu.ErrLost) && a.driver.has(symbols...)
-}
-
-// ok reports whether a call gave a value. A feature that the card lacks and an
-// empty answer are no errors.
-func (a *attempt) ok(call string, ret nvml.Return) bool {
-	err := probe(call, ret)
-	switch {
-	case ret == nvml.ERROR_NO_PERMISSION:
-		a.denials++
-	case ret == nvml.ERROR_CORRUPTED_INFOROM:
-		a.corruptInfoROM++
-	case ret == nvml.ERROR_TIMEOUT || ret == nvml.ERROR_NOT_READY:
-		// The value exists, and was not read.
-		a.fail(&gpu.Fault{What: fmt.Sprintf("%s: no answer in time (NVML code %d)", call, int32(ret)), Remedy: seeDmesg})
-	case err != nil && !errors.Is(err, gpu.ErrUnsupported) && !errors.Is(err, gpu.ErrNoData):
-		a.fail(err)
-	}
-	return err == nil
-}
-
-func (a *attempt) fail(err error) {
-	a.failures++
-	if a.err == nil {
-		a.err = err
-	}
-}
-
-// get makes an optional call that returns one value.
-func get[T comparable](a *attempt, symbol string, call func() (T, nvml.Return)) (T, bool) {
-	var none T
-	if !a.can(symbol) {
-		return none, false
-	}
-	value, ret := call()
-	if !a.ok(symbol, ret) {
-		return none, false
-	}
-	return value, true
 }

@@ -9,9 +9,10 @@ import (
 
 const getFieldValues = "nvmlDeviceGetFieldValues"
 
-// decode reads a value by its type. All ones is the driver's "not available".
+// decode reads a value by its type. A 64-bit value with all bits set is the driver's "not available".
 func decode(valueType uint32, raw [8]byte) (float64, nvml.Return) {
-	u32, u64 := binary.NativeEndian.Uint32(raw[:]), binary.NativeEndian.Uint64(raw[:])
+	u32 := binary.NativeEndian.Uint32(raw[:])
+	u64 := binary.NativeEndian.Uint64(raw[:])
 	switch nvml.ValueType(valueType) {
 	case nvml.VALUE_TYPE_DOUBLE:
 		return math.Float64frombits(u64), nvml.SUCCESS
@@ -33,7 +34,7 @@ func decode(valueType uint32, raw [8]byte) (float64, nvml.Return) {
 	}
 }
 
-// fieldValue checks the field's own code: the call succeeds while fields fail.
+// fieldValue checks the field's own return code, because the call succeeds even if single fields fail.
 func fieldValue(field *nvml.FieldValue) (float64, nvml.Return) {
 	if ret := nvml.Return(field.NvmlReturn); ret != nvml.SUCCESS {
 		return 0, ret
@@ -41,26 +42,33 @@ func fieldValue(field *nvml.FieldValue) (float64, nvml.Return) {
 	return decode(field.ValueType, field.Value)
 }
 
-// field names a value of a GPU, or with a scope, of one of its links.
+// field names one of the values that nvmlDeviceGetFieldValues gives. For a value of a link, the scope is the link's number.
 type field struct{ id, scope uint32 }
 
 // fields reads many fields in one call, and returns those that have a value.
-func (a *attempt) fields(handle nvml.Device, wanted ...field) map[field]float64 {
-	if len(wanted) == 0 || !a.can(getFieldValues) {
+func (c *collection) fields(wanted ...field) map[field]float64 {
+	if len(wanted) == 0 || !c.calls.canCall(getFieldValues) {
 		return nil
 	}
-	values := make([]nvml.FieldValue, len(wanted))
-	for i, f := range wanted {
-		values[i] = nvml.FieldValue{FieldId: f.id, ScopeId: f.scope}
+	answers := make([]nvml.FieldValue, len(wanted))
+	for i, name := range wanted {
+		answers[i] = nvml.FieldValue{FieldId: name.id, ScopeId: name.scope}
 	}
-	if !a.ok(getFieldValues, handle.GetFieldValues(values)) {
+	if !c.calls.succeeded(getFieldValues, c.handle.GetFieldValues(answers)) {
 		return nil
 	}
-	found := make(map[field]float64, len(wanted))
-	for i, f := range wanted {
-		if n, ret := fieldValue(&values[i]); a.ok(getFieldValues, ret) {
-			found[f] = n
+	values := make(map[field]float64, len(wanted))
+	for i, name := range wanted {
+		if value, ret := fieldValue(&answers[i]); c.calls.succeeded(getFieldValues, ret) {
+			values[name] = value
 		}
 	}
-	return found
+	return values
+}
+
+// field reads a single field.
+func (c *collection) field(id uint32) (float64, bool) {
+	wanted := field{id: id}
+	value, ok := c.fields(wanted)[wanted]
+	return value, ok
 }

@@ -7,106 +7,134 @@ import (
 	"github.com/NVIDIA/go-nvml/pkg/nvml"
 )
 
+// GPM is the GPU performance monitoring of Hopper and newer cards. It has no present
+// values. Instead, the driver computes the mean of a metric between two samples.
+
 // minGPMSpan is a little more than the driver needs between two samples.
 const minGPMSpan = 110 * time.Millisecond
 
-const gpmSampleGet = "nvmlGpmSampleGet"
+const (
+	gpmSampleGet  = "nvmlGpmSampleGet"
+	gpmMetricsGet = "nvmlGpmMetricsGet"
+)
 
-// gpmSupport remembers whether the card has GPU performance monitoring (GPM).
-type gpmSupport struct{ probed, supported bool }
+// gpmSupport remembers whether the card has GPM.
+type gpmSupport struct{ known, supported bool }
 
+// hasGPM asks the driver until it has given a clear answer.
 func (c *collection) hasGPM(support *gpmSupport) bool {
 	const query = "nvmlGpmQueryDeviceSupport"
-	switch {
-	case support.probed:
-	case !c.driver.has(query, "nvmlGpmSampleAlloc", "nvmlGpmSampleFree", gpmSampleGet, "nvmlGpmMetricsGet"):
-		support.probed = true
-	case c.can(query):
-		answer, ret := c.handle.GpmQueryDeviceSupport()
-		support.supported = c.ok(query, ret) && answer.IsSupportedDevice != 0
-		support.probed = ret == nvml.SUCCESS || refused(ret)
+	if support.known {
+		return support.supported
 	}
+	if !c.driver.has(query, "nvmlGpmSampleAlloc", "nvmlGpmSampleFree", gpmSampleGet, gpmMetricsGet) {
+		support.known = true
+		return false
+	}
+	if !c.calls.canCall(query) {
+		return false
+	}
+	answer, ret := c.handle.GpmQueryDeviceSupport()
+	support.supported = c.calls.succeeded(query, ret) && answer.IsSupportedDevice != 0
+	support.known = ret == nvml.SUCCESS || meansUnsupported(ret)
 	return support.supported
 }
 
-// gpmPair is the latest sample, and a spare one that receives the next.
-// GPM gives the mean of a metric between two samples.
+// gpmPair has the two latest samples. The next sample overwrites the older one.
 type gpmPair struct {
-	latest, spare nvml.GpmSample
-	at            time.Time
-	// takenOn is the attachment of the latest sample. A GPU that was lost may
-	// have restarted its counters, so a pair never spans two attachments.
+	newer, older nvml.GpmSample
+	// takenAt and takenOn are the time and the attachment of the newer sample.
+	takenAt time.Time
 	takenOn *attachment
+}
+
+func (p *gpmPair) free() {
+	for _, sample := range []nvml.GpmSample{p.newer, p.older} {
+		if sample != nil {
+			_ = sample.Free()
+		}
+	}
 }
 
 // gpmRequest says how to take a sample, and what to compute from a pair.
 type gpmRequest struct {
-	symbol  string
-	take    func(nvml.GpmSample) nvml.Return
+	symbol string
+	take   func(nvml.GpmSample) nvml.Return
+	// maxSpan is the longest time between two samples that are compared.
 	maxSpan time.Duration
 	metrics []nvml.GpmMetricId
 }
 
-// gpmMeans has a value for each metric of a request, or none if there is no pair yet.
+// gpmMeans has a value for each metric of a request, or no values if there is no usable pair.
 type gpmMeans struct {
 	values []float64 // NaN where the driver gave none
 	span   time.Duration
 }
 
-// advance takes a sample, and returns the means since the previous one.
-func (c *collection) advance(pair *gpmPair, request gpmRequest) gpmMeans {
-	if time.Since(pair.at) < minGPMSpan || !c.can(request.symbol) {
+// meansSinceLastSample takes a sample, and returns the means since the previous one.
+func (c *collection) meansSinceLastSample(pair *gpmPair, request gpmRequest) gpmMeans {
+	previous := *pair
+	if time.Since(previous.takenAt) < minGPMSpan || !c.takeSample(pair, request) {
 		return gpmMeans{}
 	}
-	if pair.spare == nil {
-		var ok bool
-		if pair.spare, ok = get(&c.attempt, "nvmlGpmSampleAlloc", c.driver.library.GpmSampleAlloc); !ok {
-			return gpmMeans{}
-		}
-	}
-	if ret := request.take(pair.spare); !c.ok(request.symbol, ret) {
+	span := pair.takenAt.Sub(previous.takenAt)
+	// A GPU that was lost may have restarted its counters, so a pair never spans two attachments.
+	if span > request.maxSpan || pair.takenOn != previous.takenOn {
 		return gpmMeans{}
 	}
-	now := time.Now()
-	span, sameAttachment := now.Sub(pair.at), pair.takenOn == c.attachment
-	*pair = gpmPair{latest: pair.spare, spare: pair.latest, at: now, takenOn: c.attachment}
-	if span > request.maxSpan || !sameAttachment {
-		return gpmMeans{}
-	}
+	return gpmMeans{values: c.computeMeans(pair, request.metrics), span: span}
+}
 
+// takeSample reports whether the pair has got a new sample.
+func (c *collection) takeSample(pair *gpmPair, request gpmRequest) bool {
+	if !c.calls.canCall(request.symbol) {
+		return false
+	}
+	if pair.older == nil {
+		sample, ok := get(c.calls, "nvmlGpmSampleAlloc", c.driver.library.GpmSampleAlloc)
+		if !ok {
+			return false
+		}
+		pair.older = sample
+	}
+	if !c.calls.succeeded(request.symbol, request.take(pair.older)) {
+		return false
+	}
+	pair.newer, pair.older = pair.older, pair.newer
+	pair.takenAt = time.Now()
+	pair.takenOn = c.attachment
+	return true
+}
+
+// computeMeans returns a value for each metric, or nil if the call fails.
+func (c *collection) computeMeans(pair *gpmPair, metrics []nvml.GpmMetricId) []float64 {
 	query, reused := c.driver.gpmQueries.Get().(*nvml.GpmMetricsGetType)
 	if !reused {
 		query = new(nvml.GpmMetricsGetType)
 	}
 	defer c.driver.gpmQueries.Put(query)
-	query.NumMetrics, query.Sample1, query.Sample2 = uint32(len(request.metrics)), pair.spare, pair.latest
-	for i, id := range request.metrics {
+	query.Sample1 = pair.older
+	query.Sample2 = pair.newer
+	query.NumMetrics = uint32(len(metrics))
+	for i, id := range metrics {
 		query.Metrics[i] = nvml.GpmMetric{MetricId: uint32(id)}
 	}
-	if ret := c.driver.library.GpmMetricsGet(query); !c.ok("nvmlGpmMetricsGet", ret) {
-		return gpmMeans{}
+	if !c.calls.succeeded(gpmMetricsGet, c.driver.library.GpmMetricsGet(query)) {
+		return nil
 	}
-	means := gpmMeans{values: make([]float64, len(request.metrics)), span: span}
-	for i := range means.values {
-		means.values[i] = query.Metrics[i].Value
-		if ret := nvml.Return(query.Metrics[i].NvmlReturn); !c.ok("nvmlGpmMetricsGet", ret) {
-			means.values[i] = math.NaN()
+	values := make([]float64, len(metrics))
+	for i := range values {
+		values[i] = math.NaN()
+		if metric := &query.Metrics[i]; c.calls.succeeded(gpmMetricsGet, nvml.Return(metric.NvmlReturn)) {
+			values[i] = metric.Value
 		}
 	}
-	return means
+	return values
 }
 
-// waitForPair lets enough time pass for a second sample. The first round does
-// this, so that its counters are there from the first scrape.
-func (c *collection) waitForPair() {
+// waitForSecondSample lets a collector's first round make a whole pair, so that
+// the collector's counters are there from the first scrape.
+func (c *collection) waitForSecondSample() {
 	time.Sleep(minGPMSpan)
-	c.Waited += minGPMSpan
-}
-
-func (p *gpmPair) free() {
-	for _, sample := range []nvml.GpmSample{p.latest, p.spare} {
-		if sample != nil {
-			_ = sample.Free()
-		}
-	}
+	c.result.Waited += minGPMSpan
 }

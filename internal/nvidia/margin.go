@@ -10,6 +10,8 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
+// In this file, a temperature or a margin that is not known is NaN, and so is any sum with it.
+
 const (
 	// limitLifetime is how long a learnt limit is used before it is checked again.
 	limitLifetime = 3 * time.Minute
@@ -37,23 +39,28 @@ func (l *thermalLimit) learn(celsius float64) {
 	}
 }
 
+// estimateMargin returns the margin at that temperature, and whether it can stand in for the driver's answer.
+func (l *thermalLimit) estimateMargin(temperature float64) (margin float64, usable bool) {
+	margin = l.celsius - temperature
+	return margin, time.Now().Before(l.trustedUntil) && margin > smallMargin
+}
+
 // thermalMargin adds the degrees left to the maximum operating temperature.
 func (c *collection) thermalMargin(limit *thermalLimit) {
 	temperature := c.temperature()
-	margin := limit.celsius - temperature
-	if trusted := time.Now().Before(limit.trustedUntil); !trusted || !(margin > smallMargin) {
+	margin, usable := limit.estimateMargin(temperature)
+	if !usable {
 		margin = c.askMargin(temperature)
 		limit.learn(margin + temperature)
 	}
 	if !math.IsNaN(margin) {
-		c.Add(gpu.ThermalMargin, margin)
+		c.result.Add(gpu.ThermalMargin, margin)
 	}
 }
 
-// temperature returns NaN if there is no plausible reading.
 func (c *collection) temperature() float64 {
-	for _, r := range temperatureReaders() {
-		reading, ok := get(&c.attempt, r.symbol, func() (aggregate.Reading, nvml.Return) { return r.read(c.handle) })
+	for _, reader := range temperatureReaders() {
+		reading, ok := get(c.calls, reader.symbol, func() (aggregate.Reading, nvml.Return) { return reader.read(c.handle) })
 		if ok && aggregate.Temperature.Plausible(reading) {
 			return reading.Value
 		}
@@ -61,35 +68,42 @@ func (c *collection) temperature() float64 {
 	return math.NaN()
 }
 
-// askMargin returns NaN if the driver gives no margin. Since Ada, cards count
-// down to their thresholds, and give this threshold as a margin too (usually 0).
-// Older cards give the threshold in absolute degrees.
+// askMargin asks the driver in the way that suits the card, and then in the other way.
+//
+// Since Ada, a card gives a margin that counts down, and gives its thresholds as
+// margins too. Older cards give their thresholds in absolute degrees.
 func (c *collection) askMargin(temperature float64) float64 {
-	maxOperating := field{id: nvml.FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT}
-	threshold, relative := c.fields(c.handle, maxOperating)[maxOperating]
-	margin := func() float64 {
-		if m, ok := get(&c.attempt, "nvmlDeviceGetMarginTemperature", c.handle.GetMarginTemperature); ok {
-			return float64(m.MarginTemperature) - threshold
+	// This threshold is usually 0.
+	threshold, countsDown := c.field(nvml.FI_DEV_TEMPERATURE_GPU_MAX_TLIMIT)
+	if countsDown {
+		if margin := c.reportedMargin(); !math.IsNaN(margin) {
+			return margin - threshold
 		}
+		return c.absoluteLimit() - temperature
+	}
+	if limit := c.absoluteLimit(); !math.IsNaN(limit) {
+		return limit - temperature
+	}
+	return c.reportedMargin()
+}
+
+func (c *collection) reportedMargin() float64 {
+	answer, ok := get(c.calls, "nvmlDeviceGetMarginTemperature", c.handle.GetMarginTemperature)
+	if !ok {
 		return math.NaN()
 	}
-	if relative {
-		if degrees := margin(); !math.IsNaN(degrees) {
-			return degrees
-		}
-	}
+	return float64(answer.MarginTemperature)
+}
 
-	limit, ok := get(&c.attempt, "nvmlDeviceGetTemperatureThreshold", func() (uint32, nvml.Return) {
+// absoluteLimit returns the maximum operating temperature in degrees.
+func (c *collection) absoluteLimit() float64 {
+	// A lower number is a margin that came through this older call.
+	const lowest, highest = 50, 150
+	limit, ok := get(c.calls, "nvmlDeviceGetTemperatureThreshold", func() (uint32, nvml.Return) {
 		return c.handle.GetTemperatureThreshold(nvml.TEMPERATURE_THRESHOLD_GPU_MAX)
 	})
-	// A small number is a margin that came through the old call.
-	const lowestThreshold = 50
-	switch {
-	case ok && limit >= lowestThreshold && limit <= 150:
-		return float64(limit) - temperature
-	case relative:
+	if !ok || limit < lowest || limit > highest {
 		return math.NaN()
-	default:
-		return margin()
 	}
+	return float64(limit)
 }

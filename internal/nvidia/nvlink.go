@@ -8,14 +8,14 @@ import (
 
 // linkCounter is a counter that each NVLink has.
 type linkCounter struct {
-	key gpu.Key
-	// id is the field, and unit what one count is worth.
-	id   uint32
+	key     gpu.Key
+	fieldID uint32
+	// unit is what one count is worth.
 	unit float64
 }
 
-// linkCounters lists NVLink 5's fields first. Where a series has two fields,
-// the first one that the card answers is used.
+// linkCounters lists NVLink 5's fields first, and then those of older links. Where
+// a series has two fields, the first one that the card answers is used.
 func linkCounters() []linkCounter {
 	bytes := func(direction string) gpu.Key { return gpu.Key{Reading: gpu.NVLinkBytes, Label: direction} }
 	faults := func(kind string) gpu.Key { return gpu.Key{Reading: gpu.NVLinkErrors, Label: kind} }
@@ -33,41 +33,53 @@ func linkCounters() []linkCounter {
 }
 
 func (c *collection) nvlink() {
-	linkCount := field{id: nvml.FI_DEV_NVLINK_LINK_COUNT}
-	links := uint32(min(max(c.fields(c.handle, linkCount)[linkCount], 0), nvml.NVLINK_MAX_LINKS))
-	var up, down float64
-	var wanted []field
-	counters := linkCounters()
-	for link := range links {
-		state, ok := get(&c.attempt, "nvmlDeviceGetNvLinkState", func() (nvml.EnableState, nvml.Return) {
+	count, _ := c.field(nvml.FI_DEV_NVLINK_LINK_COUNT)
+	count = min(max(count, 0), nvml.NVLINK_MAX_LINKS)
+
+	var links []uint32 // those that have a state
+	var up int
+	for link := range uint32(count) {
+		state, ok := get(c.calls, "nvmlDeviceGetNvLinkState", func() (nvml.EnableState, nvml.Return) {
 			return c.handle.GetNvLinkState(int(link))
 		})
-		switch {
-		case !ok:
+		if !ok {
 			continue
-		case state == nvml.FEATURE_ENABLED:
-			up++
-		default:
-			down++
 		}
-		for _, counter := range counters {
-			wanted = append(wanted, field{counter.id, link})
+		links = append(links, link)
+		if state == nvml.FEATURE_ENABLED {
+			up++
 		}
 	}
-	if up+down == 0 {
+	if len(links) == 0 {
 		return
 	}
-	c.AddLabelled(gpu.NVLinks, "up", up)
-	c.AddLabelled(gpu.NVLinks, "down", down)
+	c.result.AddLabelled(gpu.NVLinks, "up", float64(up))
+	c.result.AddLabelled(gpu.NVLinks, "down", float64(len(links)-up))
+	c.nvlinkCounters(links)
+}
 
-	values := c.fields(c.handle, wanted...)
-	for link := range links {
-		done := map[gpu.Key]bool{}
+// nvlinkCounters reads the counters of all those links in one call.
+func (c *collection) nvlinkCounters(links []uint32) {
+	counters := linkCounters()
+	var wanted []field
+	for _, link := range links {
 		for _, counter := range counters {
-			if n, ok := values[field{counter.id, link}]; ok && !done[counter.key] {
-				done[counter.key] = true
-				c.Measures = append(c.Measures, gpu.Measure{Key: counter.key, Part: counter.id<<8 | link, Value: n * counter.unit})
+			wanted = append(wanted, field{id: counter.fieldID, scope: link})
+		}
+	}
+	values := c.fields(wanted...)
+
+	for _, link := range links {
+		added := map[gpu.Key]bool{}
+		for _, counter := range counters {
+			value, ok := values[field{id: counter.fieldID, scope: link}]
+			if !ok || added[counter.key] {
+				continue
 			}
+			added[counter.key] = true
+			// Each field of each link can reset by itself, so each is a part of its own.
+			part := counter.fieldID<<8 | link
+			c.result.Measures = append(c.result.Measures, gpu.Measure{Key: counter.key, Part: part, Value: value * counter.unit})
 		}
 	}
 }

@@ -9,12 +9,11 @@ import (
 )
 
 func (c *collection) pcieLink() {
-	h := c.handle
-	measure(c, gpu.PCIeGeneration, 1, "nvmlDeviceGetCurrPcieLinkGeneration", h.GetCurrPcieLinkGeneration)
-	measure(c, gpu.PCIeMaxGeneration, 1, "nvmlDeviceGetMaxPcieLinkGeneration", h.GetMaxPcieLinkGeneration)
-	measure(c, gpu.PCIeWidth, 1, "nvmlDeviceGetCurrPcieLinkWidth", h.GetCurrPcieLinkWidth)
-	measure(c, gpu.PCIeMaxWidth, 1, "nvmlDeviceGetMaxPcieLinkWidth", h.GetMaxPcieLinkWidth)
-	measure(c, gpu.PCIeReplays, 1, "nvmlDeviceGetPcieReplayCounter", h.GetPcieReplayCounter)
+	measure(c, gpu.PCIeGeneration, unchanged, "nvmlDeviceGetCurrPcieLinkGeneration", c.handle.GetCurrPcieLinkGeneration)
+	measure(c, gpu.PCIeMaxGeneration, unchanged, "nvmlDeviceGetMaxPcieLinkGeneration", c.handle.GetMaxPcieLinkGeneration)
+	measure(c, gpu.PCIeWidth, unchanged, "nvmlDeviceGetCurrPcieLinkWidth", c.handle.GetCurrPcieLinkWidth)
+	measure(c, gpu.PCIeMaxWidth, unchanged, "nvmlDeviceGetMaxPcieLinkWidth", c.handle.GetMaxPcieLinkWidth)
+	measure(c, gpu.PCIeReplays, unchanged, "nvmlDeviceGetPcieReplayCounter", c.handle.GetPcieReplayCounter)
 }
 
 // pcieTraffic adds up GPM's rates into counters of bytes. It has its own pair
@@ -24,28 +23,35 @@ type pcieTraffic struct {
 	bytes [2]float64 // transmitted and received
 }
 
-// pcieBytes needs GPM, which older cards and MIG refuse. The driver's own byte counters have 32 bits and can wrap
-// twelve times a second, and nvmlDeviceGetPcieThroughput holds the driver for 20 ms, so neither stands in for it.
+// pcieBytes needs GPM, which older cards and MIG refuse. Nothing can stand in for GPM here.
+// The driver's own byte counters have 32 bits and can wrap twelve times a second, and
+// nvmlDeviceGetPcieThroughput holds the driver for 20 ms.
 func (c *collection) pcieBytes(support *gpmSupport, traffic *pcieTraffic) {
-	if !c.hasGPM(support) {
-		return
-	}
 	const (
-		maxSpan = 5 * time.Minute
+		mebibyte = 1 << 20
 		// No PCIe link carries a tebibyte a second.
 		maxMebibytesPerSecond = 1 << 20
 	)
-	request := gpmRequest{gpmSampleGet, c.handle.GpmSampleGet, maxSpan, []nvml.GpmMetricId{nvml.GPM_METRIC_PCIE_TX_PER_SEC, nvml.GPM_METRIC_PCIE_RX_PER_SEC}}
-	first := traffic.pair.latest == nil
-	means := c.advance(&traffic.pair, request)
-	if first && traffic.pair.latest != nil {
-		c.waitForPair()
-		means = c.advance(&traffic.pair, request)
+	if !c.hasGPM(support) {
+		return
 	}
-	for i, rate := range means.values {
-		if rate >= 0 && rate < maxMebibytesPerSecond {
-			traffic.bytes[i] += rate * (1 << 20) * means.span.Seconds()
-			c.AddLabelled(gpu.PCIeBytes, gpu.PCIeBytes.Info().Values[i], traffic.bytes[i])
+	request := gpmRequest{
+		symbol: gpmSampleGet, take: c.handle.GpmSampleGet, maxSpan: 5 * time.Minute,
+		metrics: []nvml.GpmMetricId{nvml.GPM_METRIC_PCIE_TX_PER_SEC, nvml.GPM_METRIC_PCIE_RX_PER_SEC},
+	}
+	if traffic.pair.newer == nil {
+		if !c.takeSample(&traffic.pair, request) {
+			return
+		}
+		c.waitForSecondSample()
+	}
+
+	directions := [...]string{"transmit", "receive"}
+	means := c.meansSinceLastSample(&traffic.pair, request)
+	for i, mebibytesPerSecond := range means.values {
+		if mebibytesPerSecond >= 0 && mebibytesPerSecond < maxMebibytesPerSecond {
+			traffic.bytes[i] += mebibytesPerSecond * mebibyte * means.span.Seconds()
+			c.result.AddLabelled(gpu.PCIeBytes, directions[i], traffic.bytes[i])
 		}
 	}
 }

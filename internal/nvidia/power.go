@@ -39,51 +39,56 @@ func (p *powerCall) read(handle nvml.Device) (aggregate.Reading, nvml.Return) {
 		}
 	}
 	milliwatts, ret := fieldValue(&p.values[0])
-	return aggregate.Reading{Value: milliwatts / 1000}, ret
+	return aggregate.Reading{Value: fromMilli(milliwatts)}, ret
 }
 
 // choosePowerCall returns a call with those counters that the card has, or
 // with none if they would make the call slow.
 func choosePowerCall(handle nvml.Device, counters []counterField) powerCall {
-	all, alone := newPowerCall(counters), newPowerCall(nil)
-	if _, ret := all.read(handle); refused(ret) {
-		return alone
+	powerAlone := newPowerCall(nil)
+	trial := newPowerCall(counters)
+	if _, ret := trial.read(handle); meansUnsupported(ret) {
+		return powerAlone
 	}
-	var accepted []counterField
+	var supported []counterField
 	for i, counter := range counters {
 		// A counter that fails in another way may work later, so it stays.
-		if !refused(nvml.Return(all.values[1+i].NvmlReturn)) {
-			accepted = append(accepted, counter)
+		if !meansUnsupported(nvml.Return(trial.values[1+i].NvmlReturn)) {
+			supported = append(supported, counter)
 		}
 	}
-	if with := newPowerCall(accepted); !with.slowerThan(&alone, handle) {
-		return with
+	withCounters := newPowerCall(supported)
+	if withCounters.muchSlowerThan(&powerAlone, handle) {
+		return powerAlone
 	}
-	return alone
+	return withCounters
 }
 
-// slowerThan compares the shortest of several calls, because any one call can
-// be delayed by a busy CPU.
-func (p *powerCall) slowerThan(other *powerCall, handle nvml.Device) bool {
+// muchSlowerThan compares the shortest of several calls, because a busy CPU can delay any one call.
+func (p *powerCall) muchSlowerThan(other *powerCall, handle nvml.Device) bool {
 	// A field from the driver's shared page takes about 14 µs, and one that
 	// needs the firmware takes 400 µs or more.
 	const allowance = 200 * time.Microsecond
 	const tries = 5
-	timed := func(call *powerCall) time.Duration {
-		start := time.Now()
-		_, _ = call.read(handle) // only the time matters
-		return time.Since(start)
-	}
-	own, others := time.Duration(math.MaxInt64), time.Duration(math.MaxInt64)
+	ownShortest := time.Duration(math.MaxInt64)
+	otherShortest := time.Duration(math.MaxInt64)
 	for range tries {
-		if own = min(own, timed(p)); own <= allowance {
+		ownShortest = min(ownShortest, p.timeOneCall(handle))
+		if ownShortest <= allowance {
 			return false
 		}
-		if others = min(others, timed(other)); own <= others*3/2+allowance {
+		otherShortest = min(otherShortest, other.timeOneCall(handle))
+		if ownShortest <= otherShortest*3/2+allowance {
 			return false
 		}
 	}
 	return true
+}
+
+func (p *powerCall) timeOneCall(handle nvml.Device) time.Duration {
+	start := time.Now()
+	_, _ = p.read(handle) // only the time matters
+	return time.Since(start)
 }
 
 // ThrottleCounters implements gpu.Device.
@@ -92,7 +97,7 @@ func (d *Device) ThrottleCounters() aggregate.ThrottleCounters { return d.power.
 // PowerRing implements gpu.Device.
 func (d *Device) PowerRing() ([]aggregate.PowerEntry, error) {
 	const call = "nvmlDeviceGetSamples"
-	if !d.instantPower.Load() {
+	if !d.hasInstantPower.Load() {
 		// Nobody has measured what the ring holds on such a driver, and its
 		// entries would be mixed with one-second averages.
 		return nil, &gpu.Fault{What: "the power ring is not used without instant power", Class: gpu.ErrUnsupported}
@@ -100,15 +105,17 @@ func (d *Device) PowerRing() ([]aggregate.PowerEntry, error) {
 	if !d.driver.has(call) {
 		return nil, check(call, nvml.ERROR_FUNCTION_NOT_FOUND)
 	}
-	// Asking only for new entries would miss some after the wall clock steps back.
+	// This asks for the whole ring. Asking only for new entries would miss some after the wall clock steps back.
 	valueType, samples, ret := d.handle().GetSamples(nvml.TOTAL_POWER_SAMPLES, 0)
 	if ret != nvml.SUCCESS {
-		return nil, probe(call, ret)
+		return nil, checkOptional(call, ret)
 	}
 	entries := make([]aggregate.PowerEntry, 0, len(samples))
 	for _, sample := range samples {
-		if milliwatts, ret := decode(uint32(valueType), sample.SampleValue); ret == nvml.SUCCESS && sample.TimeStamp != 0 {
-			entries = append(entries, aggregate.PowerEntry{At: time.Duration(sample.TimeStamp) * time.Microsecond, Watts: milliwatts / 1000})
+		milliwatts, ret := decode(uint32(valueType), sample.SampleValue)
+		if ret == nvml.SUCCESS && sample.TimeStamp != 0 {
+			at := time.Duration(sample.TimeStamp) * time.Microsecond
+			entries = append(entries, aggregate.PowerEntry{At: at, Watts: fromMilli(milliwatts)})
 		}
 	}
 	return entries, nil

@@ -9,11 +9,13 @@ import (
 
 // reader is one way to read a signal.
 type reader struct {
-	symbol, detail string
-	powerSource    gpu.PowerSource
-	read           func(nvml.Device) (aggregate.Reading, nvml.Return)
-	// refused is set if the card did not support it when it was chosen.
-	refused bool
+	symbol string
+	// detail follows the symbol where doctor names the call.
+	detail      string
+	powerSource gpu.PowerSource
+	read        func(nvml.Device) (aggregate.Reading, nvml.Return)
+	// wasUnsupported is set if the card did not support the call when the reader was chosen.
+	wasUnsupported bool
 }
 
 // readersOf lists the ways to read a signal, best first.
@@ -65,7 +67,7 @@ func readThrottleReasons(handle nvml.Device) (aggregate.Reading, nvml.Return) {
 
 func readPowerUsage(handle nvml.Device) (aggregate.Reading, nvml.Return) {
 	milliwatts, ret := handle.GetPowerUsage()
-	return aggregate.Reading{Value: float64(milliwatts) / 1000}, ret
+	return aggregate.Reading{Value: fromMilli(float64(milliwatts))}, ret
 }
 
 func readTemperatureV(handle nvml.Device) (aggregate.Reading, nvml.Return) {

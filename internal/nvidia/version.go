@@ -32,8 +32,8 @@ func parseVersion(text string) version {
 func (v version) atLeast(parts ...int) bool { return slices.Compare(v.parts, parts) >= 0 }
 
 // slowdownFields returns the ids of the SW thermal, HW thermal and power brake
-// counters. They were renumbered, and in each driver the other set means power
-// smoothing, so it is never right to try both.
+// counters. NVIDIA renumbered them. In each driver, the ids of the other numbering
+// are fields about power smoothing, so it is never right to try both.
 func (v version) slowdownFields() (ids [3]uint32, ok bool) {
 	switch {
 	case v.atLeast(580, 82, 7):
@@ -41,7 +41,7 @@ func (v version) slowdownFields() (ids [3]uint32, ok bool) {
 	case v.atLeast(575) && !v.atLeast(580, 76, 6):
 		return [3]uint32{251, 252, 253}, true
 	default:
-		return ids, false
+		return ids, false // the driver is older, or lies between the two numberings
 	}
 }
 
@@ -67,6 +67,6 @@ func (v version) throttleCounters() []counterField {
 	return counters
 }
 
-// overrunsProcessList is true of the drivers that write a larger struct than
-// they are given.
+// overrunsProcessList reports whether this is one of the drivers, 535.43 to 535.86, that
+// write a larger struct for each process than the caller has room for.
 func (v version) overrunsProcessList() bool { return v.atLeast(535, 43) && !v.atLeast(535, 87) }
