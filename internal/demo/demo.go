@@ -1,4 +1,4 @@
-// Package demo simulates a node of eight GPUs, each with its own story. The real
+// Package demo simulates a node of eight GPUs, each with its own scene. The real
 // sampler reads it, and nothing in it was measured.
 package demo
 
@@ -20,7 +20,10 @@ type Driver struct{ devices [gpuCount]*device }
 func New(clock gpu.Clock, seed uint64) *Driver {
 	d := &Driver{}
 	for index, scene := range scenes() {
-		d.devices[index] = &device{index: index, node: uint32(seed - 1), scene: scene, dice: dice(seed*gpuCount + uint64(index)), clock: clock}
+		d.devices[index] = &device{
+			index: index, nodeNumber: uint32(seed - 1), noiseSeed: seed*gpuCount + uint64(index),
+			behaviour: scene.behaviour, clock: clock,
+		}
 	}
 	return d
 }
@@ -49,24 +52,26 @@ func (d *Driver) Attach(index int, _ string) (gpu.Device, error) { return d.devi
 
 type device struct {
 	index int
-	node  uint32
-	scene scene
-	dice  dice
-	clock gpu.Clock
+	// nodeNumber makes the UUIDs differ between seeds.
+	nodeNumber uint32
+	noiseSeed  uint64
+	behaviour  behaviour
+	clock      gpu.Clock
 
-	// Read and Collect run on different goroutines, so each sums for itself.
-	polled, collected meter
-
-	// shared is collected as it was when the workloads were last read.
-	shared     meter
-	activityTo time.Duration
-	nextXid    time.Duration
+	// Read and Collect run on different goroutines, so each has its own counters.
+	readCounters, collectCounters counters
+	// workloadCounters is a copy of collectCounters from when the workloads were last read.
+	workloadCounters counters
+	activityReadAt   time.Duration
+	nextXid          time.Duration
 }
 
-func (d *device) at(t time.Duration) moment { return d.scene.at(d.dice, t) }
+func (d *device) truthAt(at time.Duration) truth {
+	return d.behaviour(noise{seed: d.noiseSeed, at: at})
+}
 
 func (d *device) UUID() string {
-	return fmt.Sprintf("GPU-%08x-0000-0000-0000-de300000000%d", d.node, d.index)
+	return fmt.Sprintf("GPU-%08x-0000-0000-0000-de300000000%d", d.nodeNumber, d.index)
 }
 
 func (d *device) Identify() (gpu.Identity, error) {
@@ -77,7 +82,7 @@ func (d *device) Identify() (gpu.Identity, error) {
 	}, nil
 }
 
-// Xids has an MPS client fault now and then, which is no fault of the GPU.
+// Xids reports every ten minutes that a client of MPS has used a bad address. That is no fault of the GPU.
 func (d *device) Xids() ([]gpu.Xid, error) {
 	const memoryPageFault = 31
 	if d.index != mpsLimited || d.clock.Now() < d.nextXid {

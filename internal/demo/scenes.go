@@ -1,8 +1,6 @@
 package demo
 
 import (
-	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -16,20 +14,23 @@ const (
 	maxOperatingCelsius = 87
 )
 
-// moment is the truth about a GPU at one instant.
-type moment struct {
+// truth is what a GPU really does at one instant. The simulated driver shows it later, and rounded.
+type truth struct {
 	mhz, watts, celsius float64
 	reasons             uint64
 	// smActive is the share of SMs at work, and 0 when no kernel runs.
 	smActive float64
-	// spinning tells that the kernel moves no data and computes nothing.
+	// spinning means that the kernel moves no data and computes nothing.
 	spinning bool
 }
 
-// scene is a GPU's whole life, as a function of time alone.
+// behaviour gives a GPU's truth at the time of the noise.
+type behaviour func(noise) truth
+
+// scene is a GPU's whole life.
 type scene struct {
-	name string
-	at   func(dice, time.Duration) moment
+	name      string
+	behaviour behaviour
 }
 
 // The scenes, by GPU index.
@@ -58,162 +59,158 @@ func scenes() [gpuCount]scene {
 	}
 }
 
-// dice gives noise that depends only on a seed and the time.
-type dice uint64
+// jobStep is the length of one step of every training job.
+const jobStep = 1900 * time.Millisecond
 
-// roll returns a value from low to high that holds for one period.
-func (d dice) roll(t, period time.Duration, low, high float64) float64 {
-	var source rand.PCG
-	source.Seed(uint64(d)^math.Float64bits(low+high), uint64(t/period)*0x9e3779b97f4a7c15)
-	return low + (high-low)*float64(source.Uint64()>>11)/(1<<53)
-}
-
-// pulse tells whether t is in the one pulse of its period, whose place and
-// length vary. A pulse keeps clear of the period's end, so that two never join.
-func (d dice) pulse(t, period, shortest, longest time.Duration) bool {
-	length := time.Duration(d.roll(t, period, float64(shortest), float64(longest)))
-	start := time.Duration(d.roll(t, period, 0, float64(period-2*longest)))
-	return t%period >= start && t%period < start+length
-}
-
-// How often a real card's values change.
-const (
-	clockStep = 20 * time.Millisecond
-	powerStep = 20 * time.Millisecond
-)
-
-func training(d dice, t time.Duration) moment {
-	return moment{mhz: maxClockMHz, watts: d.roll(t, powerStep, 285, 325), celsius: d.roll(t, 3*time.Second, 64, 67), smActive: 0.86}
-}
-
-// The jobs are synchronous, and keep one pace. At the end of each step their GPUs
-// exchange gradients, and all draw little power at the same time.
-const step, exchange = 1900 * time.Millisecond, 160 * time.Millisecond
-
-func inJob(alone func(dice, time.Duration) moment) func(dice, time.Duration) moment {
-	return func(d dice, t time.Duration) moment {
-		m := alone(d, t)
-		if t%step >= step-exchange {
-			m.watts = min(m.watts, d.roll(t, powerStep, 110, 125))
+// inJob makes a GPU part of a synchronous job. At the end of each step, the
+// job's GPUs exchange gradients, and all draw little power at the same time.
+func inJob(alone behaviour) behaviour {
+	const exchange = 160 * time.Millisecond
+	return func(n noise) truth {
+		state := alone(n)
+		if n.at%jobStep >= jobStep-exchange {
+			state.watts = min(state.watts, n.watts(110, 125))
 		}
-		return m
+		return state
 	}
 }
 
-// peaking has the habits of a healthy H100. A heavy kernel takes it far above
-// its power limit for a moment. The power cap then lowers the clock, and the
-// cap's bit stays set for half a second after the kernel has ended.
-func peaking(d dice, t time.Duration) moment {
+// training is busy at the full clock. Most other behaviours start from it.
+func training(n noise) truth {
+	return truth{mhz: maxClockMHz, watts: n.watts(285, 325), celsius: n.celsius(64, 67), smActive: 0.86}
+}
+
+// waiting holds a context, and so keeps its clock, but runs no kernel.
+func waiting(n noise, celsius float64) truth {
+	return truth{mhz: maxClockMHz, watts: n.watts(88, 98), celsius: celsius, reasons: aggregate.ReasonIdle.Mask()}
+}
+
+// peaking behaves like a healthy H100. A heavy kernel takes it far above its
+// power limit for a moment. The power cap then lowers the clock, and the cap's
+// bit stays set for half a second after the kernel has ended.
+func peaking(n noise) truth {
 	const (
-		period = 5 * step
-		peak   = 20 * time.Millisecond
-		heavy  = 130 * time.Millisecond
-		linger = 500 * time.Millisecond
+		period      = 5 * jobStep
+		firstKernel = 2540 * time.Millisecond
+		// These count from the start of the heavy kernel.
+		peakEnd   = 20 * time.Millisecond
+		kernelEnd = 130 * time.Millisecond
+		bitEnd    = kernelEnd + 500*time.Millisecond
 	)
-	m := training(d, t)
-	phase := (t + period - 2540*time.Millisecond) % period
+	state := training(n)
+	phase := (n.at + period - firstKernel) % period
 	switch {
-	case phase < peak:
-		m.watts = powerLimitWatts * d.roll(t, period, 1.25, 1.36)
-	case phase < heavy:
-		m.mhz, m.watts = d.roll(t, clockStep, 1380, 1560), d.roll(t, powerStep, 338, 358)
+	case phase < peakEnd:
+		state.watts = powerLimitWatts * n.between(1.25, 1.36, period)
+	case phase < kernelEnd:
+		atCap := capped(n)
+		state.mhz = atCap.mhz
+		state.watts = atCap.watts
+		state.reasons = atCap.reasons
+	case phase < bitEnd:
+		state.reasons = aggregate.ReasonSWPowerCap.Mask()
 	}
-	if phase >= peak && phase < heavy+linger {
-		m.reasons = aggregate.ReasonSWPowerCap.Mask()
-	}
-	return m
+	return state
 }
 
-func waiting(d dice, t time.Duration, celsius float64) moment {
-	return moment{mhz: maxClockMHz, watts: d.roll(t, powerStep, 88, 98), celsius: celsius, reasons: aggregate.ReasonIdle.Mask()}
-}
-
-func overheating(d dice, t time.Duration) moment {
+// overheating reaches its thermal limit soon after each pause, and is then slowed to about a quarter of its clock.
+func overheating(n noise) truth {
 	const (
-		heating = 800 * time.Millisecond
-		sinking = 700 * time.Millisecond
 		// The cycle must not divide a minute, or a query that steps by minutes may see only the pauses.
 		work  = 14 * time.Second
 		pause = 2 * time.Second
+		// The demo starts this far into the work, so that the GPU is throttled from the first sample.
+		headStart = 8 * time.Second
+
+		heating = 800 * time.Millisecond
+		slowing = 700 * time.Millisecond
 	)
-	// It is already throttled at the start.
-	phase := (t + 8*time.Second) % (work + pause)
-	m := training(d, t)
-	switch {
-	case phase >= work:
-		return waiting(d, t, 88-8*float64(phase-work)/float64(pause))
-	case phase < heating:
-		m.celsius = 80 + 7*float64(phase)/float64(heating)
-	default:
-		sunk := min(float64(phase-heating)/float64(sinking), 1)
-		m.mhz -= sunk * (m.mhz - d.roll(t, 10*clockStep, 345, 540))
-		m.watts -= sunk * (m.watts - d.roll(t, powerStep, 150, 250))
-		m.celsius, m.reasons = 88, aggregate.ReasonSWThermal.Mask()
+	phase := (n.at + headStart) % (work + pause)
+	if phase >= work {
+		return waiting(n, 88-8*float64(phase-work)/float64(pause))
 	}
-	return m
+	state := training(n)
+	if phase < heating {
+		state.celsius = 80 + 7*float64(phase)/float64(heating)
+		return state
+	}
+	progress := min(float64(phase-heating)/float64(slowing), 1)
+	state.mhz -= progress * (state.mhz - n.between(345, 540, 200*time.Millisecond))
+	state.watts -= progress * (state.watts - n.watts(150, 250))
+	state.celsius = 88
+	state.reasons = aggregate.ReasonSWThermal.Mask()
+	return state
 }
 
-func bursting(d dice, t time.Duration) moment {
-	m := training(d, t)
-	m.celsius = d.roll(t, 400*time.Millisecond, 84, 86)
-	if d.pulse(t, time.Second, 50*time.Millisecond, 200*time.Millisecond) {
-		m.mhz, m.watts = d.roll(t, time.Second, 435, 690), d.roll(t, powerStep, 180, 220)
-		m.celsius, m.reasons = maxOperatingCelsius, aggregate.ReasonSWThermal.Mask()
+// bursting runs just under its thermal limit, and is throttled briefly once a second.
+func bursting(n noise) truth {
+	state := training(n)
+	state.celsius = n.between(84, 86, 400*time.Millisecond)
+	if n.inPulse(time.Second, 50*time.Millisecond, 200*time.Millisecond) {
+		state.mhz = n.between(435, 690, time.Second)
+		state.watts = n.watts(180, 220)
+		state.celsius = maxOperatingCelsius
+		state.reasons = aggregate.ReasonSWThermal.Mask()
 	}
-	return m
+	return state
 }
 
-func capped(d dice, t time.Duration) moment {
-	return moment{
-		mhz: d.roll(t, clockStep, 1380, 1560), watts: d.roll(t, powerStep, 338, 358), celsius: d.roll(t, 3*time.Second, 72, 75),
+// capped stays at its power limit.
+func capped(n noise) truth {
+	return truth{
+		mhz: n.mhz(1380, 1560), watts: n.watts(338, 358), celsius: n.celsius(72, 75),
 		reasons: aggregate.ReasonSWPowerCap.Mask(), smActive: 0.97,
 	}
 }
 
-func braking(d dice, t time.Duration) moment {
-	m := training(d, t)
-	if d.pulse(t, 1500*time.Millisecond, 80*time.Millisecond, 160*time.Millisecond) {
-		m.mhz, m.watts = maxClockMHz/4, d.roll(t, powerStep, 130, 150)
-		m.reasons = aggregate.ReasonHWPowerBrake.Mask() | aggregate.ReasonHWSlowdown.Mask()
+// braking has its power brake pulled briefly every one and a half seconds.
+func braking(n noise) truth {
+	state := training(n)
+	if n.inPulse(1500*time.Millisecond, 80*time.Millisecond, 160*time.Millisecond) {
+		state.mhz = maxClockMHz / 4
+		state.watts = n.watts(130, 150)
+		state.reasons = aggregate.ReasonHWPowerBrake.Mask() | aggregate.ReasonHWSlowdown.Mask()
 	}
-	return m
+	return state
 }
 
-func limited(d dice, t time.Duration) moment {
-	return moment{mhz: maxClockMHz, watts: d.roll(t, powerStep, 135, 150), celsius: d.roll(t, 3*time.Second, 48, 50), smActive: 0.2}
-}
-
-func starving(d dice, t time.Duration) moment {
-	celsius := d.roll(t, 3*time.Second, 50, 54)
-	if float64(t%step) >= d.roll(t, step, 0.25, 0.35)*float64(step) {
-		return waiting(d, t, celsius)
+// hanging may use a fifth of the SMs. Its job hangs early on, until the job's collective operation times out.
+func hanging(n noise) truth {
+	if n.at >= 8*time.Second && n.at < 100*time.Second {
+		return truth{mhz: maxClockMHz, watts: n.watts(94, 100), celsius: 48, smActive: 0.01, spinning: true}
 	}
-	m := training(d, t)
-	m.celsius = celsius
-	return m
+	return truth{mhz: maxClockMHz, watts: n.watts(135, 150), celsius: n.celsius(48, 50), smActive: 0.2}
 }
 
-// hanging has a job that hangs early on, until its collective times out.
-func hanging(d dice, t time.Duration) moment {
-	const from, until = 8 * time.Second, 100 * time.Second
-	if t < from || t >= until {
-		return limited(d, t)
+// starving works for about the first third of each step, and then waits for input.
+func starving(n noise) truth {
+	celsius := n.celsius(50, 54)
+	workShare := n.between(0.25, 0.35, jobStep)
+	if float64(n.at%jobStep) >= workShare*float64(jobStep) {
+		return waiting(n, celsius)
 	}
-	return moment{mhz: maxClockMHz, watts: d.roll(t, powerStep, 94, 100), celsius: 48, smActive: 0.01, spinning: true}
+	state := training(n)
+	state.celsius = celsius
+	return state
 }
 
-// outageAt has the idle GPU falter for a moment, and then fall off the bus for a few seconds.
-func outageAt(index int, t time.Duration) error {
+// resting has no process at all.
+func resting(n noise) truth {
+	return truth{mhz: 345, watts: n.watts(47, 50), celsius: 33, reasons: aggregate.ReasonIdle.Mask()}
+}
+
+// outageAt returns the error with which a GPU answers at that time. The idle
+// GPU fails for a moment, and then falls off the bus for a few seconds.
+func outageAt(index int, at time.Duration) error {
+	if index != idle {
+		return nil
+	}
 	switch {
-	case index == idle && t >= 72*time.Second && t < 72900*time.Millisecond:
+	case at >= 72*time.Second && at < 72900*time.Millisecond:
 		return &gpu.Fault{What: "a simulated error"}
-	case index == idle && t >= 75*time.Second && t < 80*time.Second:
+	case at >= 75*time.Second && at < 80*time.Second:
 		return &gpu.Fault{What: "the simulated GPU has fallen off the bus", Class: gpu.ErrLost}
 	default:
 		return nil
 	}
-}
-
-func resting(d dice, t time.Duration) moment {
-	return moment{mhz: 345, watts: d.roll(t, powerStep, 47, 50), celsius: 33, reasons: aggregate.ReasonIdle.Mask()}
 }

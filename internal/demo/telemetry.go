@@ -3,7 +3,6 @@ package demo
 import (
 	"fmt"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
@@ -25,12 +24,14 @@ func (d *device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 		d.links(&t, now)
 	case gpu.GroupMIG:
 		t.Instances = d.instances()
-		t.Add(gpu.MIGEnabled, min(float64(len(t.Instances)), 1))
+		if d.underMIG() {
+			t.Add(gpu.MIGEnabled, 1)
+		}
 	case gpu.GroupActivity:
 		d.activity(&t, now)
 	case gpu.GroupWorkloads:
 		t.Workloads = d.workloads()
-		d.shareTime(t.Workloads, now)
+		d.addUtilization(t.Workloads, now)
 		if d.index == mpsLimited {
 			t.Add(gpu.MPSClients, 1)
 		}
@@ -40,21 +41,22 @@ func (d *device) Collect(group gpu.Group) (gpu.Telemetry, error) {
 }
 
 func (d *device) board(t *gpu.Telemetry, now time.Duration) {
-	d.collected.sumUntil(d, now)
-	t.Add(gpu.Energy, d.collected.joules)
+	d.collectCounters.advance(d, now)
+	t.Add(gpu.Energy, d.collectCounters.joules)
 	for _, reason := range countedReasons() {
-		t.AddLabelled(gpu.ClockEventTime, reason.String(), d.collected.reasonTime[reason].Seconds())
+		t.AddLabelled(gpu.ClockEventTime, reason.String(), d.collectCounters.reasonTime[reason].Seconds())
 	}
 
 	used := 0.0
-	for _, w := range d.workloads() {
-		used += w.Memory
+	for _, workload := range d.workloads() {
+		used += workload.Memory
 	}
-	celsius := math.Round(d.at(now).celsius)
+	state := d.truthAt(now)
+	celsius := math.Round(state.celsius)
 	t.Add(gpu.MemoryUsed, used)
 	t.Add(gpu.MemoryTotal, 80*gibibyte)
 	t.Add(gpu.MemoryReserved, gibibyte/2)
-	t.Add(gpu.MemoryUtilization, 0.45*d.at(now).smActive*d.at(now).useful())
+	t.Add(gpu.MemoryUtilization, state.dramShare()*state.smActive)
 	t.Add(gpu.PowerLimit, powerLimitWatts)
 	t.Add(gpu.PowerDefaultLimit, powerLimitWatts)
 	t.Add(gpu.MemoryTemperature, celsius+4)
@@ -68,7 +70,7 @@ func (d *device) board(t *gpu.Telemetry, now time.Duration) {
 func addZeros(t *gpu.Telemetry, group gpu.Group) {
 	for reading := range gpu.NumReadings {
 		info := reading.Info()
-		if !info.Measured() || info.Group != group || slices.ContainsFunc(t.Measures, func(m gpu.Measure) bool { return m.Reading == reading }) {
+		if !info.Measured() || info.Group != group || t.Has(reading) {
 			continue
 		}
 		if info.Label == "" {
@@ -81,7 +83,7 @@ func addZeros(t *gpu.Telemetry, group gpu.Group) {
 }
 
 func (d *device) links(t *gpu.Telemetry, now time.Duration) {
-	d.collected.sumUntil(d, now)
+	d.collectCounters.advance(d, now)
 	t.Add(gpu.PCIeGeneration, 5)
 	t.Add(gpu.PCIeMaxGeneration, 5)
 	t.Add(gpu.PCIeWidth, 16)
@@ -91,44 +93,58 @@ func (d *device) links(t *gpu.Telemetry, now time.Duration) {
 	for _, kind := range []string{"crc", "replay", "recovery"} {
 		t.AddLabelled(gpu.NVLinkErrors, kind, 0)
 	}
-	working := d.collected.moving.Seconds()
-	t.AddLabelled(gpu.PCIeBytes, "receive", math.Round(working*1.2e9))
-	t.AddLabelled(gpu.PCIeBytes, "transmit", math.Round(working*0.1e9))
-	t.AddLabelled(gpu.NVLinkBytes, "receive", math.Round(working*9e9))
-	t.AddLabelled(gpu.NVLinkBytes, "transmit", math.Round(working*9e9))
+	movingSeconds := d.collectCounters.movingTime.Seconds()
+	t.AddLabelled(gpu.PCIeBytes, "receive", math.Round(movingSeconds*1.2e9))
+	t.AddLabelled(gpu.PCIeBytes, "transmit", math.Round(movingSeconds*0.1e9))
+	t.AddLabelled(gpu.NVLinkBytes, "receive", math.Round(movingSeconds*9e9))
+	t.AddLabelled(gpu.NVLinkBytes, "transmit", math.Round(movingSeconds*9e9))
 }
 
 func (d *device) activity(t *gpu.Telemetry, now time.Duration) {
-	over := now - d.activityTo
-	sum, steps := d.at(now).smActive, 1.0
-	for at := d.activityTo; at < now; at += integrationStep {
-		sum += d.at(at).smActive
-		steps++
+	// The mean includes the present instant, so that it exists even if no time has passed.
+	state := d.truthAt(now)
+	smActiveSum := state.smActive
+	points := 1.0
+	for at := d.activityReadAt; at < now; at += integrationStep {
+		smActiveSum += d.truthAt(at).smActive
+		points++
 	}
-	d.activityTo = now
+	over := now - d.activityReadAt
+	d.activityReadAt = now
 
-	add := func(reading gpu.Reading, label string, ofSMActive float64) {
-		t.Measures = append(t.Measures, gpu.Measure{Key: gpu.Key{Reading: reading, Label: label}, Value: ofSMActive * sum / steps, Over: over})
+	add := func(reading gpu.Reading, label string, shareOfSMActive float64) {
+		key := gpu.Key{Reading: reading, Label: label}
+		t.Measures = append(t.Measures, gpu.Measure{Key: key, Value: shareOfSMActive * smActiveSum / points, Over: over})
 	}
 	add(gpu.SMActive, "", 1)
 	add(gpu.SMOccupancy, "", 0.35)
-	add(gpu.TensorActive, "", 0.6*d.at(now).useful())
-	add(gpu.DRAMActive, "", 0.45*d.at(now).useful())
+	add(gpu.TensorActive, "", state.tensorShare())
+	add(gpu.DRAMActive, "", state.dramShare())
 	for _, instance := range d.instances() {
 		add(gpu.MIGSMActive, instance.ID, 1)
 	}
 }
 
-// useful is 0 for a kernel that spins, and else 1.
-func (m moment) useful() float64 {
-	if m.spinning {
+// tensorShare is the activity of the tensor cores, as a share of the activity of the SMs.
+func (t truth) tensorShare() float64 {
+	if t.spinning {
 		return 0
 	}
-	return 1
+	return 0.6
 }
 
+// dramShare is the activity of the memory, as a share of the activity of the SMs.
+func (t truth) dramShare() float64 {
+	if t.spinning {
+		return 0
+	}
+	return 0.45
+}
+
+func (d *device) underMIG() bool { return d.index == idle }
+
 func (d *device) instances() []gpu.MIGInstance {
-	if d.index != idle {
+	if !d.underMIG() {
 		return nil
 	}
 	return []gpu.MIGInstance{
@@ -150,12 +166,14 @@ func (d *device) workloads() []gpu.Workload {
 	}
 }
 
-// shareTime gives the GPU's only workload all of its utilisation since the last time.
-func (d *device) shareTime(workloads []gpu.Workload, now time.Duration) {
-	d.collected.sumUntil(d, now)
-	over, worked := d.collected.until-d.shared.until, d.collected.worked-d.shared.worked
-	d.shared = d.collected
+// addUtilization gives all of the GPU's utilisation since the previous read to its only workload.
+func (d *device) addUtilization(workloads []gpu.Workload, now time.Duration) {
+	d.collectCounters.advance(d, now)
+	over := d.collectCounters.until - d.workloadCounters.until
+	kernelTime := d.collectCounters.kernelTime - d.workloadCounters.kernelTime
+	d.workloadCounters = d.collectCounters
 	if over > 0 && len(workloads) > 0 {
-		workloads[0].Utilization, workloads[0].Over = worked.Seconds()/over.Seconds(), over
+		workloads[0].Utilization = kernelTime.Seconds() / over.Seconds()
+		workloads[0].Over = over
 	}
 }

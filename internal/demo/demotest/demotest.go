@@ -17,13 +17,14 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 )
 
+// stoppableClock runs until stoppedAt is set.
 type stoppableClock struct {
 	gpu.Clock
 	origin    time.Time
 	stoppedAt time.Duration
 }
 
-// Origin stays as it is outside the fake time too.
+// Origin is fixed, because the live clock would move its origin when the test leaves the fake time.
 func (c *stoppableClock) Origin() time.Time { return c.origin }
 
 func (c *stoppableClock) Now() time.Duration {
@@ -33,8 +34,8 @@ func (c *stoppableClock) Now() time.Duration {
 	return c.Clock.Now()
 }
 
-// orderly delays slow readings until just after the sample of the same tick.
-// Otherwise either could come first.
+// orderly delays the collectors and the power ring by nanoseconds, so that the sample of
+// the same tick always reaches the store first. Otherwise scheduling would decide the order.
 type orderly struct{ gpu.Driver }
 
 type orderlyDevice struct{ gpu.Device }
@@ -62,11 +63,12 @@ func Run(t *testing.T, duration time.Duration, seed uint64, options store.Option
 	synctest.Test(t, func(t *testing.T) {
 		clock := &stoppableClock{Clock: gpu.NewLiveClock(), origin: time.Now().UTC()}
 		driver := demo.New(clock, seed)
-		options.Source, options.Clock = driver.Source(), clock
+		options.Clock = clock
+		options.Source = driver.Source()
 		options.Source.Host = "node1"
 		st = store.New(options)
 		config := sampler.Config{Interval: 10 * time.Millisecond, Budget: 0.25, Groups: gpu.AllGroups(), Logger: slog.New(slog.DiscardHandler)}
-		// Between two ticks, so that the last is never a matter of scheduling.
+		// The run ends between two ticks, so that scheduling never decides whether the last sample is taken.
 		ctx, cancel := context.WithTimeout(t.Context(), duration+5*time.Millisecond)
 		defer cancel()
 		if err := sampler.New(orderly{driver}, st, config).Run(ctx); err != nil {
