@@ -70,3 +70,20 @@ func TestDoctorGivesTheRemedy(t *testing.T) {
 	run(t, build.Driver(t, "node gpus 0"), "doctor").want(t, 1, "finds no GPU")
 	run(t, nil, "doctor", "--demo", "--duration=1s", "--devices=7").want(t, 0, "simulated", "utilization not available", "every 10 ms")
 }
+
+func TestDoctorNamesAGPUThatItMayNotUse(t *testing.T) {
+	t.Parallel()
+	const noPermission = "1 fail 4"
+	run(t, build.Driver(t, "node gpus 2", noPermission), "doctor", "--duration=1s").want(t, 0, "GPU 1: Left out: this process has no permission")
+	run(t, build.Driver(t, "node gpus 2", noPermission), "doctor", "--duration=1s", "--json").want(t, 0, `"forbidden_gpus": [ "1" ]`)
+}
+
+func TestDoctorTellsWhatACardLacksFromWhatFails(t *testing.T) {
+	t.Parallel()
+	driver := build.Driver(t, "0 fail.utilization"+notSupported, "0 fail.reasons 999", "0 temperature 345", "0 fail.samples 999")
+	run(t, driver, "doctor", "--duration=1s").want(t, 0,
+		"utilization not available", "utilization: nvmlDeviceGetUtilizationRates: not supported",
+		"reasons no valid reading", "calls failed: nvmlDeviceGetCurrentClocksEventReasons: unknown error",
+		"temperature no valid reading", "outside the physical range",
+		"power ring: nvmlDeviceGetSamples: unknown error")
+}

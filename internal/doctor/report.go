@@ -3,6 +3,7 @@ package doctor
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 )
 
 // Report is what was found. Times are in seconds, and what was not measured is left out.
+// The embedded structs below are there to put their keys into the enclosing JSON object.
 type Report struct {
 	simulated bool
 
@@ -26,8 +28,11 @@ type Report struct {
 	Interval float64     `json:"requested_interval_seconds"`
 	Budget   float64     `json:"driver_budget"`
 	GPUs     []gpuReport `json:"gpus"`
+	// ForbiddenGPUs has the indexes of the GPUs that this process may not use.
+	ForbiddenGPUs []string `json:"forbidden_gpus,omitempty"`
 }
 
+// trouble is an error and its remedy. Both are empty if nothing failed.
 type trouble struct {
 	Error  string `json:"error,omitempty"`
 	Remedy string `json:"remedy,omitempty"`
@@ -56,6 +61,10 @@ type gpuReport struct {
 }
 
 type signalReport struct {
+	// lacking means that the driver says it does not offer the signal. A signal
+	// can also be unsupported because its calls fail or give nonsense.
+	lacking bool
+
 	Supported bool   `json:"supported"`
 	Call      string `json:"call,omitempty"`
 	trouble
@@ -74,7 +83,7 @@ type movement struct {
 	Watched   float64 `json:"watched_seconds"`
 	ReadEvery float64 `json:"read_every_seconds"`
 	Changes   int     `json:"changes"`
-	// These need at least two changes. The shortest gap is closest to the sensor's refresh.
+	// The times between changes need at least two changes. The shortest is nearest to the sensor's refresh period.
 	MedianChange   float64  `json:"median_change_seconds,omitempty"`
 	ShortestChange float64  `json:"shortest_change_seconds,omitempty"`
 	Min            *float64 `json:"min,omitempty"`
@@ -92,71 +101,102 @@ type ringReport struct {
 	*movement
 }
 
-// Report describes the GPUs of node, which was sampled as serve would.
+// Report describes the GPUs of node, which was sampled as serve would sample it.
 func (r *Recorder) Report(node store.Node) *Report {
-	report := &Report{Format: 1, Source: node.Source.Name, simulated: node.Source.Simulated, trouble: troubleOf(node.DriverErr), GPUs: []gpuReport{}}
-	if node.DriverErr == nil && len(node.GPUs) == 0 {
-		report.trouble = trouble{"the driver finds no GPU", "See whether nvidia-smi -L lists any; in a container, set NVIDIA_VISIBLE_DEVICES."}
+	report := &Report{
+		Format: 1, Source: node.Source.Name, simulated: node.Source.Simulated,
+		trouble: troubleOf(node.DriverErr), GPUs: []gpuReport{},
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, state := range node.GPUs {
+	if node.DriverErr == nil && len(node.GPUs) == 0 {
+		report.trouble = trouble{
+			Error:  "the driver finds no GPU",
+			Remedy: "See whether nvidia-smi -L lists any; in a container, set NVIDIA_VISIBLE_DEVICES.",
+		}
+	}
+	for i := range node.GPUs {
+		state := &node.GPUs[i]
 		report.DriverVersion = cmp.Or(report.DriverVersion, state.DriverVersion)
-		g := gpuReport{
-			GPU: strconv.Itoa(state.Index), UUID: state.UUID, Model: state.Model, Up: state.Fault == nil, trouble: troubleOf(state.Fault),
-			MaxSMClockMHz: state.MaxSMClockMHz, PowerSource: state.PowerSource,
-		}
-		if d := r.devices[state.UUID]; d != nil && g.Up {
-			g.Interval = state.Loop.Interval.Seconds()
-			d.describe(&g, &state)
-		}
-		report.GPUs = append(report.GPUs, g)
+		report.GPUs = append(report.GPUs, r.reportGPU(state))
+	}
+	for _, index := range node.Forbidden {
+		report.ForbiddenGPUs = append(report.ForbiddenGPUs, strconv.Itoa(index))
 	}
 	return report
 }
 
-func (d *device) describe(g *gpuReport, state *store.State) {
+func (r *Recorder) reportGPU(state *store.State) gpuReport {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fault := cmp.Or(state.Fault, r.lateFaults[state.Index])
+	report := gpuReport{
+		GPU: strconv.Itoa(state.Index), UUID: state.UUID, Model: state.Model,
+		Up: fault == nil, trouble: troubleOf(fault),
+		MaxSMClockMHz: state.MaxSMClockMHz, PowerSource: state.PowerSource,
+	}
+	if recorded := r.devices[state.UUID]; recorded != nil && report.Up {
+		report.Interval = state.Loop.Interval.Seconds()
+		recorded.addCalls(&report, state)
+	}
+	return report
+}
+
+// addCalls adds what the device has recorded to the GPU's report.
+func (d *device) addCalls(report *gpuReport, state *store.State) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	g.Signals, g.Collectors = map[string]signalReport{}, map[string]collectorReport{}
+	report.Signals = map[string]signalReport{}
 	for signal := range aggregate.PolledSignals() {
-		record := &d.signals[signal]
-		s := signalReport{
-			Supported: state.Signals[signal].Supported, Call: record.call, trouble: troubleOf(record.err),
-			Calls: len(record.costs), Failures: record.failures, Implausible: record.implausible,
-			movement: record.trace.movement(signal != aggregate.Reasons),
-		}
-		if s.Supported {
-			s.Resolution = cmp.Or(record.resolution, state.Signals[signal].Resolution).Seconds()
-			s.Median, s.P99 = quantile(record.costs, 0.5), quantile(record.costs, 0.99)
-		}
-		g.Signals[signal.String()] = s
+		report.Signals[signal.String()] = d.signals[signal].report(signal, state)
 	}
+	report.Collectors = map[string]collectorReport{}
 	for group := range gpu.NumGroups {
-		switch record := d.groups[group]; {
-		case record.read:
-			g.Collectors[group.String()] = collectorReport{record.readings, record.cost.Seconds(), troubleOf(record.err)}
-		default:
-			g.Collectors[group.String()] = collectorReport{trouble: trouble{Error: "not read: a slow call has not returned"}}
-		}
+		report.Collectors[group.String()] = d.collectors[group].report()
 	}
-	if d.ring.read {
-		g.PowerRing = &ringReport{troubleOf(d.ring.err), d.ring.trace.movement(true)}
+	if d.ring.wasRead {
+		report.PowerRing = &ringReport{trouble: troubleOf(d.ring.err), movement: d.ring.values.movement(aggregate.Power)}
 	}
 }
 
-func (t *trace) movement(numeric bool) *movement {
-	if len(t.reads) < 2 {
+func (r *signalRecord) report(signal aggregate.Signal, state *store.State) signalReport {
+	report := signalReport{
+		Supported: state.Signals[signal].Supported, lacking: errors.Is(r.lastErr, gpu.ErrUnsupported),
+		Call: r.call, trouble: troubleOf(r.lastErr),
+		Calls: len(r.costs), Failures: r.failures, Implausible: r.implausible,
+		movement: r.values.movement(signal),
+	}
+	if report.Supported {
+		report.Resolution = cmp.Or(r.resolution, state.Signals[signal].Resolution).Seconds()
+		report.Median = quantile(r.costs, 0.5)
+		report.P99 = quantile(r.costs, 0.99)
+	}
+	return report
+}
+
+func (r *collectorRecord) report() collectorReport {
+	if !r.wasRead {
+		return collectorReport{trouble: trouble{Error: "not read: a slow call has not returned"}}
+	}
+	return collectorReport{Readings: r.readings, Seconds: r.cost.Seconds(), trouble: troubleOf(r.err)}
+}
+
+// movement returns nil for a signal that was not read twice.
+func (l *valueLog) movement(signal aggregate.Signal) *movement {
+	if len(l.reads) < 2 {
 		return nil
 	}
-	m := &movement{
-		Watched: (t.reads[len(t.reads)-1] - t.reads[0]).Seconds(), ReadEvery: quantile(gaps(t.reads), 0.5),
-		Changes: len(t.changes), MedianChange: quantile(gaps(t.changes), 0.5), ShortestChange: quantile(gaps(t.changes), 0),
+	betweenChanges := gaps(l.changes)
+	moved := &movement{
+		Watched:        (l.reads[len(l.reads)-1] - l.reads[0]).Seconds(),
+		ReadEvery:      quantile(gaps(l.reads), 0.5),
+		Changes:        len(l.changes),
+		MedianChange:   quantile(betweenChanges, 0.5),
+		ShortestChange: quantile(betweenChanges, 0),
 	}
-	if numeric {
-		m.Min, m.Max = new(t.low), new(t.high)
+	if signal != aggregate.Reasons { // a mask has no lowest or highest value
+		moved.Min = new(l.lowest)
+		moved.Max = new(l.highest)
 	}
-	return m
+	return moved
 }
 
 func gaps(times []time.Duration) []time.Duration {
@@ -167,12 +207,13 @@ func gaps(times []time.Duration) []time.Duration {
 	return gaps
 }
 
-// quantile is in seconds. It is 0 if there are no values.
+// quantile returns seconds, or 0 if there are no durations. q must be less than 1.
 func quantile(durations []time.Duration, q float64) float64 {
 	if len(durations) == 0 {
 		return 0
 	}
-	return slices.Sorted(slices.Values(durations))[int(q*float64(len(durations)))].Seconds()
+	sorted := slices.Sorted(slices.Values(durations))
+	return sorted[int(q*float64(len(sorted)))].Seconds()
 }
 
 // Usable reports whether the driver works and has a GPU.

@@ -1,0 +1,20 @@
+package doctor
+
+import (
+	"testing"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
+	"github.com/gpupulse/gpupulse_exporter/internal/store"
+)
+
+func TestAGPUThatIsLostDuringTheFasterRunIsDown(t *testing.T) {
+	var healthy, lost store.State
+	lost.Fault = &gpu.Fault{What: "the GPU has fallen off the bus", Class: gpu.ErrLost}
+
+	recorder := NewRecorder(nil, nil)
+	recorder.TakeResolution(store.Node{GPUs: []store.State{lost}})
+	report := recorder.Report(store.Node{GPUs: []store.State{healthy}})
+	if report.AllUp() || report.GPUs[0].Error != lost.Fault.Error() {
+		t.Errorf("%+v", report.GPUs[0])
+	}
+}
