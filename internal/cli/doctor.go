@@ -96,6 +96,6 @@ func (c *doctorCommand) examine(ctx context.Context, recorder *doctor.Recorder, 
 	options.Devices = answering
 	dense := sampler.Config{Interval: denseInterval, Budget: c.driver.sampler.Budget, AllSignalsEachTick: true}
 	recorder.WatchChanges()
-	recorder.TakeResolution(sample(dense, c.duration*2/3))
+	recorder.TakeFasterRun(sample(dense, c.duration*2/3))
 	return node
 }

@@ -57,8 +57,8 @@ func (r *Recorder) WatchChanges() {
 	}
 }
 
-// TakeResolution keeps what the faster run has found: the resolution of each signal, and any GPU that has gone down.
-func (r *Recorder) TakeResolution(node store.Node) {
+// TakeFasterRun keeps what the faster run has found: the resolution of each signal, and any GPU that has gone down.
+func (r *Recorder) TakeFasterRun(node store.Node) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for i := range node.GPUs {

@@ -12,7 +12,7 @@ func TestAGPUThatIsLostDuringTheFasterRunIsDown(t *testing.T) {
 	lost.Fault = &gpu.Fault{What: "the GPU has fallen off the bus", Class: gpu.ErrLost}
 
 	recorder := NewRecorder(nil, nil)
-	recorder.TakeResolution(store.Node{GPUs: []store.State{lost}})
+	recorder.TakeFasterRun(store.Node{GPUs: []store.State{lost}})
 	report := recorder.Report(store.Node{GPUs: []store.State{healthy}})
 	if report.AllUp() || report.GPUs[0].Error != lost.Fault.Error() {
 		t.Errorf("%+v", report.GPUs[0])
