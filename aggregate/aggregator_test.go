@@ -187,24 +187,37 @@ func TestTheRunIsTheSameWithoutAWindow(t *testing.T) {
 	}
 }
 
+// AllocsPerRun counts what the whole process allocates. That includes the runtime's scavenger, which now
+// and then allocates to set its timer. Our own allocations are the same in every try, so one clean try rules them out.
 func TestAddAllocatesNothing(t *testing.T) {
+	const tries = 5
+	var counts []float64
+	for range tries {
+		count := allocationsIn40000Samples()
+		if count == 0 {
+			return
+		}
+		counts = append(counts, count)
+	}
+	t.Errorf("%v allocations in 40000 samples", counts)
+}
+
+func allocationsIn40000Samples() float64 {
 	a := aggregate.New(aggregate.Config{ReferenceMHz: referenceMHz, RunTimeline: true})
 	var sample aggregate.Sample
 	var entries [50]aggregate.PowerEntry
 	i := 0
-	allocations := testing.AllocsPerRun(1, func() {
+	return testing.AllocsPerRun(1, func() {
 		for end := i + 40000; i < end; i++ {
 			bursty(i, &sample)
 			sample.Counters.Set(aggregate.ReasonSWThermal, time.Duration(i/100*7+max(i%100-93, 0))*10*ms)
 			a.Add(&sample)
-			if entries[i%100/2] = (aggregate.PowerEntry{At: sample.At, Watts: float64(200 + i%150)}); i%100 == 99 {
+			entries[i%100/2] = aggregate.PowerEntry{At: sample.At, Watts: float64(200 + i%150)}
+			if i%100 == 99 {
 				a.AddPower(entries[:])
 			}
 		}
 	})
-	if allocations != 0 {
-		t.Errorf("%v allocations in 40000 samples", allocations)
-	}
 }
 
 // BenchmarkAdd includes making the sample.
