@@ -38,48 +38,63 @@ type Aggregator struct {
 	config Config
 	polled signalSet
 
-	start, now time.Duration // now is how far time has been credited
+	// start is when the run began, and now is how far time has been credited.
+	start, now time.Duration
+
+	// signals has the latest reading of each signal, and expiry says until when each is valid.
 	signals    [NumSignals]SignalState
 	expiry     [NumSignals]time.Duration
 	nextExpiry time.Duration
-	valid      signalSet // the signals whose latest reading has not expired
+	// valid has the signals whose latest reading has not expired.
+	valid signalSet
 
-	// What follows from the valid readings.
-	mask                            uint64
-	cause                           Cause // by the bits alone
-	load                            load
+	// These follow from the valid readings.
+	mask uint64
+	// cause goes by the bits of mask alone, and ignores the driver's counters.
+	cause        Cause
+	load         load
+	throttling   throttling
+	idleGap      idleGap
+	idleBitSince time.Duration
+	// These say where the latest readings fall in their histograms.
 	clockAt, powerAt, temperatureAt position
-	throttling                      throttling
-	idleGap                         idleGap
-	idleBitSince                    time.Duration
-	powerLimit                      Range
-	defaultPowerLimit               float64
+
+	powerLimit        Range
+	defaultPowerLimit float64
 	// utilizationAgreedAt is when power last did not contradict utilisation.
 	utilizationAgreedAt time.Duration
 	utilizationStuck    bool
 
-	// Power is credited up to powerUntil. Before entriesUntil it is left to AddPower.
-	powerUntil, entriesUntil time.Duration
-	member                   *nodeMember
-	powerResolution          time.Duration
+	// powerUntil is how far power has been credited.
+	powerUntil time.Duration
+	// Before entriesUntil, power comes from AddPower and not from readings.
+	entriesUntil time.Duration
+	// member is nil unless the GPU has joined a NodePower.
+	member          *nodeMember
+	powerResolution time.Duration
 	// unobserved has the latest times without a reading, in which entries do not count.
-	unobserved []period
+	unobserved []gap
 	// lateEnergy has been credited to earlier seconds during the current one.
 	lateEnergy Integral
 
+	// These estimate how often each signal, the throttle counters and the power entries refresh.
 	rates                  [NumSignals]refreshRate
 	counterRate, entryRate refreshRate
 
 	// Time is credited to the current second, which joins the run when it ends.
-	current     *second // nil before the first sample
-	work        workEstimate
-	ring        *ring
-	runTotals   Totals
-	runExtremes Extremes
-	runClock    [clockBins]time.Duration
-	point       *Point
-	timeline    timeline
-	ended       []Second
+	// It is nil before the first sample.
+	current *second
+	work    workEstimate
+	ring    *ring
+	// ended has the seconds that TakeSeconds has not taken yet.
+	ended []Second
+
+	runTotals      Totals
+	runExtremes    Extremes
+	runBusyByClock [clockBins]time.Duration
+	// timeline is the chart of the run, and point is its latest point.
+	timeline timeline
+	point    *Point
 
 	clock, power, temperature histogram
 }
@@ -108,19 +123,15 @@ func (a *Aggregator) Add(sample *Sample) {
 	if !a.Advance(sample.At) {
 		return
 	}
-	at := a.now
 	a.acceptAll(sample)
-	if sample.read|sample.unsupported != 0 {
+	hasNews := sample.read != 0 || sample.unsupported != 0
+	if hasNews {
 		a.derive()
 	}
 	if a.valid.has(Reasons) {
-		totals := &a.current.totals
-		if sample.Counters.known != 0 && a.throttling.readCounters(at, &sample.Counters, a.load == loadIdle, totals) {
-			a.counterRate.noteChange(at, a.signals[Reasons].Interval)
-		}
-		a.throttling.settle(at, totals)
+		a.followThrottling(&sample.Counters)
 	}
-	if sample.read|sample.unsupported != 0 {
+	if hasNews {
 		a.noteExtremes()
 	}
 }
@@ -152,21 +163,6 @@ func (a *Aggregator) SetPowerLimits(inForce, byDefault float64) {
 	}
 }
 
-func (a *Aggregator) acceptAll(sample *Sample) {
-	for signal := range NumSignals {
-		state := &a.signals[signal]
-		switch {
-		case sample.read.has(signal):
-			a.accept(signal, sample.readings[signal])
-		case sample.failed.has(signal):
-			state.Errors++
-		case sample.unsupported.has(signal):
-			state.Supported = false
-			a.valid &^= 1 << signal
-		}
-	}
-}
-
 func (a *Aggregator) begin(at time.Duration) {
 	a.start = at
 	a.now = at
@@ -188,39 +184,12 @@ func (a *Aggregator) beginAgain() {
 	a.idleGap = idleGap{}
 	a.runTotals = Totals{}
 	a.runExtremes = Extremes{}
-	a.runClock = [clockBins]time.Duration{}
+	a.runBusyByClock = [clockBins]time.Duration{}
 	a.clock = newClockHistogram()
 	a.power = newPowerHistogram()
 	a.temperature = newTemperatureHistogram()
 	a.ring = newRing(a.config)
 	a.begin(a.now)
-}
-
-func (a *Aggregator) accept(signal Signal, reading Reading) {
-	state := &a.signals[signal]
-	// Most readings repeat the previous one, which has already been checked.
-	changed := reading.Value != state.Value || reading.Mask != state.Mask
-	if changed && !signal.Plausible(reading) {
-		state.Implausible++
-		return
-	}
-	if changed && state.Supported {
-		state.Changes++
-		a.rates[signal].noteChange(a.now, reading.Interval)
-	}
-	if changed {
-		switch signal {
-		case SMClock:
-			a.clockAt = a.clock.locate(reading.Value * 1e6)
-		case Power:
-			a.powerAt = a.power.locate(reading.Value)
-		case Temperature:
-			a.temperatureAt = a.temperature.locate(reading.Value)
-		}
-	}
-	state.Reading, state.At, state.Supported = reading, a.now, true
-	a.expiry[signal] = a.now + reading.Hold().Round(time.Millisecond)
-	a.valid |= 1 << signal
 }
 
 // advance moves time on, and begins the run where Config.From says.
@@ -242,13 +211,14 @@ func (a *Aggregator) creditUntil(to time.Duration) {
 		if a.now >= a.nextExpiry {
 			a.expire()
 		}
-		if a.valid&a.polled == 0 {
-			a.noteUnobserved(period{a.now, to})
+		if !a.isObserving() {
+			a.noteUnobserved(gap{from: a.now, to: to})
 			a.moveTo(to)
 			return
 		}
 		cause, lasts := a.throttling.charged(a.cause, a.mask)
-		unchanged := min(to, a.nextExpiry, a.point.end(), a.now+min(lasts, to-a.now))
+		causeUntil := a.now + min(lasts, to-a.now)
+		unchanged := min(causeUntil, a.nextExpiry, a.point.end())
 		awaitsEntries := a.now < a.entriesUntil
 		if awaitsEntries {
 			unchanged = min(unchanged, a.entriesUntil)
@@ -274,17 +244,6 @@ func (a *Aggregator) creditRepeats(repeats int, cause Cause) {
 	a.current = a.ring.open(a.now, repeats)
 }
 
-func (a *Aggregator) expire() {
-	for signal := range NumSignals {
-		if a.expiry[signal] <= a.now {
-			a.valid &^= 1 << signal
-		}
-	}
-	a.derive()
-	// Losing the idle bit or utilisation can make the latest clock reading a busy one.
-	a.noteExtremes()
-}
-
 func (a *Aggregator) moveTo(now time.Duration) {
 	a.now = now
 	if now >= a.current.start+time.Second {
@@ -293,37 +252,5 @@ func (a *Aggregator) moveTo(now time.Duration) {
 	}
 	if now >= a.point.end() {
 		a.point = a.timeline.at(now)
-	}
-}
-
-// derive works out what the valid readings mean.
-func (a *Aggregator) derive() {
-	a.nextExpiry = forever
-	for signal := range NumSignals {
-		if a.valid.has(signal) {
-			a.nextExpiry = min(a.nextExpiry, a.expiry[signal])
-		}
-	}
-
-	previous := a.mask
-	if !a.valid.has(Reasons) {
-		a.mask, a.cause = 0, Unknown
-	} else if a.mask = a.signals[Reasons].Mask; a.mask != previous || a.cause == Unknown {
-		a.cause = CauseOf(a.mask)
-	}
-	if (a.mask&^previous)&ReasonIdle.Mask() != 0 {
-		a.idleBitSince = a.now
-	}
-	if a.mask != previous {
-		a.throttling.reasonsChanged(a.now, previous, a.mask, &a.current.totals)
-	}
-	if !a.valid.has(Reasons) {
-		a.throttling.reasonsLost(&a.current.totals)
-	}
-
-	a.followUtilization()
-	if load := a.currentLoad(); load != a.load {
-		a.idleGap.loadChanged(a.now, a.load, load, &a.current.totals)
-		a.load = load
 	}
 }

@@ -30,8 +30,8 @@ func (c Cause) String() string {
 	}[c]
 }
 
-// normal is 1 for a cause that a healthy GPU has too, and 0 for a fault.
-func (c Cause) normal() int { return min(int(c/PowerCap), 1) }
+// isFault tells that a healthy GPU never has this cause.
+func (c Cause) isFault() bool { return c == Thermal || c == PowerBrake || c == HWSlowdown }
 
 // Reason is the position of a bit in NVML's mask of clock event reasons.
 type Reason uint8
@@ -66,10 +66,13 @@ func (r Reason) String() string {
 // Mask returns the reason's bit.
 func (r Reason) Mask() uint64 { return 1 << r }
 
+func (r Reason) isIn(mask uint64) bool { return mask&r.Mask() != 0 }
+
 const (
-	thermalBits  = 1<<ReasonSWThermal | 1<<ReasonHWThermal
-	throttleBits = thermalBits | 1<<ReasonHWPowerBrake | 1<<ReasonHWSlowdown | 1<<ReasonSWPowerCap | 1<<ReasonSyncBoost
-	settingBits  = 1<<ReasonApplicationsClocks | 1<<ReasonDisplayClocks
+	knownReasonBits = 1<<NumReasons - 1
+	thermalBits     = 1<<ReasonSWThermal | 1<<ReasonHWThermal
+	throttleBits    = thermalBits | 1<<ReasonHWPowerBrake | 1<<ReasonHWSlowdown | 1<<ReasonSWPowerCap | 1<<ReasonSyncBoost
+	settingBits     = 1<<ReasonApplicationsClocks | 1<<ReasonDisplayClocks
 	// Reliability can be set permanently, so it explains nothing.
 	harmlessBits = 1<<ReasonIdle | 1<<ReasonReliability
 	// The driver sets ReasonHWSlowdown along with either of these.
@@ -80,10 +83,10 @@ const (
 func activeCauses(mask uint64) [NumThrottleCauses]bool {
 	return [NumThrottleCauses]bool{
 		Thermal:    mask&thermalBits != 0,
-		PowerBrake: mask&ReasonHWPowerBrake.Mask() != 0,
-		HWSlowdown: mask&ReasonHWSlowdown.Mask() != 0 && mask&namedSlowdownBits == 0,
-		PowerCap:   mask&ReasonSWPowerCap.Mask() != 0,
-		SyncBoost:  mask&ReasonSyncBoost.Mask() != 0,
+		PowerBrake: ReasonHWPowerBrake.isIn(mask),
+		HWSlowdown: ReasonHWSlowdown.isIn(mask) && mask&namedSlowdownBits == 0,
+		PowerCap:   ReasonSWPowerCap.isIn(mask),
+		SyncBoost:  ReasonSyncBoost.isIn(mask),
 	}
 }
 

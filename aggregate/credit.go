@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"iter"
 	"math/bits"
 	"time"
 )
@@ -26,8 +27,8 @@ func (a *Aggregator) credit(d time.Duration, cause Cause) {
 		a.point.Throttled[cause] += d
 	}
 	a.throttling.pass(a.now+d, d, a.mask, totals)
-	for set := a.mask & (1<<NumReasons - 1); set != 0; set &= set - 1 {
-		totals.ByReason[bits.TrailingZeros64(set)] += d
+	for reason := range setBits(a.mask & knownReasonBits) {
+		totals.ByReason[reason] += d
 	}
 	if a.load == loadBusy {
 		totals.Busy += d
@@ -58,8 +59,23 @@ func (a *Aggregator) credit(d time.Duration, cause Cause) {
 	}
 }
 
+// setBits yields the position of each bit that is set. Usually there is one or none.
+func setBits(mask uint64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for mask != 0 {
+			lowest := bits.TrailingZeros64(mask)
+			if !yield(lowest) {
+				return
+			}
+			mask &^= 1 << lowest
+		}
+	}
+}
+
 func (a *Aggregator) creditClock(d time.Duration) {
-	totals, mhz := &a.current.totals, a.signals[SMClock].Value
+	totals := &a.current.totals
+	mhz := a.signals[SMClock].Value
+	// depth is the share of the reference clock that is missing.
 	depth := 0.0
 	if mhz < a.config.ReferenceMHz {
 		depth = 1 - mhz/a.config.ReferenceMHz
@@ -77,14 +93,14 @@ func (a *Aggregator) creditClock(d time.Duration) {
 		a.clock.add(a.clockAt, uint64(d/time.Millisecond))
 		bin := int(mhz) / ClockBinMHz
 		a.current.clock.add(uint16(bin), d)
-		a.runClock[bin] += d
+		a.runBusyByClock[bin] += d
 	}
 
 	if a.knowsUtilization() {
 		totals.Work += a.signals[Utilization].Value / 100 * seconds(d)
 		// Utilisation comes late, so the start of a burst is not yet busy. A
 		// GPU that only rests at a low clock reports no cause.
-		slowed := a.cause <= Setting && a.mask&ReasonIdle.Mask() == 0
+		slowed := a.cause <= Setting && !ReasonIdle.isIn(a.mask)
 		if slowed {
 			a.work.slowed.add(lost, depth)
 		}
@@ -95,30 +111,7 @@ func (a *Aggregator) creditClock(d time.Duration) {
 	}
 }
 
-// workEstimate has two upper limits on the clock that one second's kernels
-// lost. They lost no more than the whole second did, and no more than if they
-// had all run at its lowest clock. The smaller limit is the estimate.
-type workEstimate struct {
-	all, slowed loss // slowed is the part that has a cause
-	// Utilisation can report a burst in the second after its loss. So a second
-	// may also use the part of the previous second's loss that was left over.
-	carried loss
-}
-
-type loss struct{ seconds, deepest float64 }
-
-func (l *loss) add(seconds, depth float64) { *l = loss{l.seconds + seconds, max(l.deepest, depth)} }
-
-func (w *workEstimate) estimate(work float64) float64 {
-	return min(w.all.seconds+w.carried.seconds, work*max(w.all.deepest, w.carried.deepest))
-}
-
-// next starts the following second, given the work in this one.
-func (w *workEstimate) next(work float64) workEstimate {
-	unused := w.all.seconds + w.carried.seconds - w.estimate(work)
-	return workEstimate{carried: loss{min(w.slowed.seconds, unused), w.slowed.deepest}}
-}
-
+// noteExtremes widens the current second, the current point and the running episodes to cover the valid readings.
 func (a *Aggregator) noteExtremes() {
 	a.current.extremes.PowerLimit.Merge(a.powerLimit)
 	for _, extremes := range [...]*Extremes{&a.current.extremes, &a.point.Extremes} {
@@ -127,7 +120,7 @@ func (a *Aggregator) noteExtremes() {
 			extremes.BusySMClock.include(a.signals[SMClock].Value)
 		}
 	}
-	for tracker := range a.throttling.atWork() {
+	for tracker := range a.throttling.awakeTrackers() {
 		if tracker.bit {
 			a.includeReadings(&tracker.episode.SMClock, &tracker.episode.Power, &tracker.episode.Temperature)
 		}

@@ -35,11 +35,14 @@ func (e *Episode) end() time.Duration { return e.Start + e.Length }
 
 // includePower adds the entries that lie within the episode.
 func (e *Episode) includePower(entries []PowerEntry) {
-	if e.Unseen || !e.Running && e.end()+time.Millisecond < entries[0].At {
+	endedEarlier := !e.Running && e.end()+time.Millisecond < entries[0].At
+	if e.Unseen || endedEarlier {
 		return
 	}
 	for _, entry := range entries {
-		if at := entry.At.Round(time.Millisecond); at > e.Start && (e.Running || at <= e.end()) && entry.plausible() {
+		at := entry.At.Round(time.Millisecond)
+		isWithin := at > e.Start && (e.Running || at <= e.end())
+		if isWithin && entry.plausible() {
 			e.Power.include(entry.Watts)
 		}
 	}
@@ -48,16 +51,30 @@ func (e *Episode) includePower(entries []PowerEntry) {
 // byCost puts faults before the causes that healthy GPUs have, and then the costliest first.
 // Ties go to the longest, then to the earliest.
 func byCost(a, b Episode) int {
-	return cmp.Or(a.Cause.normal()-b.Cause.normal(), cmp.Compare(b.ClockLost, a.ClockLost), cmp.Compare(b.Length, a.Length), cmp.Compare(a.Start, b.Start), cmp.Compare(a.Cause, b.Cause))
+	if a.Cause.isFault() != b.Cause.isFault() {
+		if a.Cause.isFault() {
+			return -1
+		}
+		return 1
+	}
+	return cmp.Or(
+		cmp.Compare(b.ClockLost, a.ClockLost),
+		cmp.Compare(b.Length, a.Length),
+		cmp.Compare(a.Start, b.Start),
+		cmp.Compare(a.Cause, b.Cause),
+	)
 }
 
 // costliest is a list in the order of byCost that never grows past its capacity.
 type costliest []Episode
 
 func (list *costliest) add(episode *Episode) {
-	if i, _ := slices.BinarySearchFunc(*list, *episode, byCost); i < MaxWorstEpisodes {
-		*list = slices.Insert((*list)[:min(len(*list), MaxWorstEpisodes-1)], i, *episode)
+	rank, _ := slices.BinarySearchFunc(*list, *episode, byCost)
+	if rank >= MaxWorstEpisodes {
+		return
 	}
+	kept := min(len(*list), MaxWorstEpisodes-1)
+	*list = slices.Insert((*list)[:kept], rank, *episode)
 }
 
 // episodeLog keeps a bounded number of the episodes that have ended.
@@ -75,8 +92,9 @@ type episodeLog struct {
 
 func newEpisodeLog() episodeLog {
 	log := episodeLog{
-		run:            make(costliest, 0, MaxWorstEpisodes),
-		thermalLengths: newEpisodeHistogram(), powerCapLengths: newEpisodeHistogram(),
+		run:             make(costliest, 0, MaxWorstEpisodes),
+		thermalLengths:  newEpisodeHistogram(),
+		powerCapLengths: newEpisodeHistogram(),
 	}
 	for cause := range log.latest {
 		log.latest[cause] = make([]Episode, 0, maxLatestEpisodes)
@@ -98,7 +116,8 @@ func (l *episodeLog) add(episode *Episode) {
 	start := episode.end().Truncate(time.Minute)
 	minute := &l.minutes[int(start/time.Minute)%windowMinutes]
 	if start > minute.start {
-		minute.start, minute.episodes = start, minute.episodes[:0]
+		minute.start = start
+		minute.episodes = minute.episodes[:0]
 	}
 	minute.episodes.add(episode)
 
@@ -136,14 +155,16 @@ func (l *episodeLog) worstOfRun(running []Episode) []Episode {
 	return worst(slices.Concat(running, l.run))
 }
 
-// worstBetween is exact for the minutes that lie wholly within both that time and
-// MaxWindow. Of earlier ones it has only those that are among the worst of the run.
+// worstBetween returns the costliest episodes that reach between two times. It is exact for whole
+// minutes within MaxWindow. Of earlier episodes, it knows only the costliest of the whole run.
 func (l *episodeLog) worstBetween(start, end time.Duration, running []Episode) []Episode {
 	var found []Episode
 	add := func(episodes []Episode) {
 		for i := range episodes {
-			if e := &episodes[i]; (e.Running || e.end() >= start) && e.Start <= end {
-				found = append(found, *e)
+			episode := &episodes[i]
+			reachesStart := episode.Running || episode.end() >= start
+			if reachesStart && episode.Start <= end {
+				found = append(found, *episode)
 			}
 		}
 	}

@@ -10,6 +10,11 @@ const (
 	// is within 0.6% of anything in it.
 	schema           = 6
 	bucketsPerOctave = 1 << schema
+
+	// The native buckets of power reach from 2^minPowerExp to 2^maxPowerExp watts.
+	minPowerExp  = -10
+	maxPowerExp  = 12
+	powerBuckets = (maxPowerExp-minPowerExp)*bucketsPerOctave + 1
 )
 
 // Histogram is a cumulative distribution in Prometheus' classic and native
@@ -32,11 +37,13 @@ type Histogram struct {
 
 // histogram is the dense form, which never allocates.
 type histogram struct {
-	bounds  []float64
-	classic []uint64 // not cumulative; the last is the overflow
-	native  []uint64 // native[0] is the zero bucket; native[i] has index floor+i
-	floor   int
-	sum     float64
+	bounds []float64
+	// classic is not cumulative. Its last bucket has what is above all bounds.
+	classic []uint64
+	// native[0] is the zero bucket, and native[i] is the bucket with the index floor+i.
+	native []uint64
+	floor  int
+	sum    float64
 	// octave has the native bounds from a half up to one.
 	octave [bucketsPerOctave]float64
 }
@@ -71,7 +78,7 @@ func newClockHistogram() histogram {
 }
 
 func newPowerHistogram() histogram {
-	return newHistogram(-10, 12, 25, 50, 75, 100, 150, 200, 250, 300, 350, 400, 500, 600, 700, 850, 1100, 1400)
+	return newHistogram(minPowerExp, maxPowerExp, 25, 50, 75, 100, 150, 200, 250, 300, 350, 400, 500, 600, 700, 850, 1100, 1400)
 }
 
 func newTemperatureHistogram() histogram {
@@ -84,22 +91,27 @@ func newEpisodeHistogram() histogram {
 
 func (h *histogram) locate(value float64) position {
 	classic, _ := slices.BinarySearch(h.bounds, value)
-	native := 0
-	if value > 0 {
-		fraction, exponent := math.Frexp(value)
-		step := 0
-		// A search with a fixed number of steps is several times faster than a logarithm.
-		for half := bucketsPerOctave / 2; half > 0; half /= 2 {
-			if h.octave[step+half-1] < fraction {
-				step += half
-			}
-		}
-		if h.octave[step] < fraction {
-			step++
-		}
-		native = min(max((exponent-1)*bucketsPerOctave+step-h.floor, 0), len(h.native)-1)
+	return position{value: value, classic: uint16(classic), native: uint16(h.nativeBucket(value))}
+}
+
+// nativeBucket returns the index in h.native for a value.
+func (h *histogram) nativeBucket(value float64) int {
+	if value <= 0 {
+		return 0
 	}
-	return position{value: value, classic: uint16(classic), native: uint16(native)}
+	fraction, exponent := math.Frexp(value)
+	step := 0
+	// A search with a fixed number of steps is several times faster than a logarithm.
+	for half := bucketsPerOctave / 2; half > 0; half /= 2 {
+		if h.octave[step+half-1] < fraction {
+			step += half
+		}
+	}
+	if h.octave[step] < fraction {
+		step++
+	}
+	index := (exponent-1)*bucketsPerOctave + step
+	return min(max(index-h.floor, 0), len(h.native)-1)
 }
 
 func (h *histogram) add(p position, weight uint64) {
@@ -132,7 +144,11 @@ func (h *histogram) snapshot() Histogram {
 }
 
 func (h *histogram) quantiles(weights []uint64, within Range) Quantiles {
-	return Quantiles{P50: h.quantile(weights, 0.5, within), P90: h.quantile(weights, 0.9, within), P99: h.quantile(weights, 0.99, within)}
+	return Quantiles{
+		P50: h.quantile(weights, 0.5, within),
+		P90: h.quantile(weights, 0.9, within),
+		P99: h.quantile(weights, 0.99, within),
+	}
 }
 
 // quantile estimates from weights, which are laid out like h.native, and keeps

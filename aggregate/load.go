@@ -22,9 +22,9 @@ const utilizationLag = 1500 * time.Millisecond
 
 func (a *Aggregator) currentLoad() load {
 	switch {
-	case a.valid&a.polled == 0:
+	case !a.isObserving():
 		return loadUnknown
-	case a.mask&ReasonIdle.Mask() != 0 && !a.idleBitStuck():
+	case ReasonIdle.isIn(a.mask) && !a.idleBitStuck():
 		return loadIdle
 	case a.knowsUtilization():
 		return busyIf(a.signals[Utilization].Value > 0)
@@ -41,7 +41,8 @@ func (a *Aggregator) currentLoad() load {
 // A GPU that is being slowed down may draw as little under load.
 func (a *Aggregator) drawsIdlePower() bool {
 	const shareOfLimit = 0.25
-	return a.valid.has(Power) && a.signals[Power].Value < shareOfLimit*a.powerLimit.Max && a.cause >= NumThrottleCauses
+	isThrottled := a.cause < NumThrottleCauses
+	return !isThrottled && a.valid.has(Power) && a.signals[Power].Value < shareOfLimit*a.powerLimit.Max
 }
 
 // idleBitStuck tells that kernels run although the idle bit is set, as on a GPU
@@ -84,9 +85,12 @@ type idleGap struct {
 }
 
 func (g *idleGap) loadChanged(now time.Duration, from, to load, totals *Totals) {
-	if length := now - g.start; g.open && to == loadBusy && length > 0 && length < MaxIdleGap {
+	length := now - g.start
+	workResumes := g.open && to == loadBusy
+	if workResumes && length > 0 && length < MaxIdleGap {
 		totals.IdleGaps++
 		totals.IdleGapTime += length
 	}
-	g.open, g.start = from == loadBusy && to == loadIdle, now
+	g.open = from == loadBusy && to == loadIdle
+	g.start = now
 }

@@ -33,7 +33,8 @@ func (n *NodePower) Join(a *Aggregator) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	a.member = &nodeMember{node: n, spans: make([]powerSpan, 0, maxQueuedSpans)}
-	n.members, n.record = append(n.members, a.member), nil
+	n.members = append(n.members, a.member)
+	n.record = nil
 }
 
 // BeginRun forgets what has been summed, and sums only the power from that time on.
@@ -68,8 +69,11 @@ func (s powerSpan) sameAs(other powerSpan) bool {
 // plus returns the sum of two spans, for the time that both cover.
 func (s powerSpan) plus(other powerSpan) powerSpan {
 	return powerSpan{
-		from: max(s.from, other.from), to: min(s.to, other.to), watts: s.watts + other.watts,
-		resolution: max(s.resolution, other.resolution), idle: s.idle && other.idle,
+		from:       max(s.from, other.from),
+		to:         min(s.to, other.to),
+		watts:      s.watts + other.watts,
+		resolution: max(s.resolution, other.resolution),
+		idle:       s.idle && other.idle,
 	}
 }
 
@@ -77,21 +81,31 @@ func (s powerSpan) plus(other powerSpan) powerSpan {
 type nodeMember struct {
 	node  *NodePower
 	spans []powerSpan
-	next  int // the first span that is not used up
+	// next is the first span that is not used up.
+	next int
 }
 
 func (m *nodeMember) add(span powerSpan) {
 	m.node.mu.Lock()
 	defer m.node.mu.Unlock()
-	if last := len(m.spans) - 1; last >= m.next && m.spans[last].to == span.from && m.spans[last].sameAs(span) {
-		m.spans[last].to = span.to
-	} else {
-		if len(m.spans) == maxQueuedSpans {
-			m.spans, m.next = slices.Delete(m.spans, 0, max(m.next, 1)), 0
-		}
-		m.spans = append(m.spans, span)
-	}
+	m.enqueue(span)
 	m.node.sum()
+}
+
+func (m *nodeMember) enqueue(span powerSpan) {
+	if m.next < len(m.spans) {
+		last := &m.spans[len(m.spans)-1]
+		if last.to == span.from && last.sameAs(span) {
+			last.to = span.to
+			return
+		}
+	}
+	if len(m.spans) == maxQueuedSpans {
+		// The spans that are used up make room. If there is none, the oldest span is lost.
+		m.spans = slices.Delete(m.spans, 0, max(m.next, 1))
+		m.next = 0
+	}
+	m.spans = append(m.spans, span)
 }
 
 // sum adds up the spans until a member has none left.
@@ -140,7 +154,8 @@ func (n *NodePower) Between(from, to, now time.Duration) (NodePowerSummary, []Po
 	defer n.mu.Unlock()
 	switch {
 	case n.record != nil && InWindow(max(from, 0), now):
-		from, to = max(from, 0).Truncate(time.Second), min(to, now)
+		from = max(from, 0).Truncate(time.Second)
+		to = min(to, now)
 		return n.record.summary(from, to), n.record.ring.points(from, to)
 	case n.record != nil && from <= n.record.timeline.origin && to >= now:
 		return n.record.runSummary(), nil
@@ -149,8 +164,8 @@ func (n *NodePower) Between(from, to, now time.Duration) (NodePowerSummary, []Po
 	}
 }
 
-// Rhythms returns the times in which the sum had a clear period, oldest first. They
-// are the first one and the latest few.
+// Rhythms returns the times in which the sum had a clear period, oldest first.
+// If there were many, it returns the first and the latest few.
 func (n *NodePower) Rhythms(now time.Duration) []Rhythm {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -22,8 +22,8 @@ type nodeRecord struct {
 	histogram histogram
 	ring      *ring
 	timeline  timeline
-	rhythm    rhythm
-	// lows holds negated values, so that both look for a maximum.
+	rhythm    rhythmFinder
+	// highs and lows find the extremes of the last second. lows gets negated values, so that both look for a maximum.
 	highs, lows recentMaximum
 }
 
@@ -43,6 +43,11 @@ func (r *nodeRecord) add(span powerSpan) {
 	r.run.Integral.add(span.watts, span.to-span.from)
 	r.histogram.add(where, uint64((span.to-span.from)/time.Millisecond))
 
+	r.addToTimeline(span)
+	r.addToSeconds(span, where, swing)
+}
+
+func (r *nodeRecord) addToTimeline(span powerSpan) {
 	for from := span.from; from < span.to; {
 		point := r.timeline.at(from)
 		to := min(span.to, point.end())
@@ -51,22 +56,27 @@ func (r *nodeRecord) add(span powerSpan) {
 		point.Observed += to - from
 		from = to
 	}
-	for from := span.from; from < span.to; swing = 0 {
-		s := r.ring.recorded(from)
-		if s == nil {
+}
+
+func (r *nodeRecord) addToSeconds(span powerSpan, where position, swing float64) {
+	for from := span.from; from < span.to; {
+		current := r.ring.recorded(from)
+		if current == nil {
 			repeats := 0
 			if from > span.from {
 				repeats = repeatedSeconds(from, span.to)
 			}
 			from += time.Duration(repeats) * time.Second
-			s = r.ring.open(from.Truncate(time.Second), repeats)
+			current = r.ring.open(from.Truncate(time.Second), repeats)
 		}
-		to := min(span.to, s.start+time.Second)
-		s.extremes.Power.include(span.watts)
-		s.swing = max(s.swing, swing)
-		s.totals.Observed += to - from
-		s.addPower(where, to-from)
+		to := min(span.to, current.start+time.Second)
+		current.extremes.Power.include(span.watts)
+		current.swing = max(current.swing, swing)
+		current.totals.Observed += to - from
+		current.addPower(where, to-from)
 		from = to
+		// Power swung at the start of the span, so the later seconds have no swing.
+		swing = 0
 	}
 }
 
@@ -95,10 +105,11 @@ type recentMaximum []powerSpan
 
 // add returns the highest of value and those of the second before the span.
 func (m *recentMaximum) add(span powerSpan, value float64) float64 {
-	kept, expired := *m, 0
+	kept := *m
 	for len(kept) > 0 && kept[len(kept)-1].watts <= value {
 		kept = kept[:len(kept)-1]
 	}
+	expired := 0
 	for expired < len(kept) && kept[expired].to <= span.from-time.Second {
 		expired++
 	}

@@ -21,11 +21,14 @@ func (p *packer) count(n *uint64) {
 	switch {
 	case !p.reading:
 		p.data = binary.AppendUvarint(p.data, *n)
-	case p.data[p.next] < 0x80: // the usual case, which needs no call
-		*n, p.next = uint64(p.data[p.next]), p.next+1
+	case p.data[p.next] < 0x80:
+		// Most numbers take one byte, and need no call.
+		*n = uint64(p.data[p.next])
+		p.next++
 	default:
 		value, size := binary.Uvarint(p.data[p.next:])
-		*n, p.next = value, p.next+size
+		*n = value
+		p.next += size
 	}
 }
 
@@ -64,13 +67,13 @@ func (p *packer) durations(ds []time.Duration) {
 
 func (p *packer) float(f *float64) {
 	n := math.Float64bits(*f)
-	// The last bytes of a round number are zero.
+	// The last bytes of a round number are zero, so in reverse order it is a small integer.
 	n = bits.ReverseBytes64(n)
 	p.count(&n)
 	*f = math.Float64frombits(bits.ReverseBytes64(n))
 }
 
-func (p *packer) span(r *Range) {
+func (p *packer) bounds(r *Range) {
 	var valid uint64
 	if r.Valid {
 		valid = 1
@@ -104,13 +107,14 @@ func (p *packer) summary(s *second) {
 		p.duration(&i.Over)
 	}
 	for _, r := range [...]*Range{&s.extremes.SMClock, &s.extremes.BusySMClock, &s.extremes.Power, &s.extremes.Temperature, &s.extremes.PowerLimit, &s.latePower} {
-		p.span(r)
+		p.bounds(r)
 	}
 }
 
 func (p *packer) weights(list *weights) {
 	length := uint64(len(*list))
-	if p.count(&length); p.reading {
+	p.count(&length)
+	if p.reading {
 		*list = append((*list)[:0], make(weights, length)...)
 	}
 	for i := range *list {

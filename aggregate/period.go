@@ -9,15 +9,17 @@ import (
 const (
 	// clearPeak is the autocorrelation that a period needs. Real training had 0.94 at its step time, and false peaks of up to 0.52.
 	clearPeak = 0.7
-	// An earlier peak with asStrong of the best one's strength is the period. One that
-	// is weaker, but has rival of it, leaves the period in doubt.
-	asStrong, rival = 0.85, 0.6
+	// A peak with rivalShare of the best peak's strength could be the period.
+	rivalShare = 0.6
+	// The first such peak is the period if it has winnerShare of that strength. Otherwise the period is in doubt.
+	winnerShare = 0.85
 	// leastSwing is the deviation, as a share of the mean, under which power only flickers. Training at the power cap had 0.01.
 	leastSwing = 0.003
-	// leastCycles must fit into the bins.
+	// leastCycles is how often a period must fit into the bins.
 	leastCycles = 2
 )
 
+// peak is a lag at which power resembles itself.
 type peak struct {
 	lag      time.Duration
 	strength float64
@@ -31,16 +33,23 @@ func periodOf(bins []float32, shortest time.Duration) time.Duration {
 	for _, p := range peaks {
 		best = max(best, p.strength)
 	}
-	first := slices.IndexFunc(peaks, func(p peak) bool { return p.strength >= rival*best })
-	if best < clearPeak || peaks[first].strength < max(asStrong*best, clearPeak) || peaks[first].lag < shortest {
+	if best < clearPeak {
 		return 0
 	}
+	first := peaks[slices.IndexFunc(peaks, func(p peak) bool { return p.strength >= rivalShare*best })]
+	if first.strength < max(winnerShare*best, clearPeak) || first.lag < shortest {
+		return 0
+	}
+
 	// A true period shows again at twice its lag, and the near meeting of two jobs' periods does not.
-	// A period that is too long for that test needs the full window.
-	period := peaks[first].lag
-	showsAgain := slices.ContainsFunc(peaks, func(p peak) bool { return differs(p.lag, 2*period) < samePeriod && p.strength >= clearPeak*clearPeak })
-	if tooLong := 2*period > time.Duration(len(byLag)-3)*rhythmBin; showsAgain || tooLong && time.Duration(2*len(bins))*rhythmBin >= rhythmWindow {
-		return period
+	showsAgain := slices.ContainsFunc(peaks, func(p peak) bool {
+		return relativeDifference(p.lag, 2*first.lag) < samePeriod && p.strength >= clearPeak*clearPeak
+	})
+	// A period that is too long for that test needs the full window, of which the bins are one half.
+	isTooLongToShowAgain := 2*first.lag > time.Duration(len(byLag)-3)*rhythmBin
+	isWindowFull := time.Duration(2*len(bins))*rhythmBin >= rhythmWindow
+	if showsAgain || (isTooLongToShowAgain && isWindowFull) {
+		return first.lag
 	}
 	return 0
 }
@@ -54,44 +63,66 @@ func autocorrelation(bins []float32) []float64 {
 		values[i] = float64(bins[i]+2*bins[i+1]+bins[i+2]) / 4
 		mean += values[i] / float64(len(values))
 	}
-	var head float64
+	var squares float64
 	for i := range values {
 		values[i] -= mean
-		head += values[i] * values[i]
+		squares += values[i] * values[i]
 	}
-	if head <= leastSwing*leastSwing*mean*mean*float64(len(values)) {
+	isFlat := squares <= leastSwing*leastSwing*mean*mean*float64(len(values))
+	if isFlat {
 		return nil
 	}
-	// head and tail are the sums of squares of the two parts that overlap.
-	tail, byLag := head, make([]float64, len(values)/leastCycles)
+
+	// At each lag, the head of the values is laid over their tail. Each part has its own sum of squares.
+	headSquares := squares
+	tailSquares := squares
+	byLag := make([]float64, len(values)/leastCycles)
 	for lag := range byLag {
 		var sum float64
 		for i, later := range values[lag:] {
 			sum += values[i] * later
 		}
-		byLag[lag] = sum / math.Sqrt(head*tail)
-		last := values[len(values)-1-lag]
-		head, tail = head-last*last, tail-values[lag]*values[lag]
+		byLag[lag] = sum / math.Sqrt(headSquares*tailSquares)
+		lastOfHead := values[len(values)-1-lag]
+		headSquares -= lastOfHead * lastOfHead
+		tailSquares -= values[lag] * values[lag]
 	}
 	return byLag
 }
 
 // peaksOf returns the top of each hill that follows a valley under zero. A trend has no such valley.
 func peaksOf(byLag []float64) (peaks []peak) {
-	newHill := false
+	passedValley := false
 	for lag := 1; lag+1 < len(byLag); lag++ {
-		before, here, after := byLag[lag-1], byLag[lag], byLag[lag+1]
-		newHill = newHill || here < 0
-		if isTop := here > 0 && here > before && here >= after; !isTop {
+		here := byLag[lag]
+		if here < 0 {
+			passedValley = true
+		}
+		isTop := here > 0 && here > byLag[lag-1] && here >= byLag[lag+1]
+		if !isTop {
 			continue
 		}
-		shift := (before - after) / (2 * (before - 2*here + after))
-		top := peak{time.Duration((float64(lag) + shift) * float64(rhythmBin)), here - (before-after)*shift/4}
-		if last := len(peaks) - 1; newHill {
-			peaks, newHill = append(peaks, top), false
-		} else if last >= 0 && top.strength > peaks[last].strength {
+		top := topAround(byLag, lag)
+		last := len(peaks) - 1
+		switch {
+		case passedValley:
+			peaks = append(peaks, top)
+			passedValley = false
+		case last >= 0 && top.strength > peaks[last].strength:
 			peaks[last] = top
 		}
 	}
 	return peaks
+}
+
+// topAround returns the top of the parabola through a lag and its two neighbours.
+func topAround(byLag []float64, lag int) peak {
+	before := byLag[lag-1]
+	here := byLag[lag]
+	after := byLag[lag+1]
+	shift := (before - after) / (2 * (before - 2*here + after))
+	return peak{
+		lag:      time.Duration((float64(lag) + shift) * float64(rhythmBin)),
+		strength: here - (before-after)*shift/4,
+	}
 }

@@ -24,33 +24,38 @@ func (a *Aggregator) AddPower(entries []PowerEntry) {
 		return
 	}
 	for _, entry := range entries {
-		switch at := entry.At.Round(time.Millisecond); {
+		at := entry.At.Round(time.Millisecond)
+		isInRun := at >= a.start && (a.config.Until == 0 || at <= a.config.Until)
+		switch {
 		case !entry.plausible():
 			a.signals[Power].Implausible++
-		case at >= a.start && (a.config.Until == 0 || at <= a.config.Until):
+		case isInRun:
 			a.entriesUntil = max(a.entriesUntil, at+entriesHold)
 			a.advance(at)
 			a.addEntry(at, entry.Watts)
 		}
 	}
 	a.throttling.episodes.includePower(entries)
-	for tracker := range a.throttling.atWork() {
+	for tracker := range a.throttling.awakeTrackers() {
 		if tracker.bit {
 			tracker.episode.includePower(entries)
 		}
 	}
 }
 
-type period struct{ from, to time.Duration }
+// gap is a time without a valid reading.
+type gap struct{ from, to time.Duration }
 
 // noteUnobserved keeps the gaps that an entry can still reach into.
-func (a *Aggregator) noteUnobserved(gap period) {
-	if last := len(a.unobserved) - 1; last >= 0 && a.unobserved[last].to == gap.from {
-		a.unobserved[last].to = gap.to
+func (a *Aggregator) noteUnobserved(latest gap) {
+	last := len(a.unobserved) - 1
+	if last >= 0 && a.unobserved[last].to == latest.from {
+		a.unobserved[last].to = latest.to
 		return
 	}
-	oldest := gap.from - time.Duration(openSeconds)*time.Second
-	a.unobserved = append(slices.DeleteFunc(a.unobserved, func(p period) bool { return p.to < oldest }), gap)
+	oldest := latest.from - time.Duration(openSeconds)*time.Second
+	a.unobserved = slices.DeleteFunc(a.unobserved, func(g gap) bool { return g.to < oldest })
+	a.unobserved = append(a.unobserved, latest)
 }
 
 // addEntry credits an entry to the observed parts of the seconds and points that it describes.
@@ -67,13 +72,13 @@ func (a *Aggregator) addEntry(at time.Duration, watts float64) {
 	for from := max(a.powerUntil, at-maxEntrySpan); from < at; {
 		point := a.timeline.at(from)
 		to := min(at, from.Truncate(time.Second)+time.Second, point.end())
-		if next := slices.IndexFunc(a.unobserved, func(p period) bool { return p.to > from }); next >= 0 {
-			gap := a.unobserved[next]
-			if gap.from <= from {
-				from = gap.to
+		if next := slices.IndexFunc(a.unobserved, func(g gap) bool { return g.to > from }); next >= 0 {
+			nextGap := a.unobserved[next]
+			if nextGap.from <= from {
+				from = nextGap.to
 				continue
 			}
-			to = min(to, gap.from)
+			to = min(to, nextGap.from)
 		}
 		if s := a.ring.recorded(from); s != nil {
 			point.Power.include(watts)

@@ -29,7 +29,9 @@ type refreshRate struct {
 
 // noteChange records a change of a source that is read at that interval.
 func (r *refreshRate) noteChange(at, interval time.Duration) {
-	if gap := at - r.lastChange; r.changed && gap >= time.Millisecond && gap <= max(slowestSensor, 2*interval) {
+	gap := at - r.lastChange
+	canBeARefresh := gap >= time.Millisecond && gap <= max(slowestSensor, 2*interval)
+	if r.changed && canBeARefresh {
 		// The length in bits of a square is twice the logarithm, and much cheaper.
 		millis := uint64(min(gap, time.Hour) / time.Millisecond)
 		bin := &r.bins[min(bits.Len64(millis*millis), gapBins)-1]
@@ -37,7 +39,8 @@ func (r *refreshRate) noteChange(at, interval time.Duration) {
 		bin.sum += gap
 		r.count++
 	}
-	r.lastChange, r.changed = at, true
+	r.lastChange = at
+	r.changed = true
 }
 
 // period returns the mean of the gaps near the 20th percentile, which a few
@@ -46,14 +49,18 @@ func (r *refreshRate) period() time.Duration {
 	if r.count < minGaps {
 		return 0
 	}
+	// middle is the bin in which a fifth of the gaps is reached.
 	middle := 0
-	for seen := r.bins[0].count; seen*5 < r.count; seen += r.bins[middle].count {
+	seen := r.bins[0].count
+	for seen*5 < r.count {
 		middle++
+		seen += r.bins[middle].count
 	}
 	var count uint64
 	var sum time.Duration
 	for _, bin := range r.bins[max(middle-1, 0):min(middle+2, gapBins)] {
-		count, sum = count+bin.count, sum+bin.sum
+		count += bin.count
+		sum += bin.sum
 	}
 	return (sum / time.Duration(count)).Round(time.Millisecond)
 }

@@ -9,35 +9,42 @@ import (
 // Rhythm is a time in which a node's power had one clear period.
 type Rhythm struct {
 	Start, End time.Duration
-	// Period is the mean over that time. Present is that of the last minute, and zero if the rhythm is over.
-	Period, Present time.Duration
+	// Period is the mean period in that time.
+	Period time.Duration
+	// Present is the period in the last minute. It is zero if the rhythm is over.
+	Present time.Duration
 
-	looks int
+	// searches counts those that found this rhythm.
+	searches int
 }
 
 const (
 	rhythmBin    = 40 * time.Millisecond
 	rhythmWindow = time.Minute
-	// The window is searched this often, and more often while it fills.
-	rhythmSearchEvery, rhythmFirstSearch = 10 * time.Second, 2 * time.Second
+	// A full window is searched every rhythmSearchEvery. While it fills, the searches begin at rhythmFirstSearch, and slow down.
+	rhythmSearchEvery = 10 * time.Second
+	rhythmFirstSearch = 2 * time.Second
 	// A source that is slower than this shows a quick step as a slow one.
 	coarsestForRhythm = 250 * time.Millisecond
 	shortestPeriod    = 300 * time.Millisecond
 	// Each half of the window must hold a period leastCycles times.
 	longestPeriod = rhythmWindow / 2 / leastCycles
-	// Periods that differ by less than samePeriod are one, and by more than newPeriod are another rhythm.
-	samePeriod, newPeriod = 0.04, 0.1
-	maxRhythms            = 16
+	// Two periods that differ by less than this share are the same.
+	samePeriod = 0.04
+	// A period that differs by more than this share begins another rhythm.
+	newPeriod  = 0.1
+	maxRhythms = 16
 )
 
-// rhythm looks for the period of the last minute's power.
-type rhythm struct {
+// rhythmFinder looks for the period of the last minute's power.
+type rhythmFinder struct {
 	// bins has the mean power of each rhythmBin up to until.
 	bins  []float32
 	until time.Duration
-	// joules is of the bin in progress, and squares has the square of power since the last search.
-	joules         float64
-	squares, watts Integral
+	// joules is the energy of the bin in progress.
+	joules float64
+	// watts and squares have power, and its square, since the last search.
+	watts, squares Integral
 
 	// busyUntil is the end of the latest work.
 	busyUntil  time.Duration
@@ -45,7 +52,7 @@ type rhythm struct {
 	found      []Rhythm
 }
 
-func (r *rhythm) add(span powerSpan) {
+func (r *rhythmFinder) add(span powerSpan) {
 	if !span.idle {
 		r.busyUntil = span.to
 	}
@@ -54,45 +61,79 @@ func (r *rhythm) add(span powerSpan) {
 	if noJob || span.resolution > coarsestForRhythm {
 		return
 	}
-	// A short gap takes the power that follows it.
-	if span.from-r.until > 2*coarsestForRhythm || span.to-span.from > rhythmWindow {
-		from := max(span.from, span.to-rhythmWindow).Truncate(rhythmBin)
-		*r = rhythm{bins: r.bins[:0], until: from, searchedAt: from, found: r.at(forever), busyUntil: r.busyUntil}
+	// A long gap begins the window anew. A short one takes the power that follows it.
+	followsLongGap := span.from-r.until > 2*coarsestForRhythm
+	fillsWindow := span.to-span.from > rhythmWindow
+	if followsLongGap || fillsWindow {
+		r.restart(max(span.from, span.to-rhythmWindow).Truncate(rhythmBin))
 	}
-	r.watts.add(span.watts, span.to-r.until)
-	r.squares.add(span.watts*span.watts, span.to-r.until)
-	for r.until < span.to {
-		end := min(span.to, r.until.Truncate(rhythmBin)+rhythmBin)
-		r.joules, r.until = r.joules+span.watts*seconds(end-r.until), end
-		if end%rhythmBin == 0 {
-			r.bins, r.joules = append(r.bins, float32(r.joules/rhythmBin.Seconds())), 0
-		}
-	}
+	r.fillBins(span.watts, span.to)
+
 	filled := time.Duration(len(r.bins)) * rhythmBin
-	if r.until-r.searchedAt >= min(max(filled/6, rhythmFirstSearch), rhythmSearchEvery) {
+	searchEvery := min(max(filled/6, rhythmFirstSearch), rhythmSearchEvery)
+	if r.until-r.searchedAt >= searchEvery {
 		r.search(max(shortestPeriod, 4*span.resolution))
 	}
 }
 
-// search wants the same period in both halves of the window. Where it has just
-// changed, the whole window would show a common multiple of the old and the new.
-func (r *rhythm) search(shortest time.Duration) {
-	fresh := int((r.until - r.searchedAt) / rhythmBin)
-	r.bins = slices.Delete(r.bins, 0, max(len(r.bins)-int(rhythmWindow/rhythmBin), 0))
-	var period time.Duration
-	if half := len(r.bins) / 2; r.binsShowTheSwings(fresh) {
-		if later := periodOf(r.bins[half:], shortest); later > 0 {
-			if earlier := periodOf(r.bins[:half], shortest); differs(earlier, later) < samePeriod {
-				period = (earlier + later) / 2
-			}
-		}
+// restart empties the window, and ends the present rhythm.
+func (r *rhythmFinder) restart(from time.Duration) {
+	*r = rhythmFinder{
+		bins:       r.bins[:0],
+		until:      from,
+		searchedAt: from,
+		busyUntil:  r.busyUntil,
+		found:      r.at(forever),
 	}
-	r.searchedAt, r.watts, r.squares = r.until, Integral{}, Integral{}
-	r.note(period)
 }
 
-// binsShowTheSwings is false where power swings faster than the latest bins follow. What is left in them is then a beat.
-func (r *rhythm) binsShowTheSwings(latest int) bool {
+// fillBins adds constant power up to a time.
+func (r *rhythmFinder) fillBins(watts float64, to time.Duration) {
+	r.watts.add(watts, to-r.until)
+	r.squares.add(watts*watts, to-r.until)
+	for r.until < to {
+		end := min(to, r.until.Truncate(rhythmBin)+rhythmBin)
+		r.joules += watts * seconds(end-r.until)
+		r.until = end
+		if end%rhythmBin == 0 {
+			r.bins = append(r.bins, float32(r.joules/rhythmBin.Seconds()))
+			r.joules = 0
+		}
+	}
+}
+
+func (r *rhythmFinder) search(shortest time.Duration) {
+	freshBins := int((r.until - r.searchedAt) / rhythmBin)
+	oldBins := max(len(r.bins)-int(rhythmWindow/rhythmBin), 0)
+	r.bins = slices.Delete(r.bins, 0, oldBins)
+	var period time.Duration
+	if r.binsShowTheSwings(freshBins) {
+		period = periodOfBothHalves(r.bins, shortest)
+	}
+	r.note(period)
+	r.searchedAt = r.until
+	r.watts = Integral{}
+	r.squares = Integral{}
+}
+
+// periodOfBothHalves returns zero unless both halves have the same period. Where the period has
+// just changed, the whole window would show a common multiple of the old one and the new one.
+func periodOfBothHalves(bins []float32, shortest time.Duration) time.Duration {
+	half := len(bins) / 2
+	later := periodOf(bins[half:], shortest)
+	if later == 0 {
+		return 0
+	}
+	earlier := periodOf(bins[:half], shortest)
+	if relativeDifference(earlier, later) >= samePeriod {
+		return 0
+	}
+	return (earlier + later) / 2
+}
+
+// binsShowTheSwings tells that the latest bins have kept enough of the power's variance. If power swings
+// faster than the bins can follow, they show only a slow beat, which is not the job's period.
+func (r *rhythmFinder) binsShowTheSwings(latest int) bool {
 	const leastShare = 0.5
 	mean, _ := r.watts.Mean()
 	square, _ := r.squares.Mean()
@@ -101,12 +142,14 @@ func (r *rhythm) binsShowTheSwings(latest int) bool {
 	for _, watts := range bins {
 		sum += (float64(watts) - mean) * (float64(watts) - mean)
 	}
-	return sum >= leastShare*(square-mean*mean)*float64(len(bins))
+	variance := square - mean*mean
+	return sum >= leastShare*variance*float64(len(bins))
 }
 
-func differs(a, b time.Duration) float64 { return math.Abs(float64(a-b)) / float64(b) }
+func relativeDifference(a, b time.Duration) float64 { return math.Abs(float64(a-b)) / float64(b) }
 
-func (r *rhythm) note(period time.Duration) {
+// note takes the result of a search, which is zero if no period was clear.
+func (r *rhythmFinder) note(period time.Duration) {
 	last := len(r.found) - 1
 	if last >= 0 {
 		r.found[last].Present = 0
@@ -114,20 +157,22 @@ func (r *rhythm) note(period time.Duration) {
 	if period == 0 {
 		return
 	}
-	if last < 0 || differs(period, r.found[last].Period) > newPeriod {
+	if last < 0 || relativeDifference(period, r.found[last].Period) > newPeriod {
 		if len(r.found) == maxRhythms {
+			// The first rhythm stays, because later ones are compared with it.
 			r.found = slices.Delete(r.found, 1, 2)
 		}
 		r.found = append(r.found, Rhythm{Start: r.until - time.Duration(len(r.bins))*rhythmBin})
 	}
 	found := &r.found[len(r.found)-1]
-	found.looks++
-	found.End, found.Present = r.until, period
-	found.Period += (period - found.Period) / time.Duration(found.looks)
+	found.searches++
+	found.End = r.until
+	found.Present = period
+	found.Period += (period - found.Period) / time.Duration(found.searches)
 }
 
 // at returns a copy of the rhythms. None is present if power has not been known of late.
-func (r *rhythm) at(now time.Duration) []Rhythm {
+func (r *rhythmFinder) at(now time.Duration) []Rhythm {
 	found := slices.Clone(r.found)
 	if last := len(found) - 1; last >= 0 && now-r.until > rhythmSearchEvery {
 		found[last].Present = 0

@@ -32,7 +32,7 @@ func (c *ThrottleCounters) Set(reason Reason, total time.Duration) {
 
 // Get returns what Set recorded.
 func (c *ThrottleCounters) Get(reason Reason) (time.Duration, bool) {
-	return c.totals[reason], c.known&reason.Mask() != 0
+	return c.totals[reason], reason.isIn(c.known)
 }
 
 // PowerEntry is one entry of the driver's own record of power. It describes
@@ -59,7 +59,7 @@ type Sample struct {
 // Set records a reading.
 func (s *Sample) Set(signal Signal, r Reading) {
 	s.readings[signal] = r
-	s.read |= 1 << signal
+	s.read.add(signal)
 }
 
 // Get returns what Set recorded.
@@ -68,13 +68,13 @@ func (s *Sample) Get(signal Signal) (Reading, bool) {
 }
 
 // Fail records that reading the signal failed. The previous reading stays valid.
-func (s *Sample) Fail(signal Signal) { s.failed |= 1 << signal }
+func (s *Sample) Fail(signal Signal) { s.failed.add(signal) }
 
 // Failed reports what Fail recorded.
 func (s *Sample) Failed(signal Signal) bool { return s.failed.has(signal) }
 
 // Withdraw records that the GPU does not offer the signal, or no longer does.
-func (s *Sample) Withdraw(signal Signal) { s.unsupported |= 1 << signal }
+func (s *Sample) Withdraw(signal Signal) { s.unsupported.add(signal) }
 
 // Withdrawn reports what Withdraw recorded.
 func (s *Sample) Withdrawn(signal Signal) bool { return s.unsupported.has(signal) }

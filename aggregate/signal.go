@@ -56,12 +56,12 @@ type SignalInfo struct {
 const maxClockMHz = 5000
 
 var signalTable = [NumSignals]SignalInfo{
-	SMClock:     {"sm_clock", "SM clock", "MHz", maxClockMHz, 0, Polled},
-	Reasons:     {"reasons", "throttle reasons", "", 0, 0, Polled},
-	Power:       {"power", "power", "W", 3000, 20 * time.Millisecond, Polled},
-	Temperature: {"temperature", "temperature", "C", 150, 50 * time.Millisecond, Polled},
-	Utilization: {"utilization", "utilisation", "%", 100, 100 * time.Millisecond, Polled},
-	SMActivity:  {"sm_activity", "SM activity", "%", 100, time.Second, Collected},
+	SMClock:     {Name: "sm_clock", Title: "SM clock", Unit: "MHz", Max: maxClockMHz},
+	Reasons:     {Name: "reasons", Title: "throttle reasons"},
+	Power:       {Name: "power", Title: "power", Unit: "W", Max: 3000, Period: 20 * time.Millisecond},
+	Temperature: {Name: "temperature", Title: "temperature", Unit: "C", Max: 150, Period: 50 * time.Millisecond},
+	Utilization: {Name: "utilization", Title: "utilisation", Unit: "%", Max: 100, Period: 100 * time.Millisecond},
+	SMActivity:  {Name: "sm_activity", Title: "SM activity", Unit: "%", Max: 100, Period: time.Second, Source: Collected},
 }
 
 // Info describes the signal.
@@ -95,10 +95,12 @@ func PolledSignals() iter.Seq[Signal] {
 type signalSet uint8
 
 func (set signalSet) has(s Signal) bool { return set&(1<<s) != 0 }
+func (set *signalSet) add(s Signal)     { *set |= 1 << s }
+func (set *signalSet) remove(s Signal)  { *set &^= 1 << s }
 
 func polledSet() (set signalSet) {
 	for s := range PolledSignals() {
-		set |= 1 << s
+		set.add(s)
 	}
 	return set
 }

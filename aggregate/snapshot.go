@@ -33,7 +33,7 @@ type Summary struct {
 	Detail
 }
 
-// Detail is what sums and extremes cannot tell of a time.
+// Detail has the distributions and the episodes of a time. Unlike sums and extremes, they cannot be added up.
 type Detail struct {
 	// PowerQuantiles are zero if they are not known.
 	PowerQuantiles Quantiles
@@ -73,6 +73,7 @@ func (a *Aggregator) Snapshot(now, window time.Duration) Snapshot {
 	s := Snapshot{
 		ReferenceMHz:     a.config.ReferenceMHz,
 		Signals:          a.signals,
+		KnowsBusy:        a.knowsBusy(),
 		Run:              a.runSummary(now),
 		Window:           a.ringSummary(windowStart(now, window), now),
 		BusySMClock:      a.clock.snapshot(),
@@ -87,11 +88,18 @@ func (a *Aggregator) Snapshot(now, window time.Duration) Snapshot {
 	for signal := range NumSignals {
 		s.Signals[signal].Standing = a.valid.has(signal) && now <= a.expiry[signal]
 		s.Signals[signal].Resolution = a.resolution(signal)
-		s.Observing = s.Observing || s.Signals[signal].Standing && a.polled.has(signal)
+		if s.Signals[signal].Standing && a.polled.has(signal) {
+			s.Observing = true
+		}
 	}
-	s.KnowsBusy = a.signals[Reasons].Supported || a.signals[Utilization].Supported ||
-		a.signals[SMActivity].Supported || a.config.AssumeBusy && a.signals[SMClock].Supported
 	return s
+}
+
+func (a *Aggregator) knowsBusy() bool {
+	if a.config.AssumeBusy && a.signals[SMClock].Supported {
+		return true
+	}
+	return a.signals[Reasons].Supported || a.signals[Utilization].Supported || a.signals[SMActivity].Supported
 }
 
 // DetailBetween describes a part of the run. It has distributions only for the
@@ -133,7 +141,7 @@ func (s *Summary) include(second *second) {
 
 func (a *Aggregator) runSummary(now time.Duration) Summary {
 	s := Summary{Start: a.start, End: now, Totals: a.RunTotals(), Extremes: a.runExtremes}
-	s.BusyByClock = slices.Clone(a.runClock[:])
+	s.BusyByClock = slices.Clone(a.runBusyByClock[:])
 	if a.current != nil {
 		s.Extremes.Merge(&a.current.extremes)
 	}
@@ -144,11 +152,11 @@ func (a *Aggregator) runSummary(now time.Duration) Summary {
 func (a *Aggregator) ringSummary(start, end time.Duration) Summary {
 	s := Summary{Start: max(start, a.start), End: end}
 	s.BusyByClock = make([]time.Duration, clockBins)
-	millis := make([]uint64, len(a.power.native))
+	millis := make([]uint64, powerBuckets)
 	for _, second := range a.ring.between(start, end, withDistributions) {
 		s.include(second)
-		for _, w := range second.clock {
-			s.BusyByClock[w.bucket] += time.Duration(w.millis) * time.Millisecond
+		for _, weight := range second.clock {
+			s.BusyByClock[weight.bucket] += time.Duration(weight.millis) * time.Millisecond
 		}
 		second.power.addTo(millis)
 	}

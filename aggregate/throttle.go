@@ -2,17 +2,17 @@ package aggregate
 
 import (
 	"iter"
-	"math/bits"
 	"time"
 )
 
 // throttling follows every throttle cause from the reason bits and the
 // driver's counters.
 type throttling struct {
-	// working has a bit for each cause whose tracker may not be at rest.
-	working        uint8
+	// awake has a bit for each cause whose tracker may not be at rest.
+	awake          uint64
 	hwThermalStart time.Duration
-	sampledAt      time.Duration // when the previous sample came
+	// sampledAt is when the previous sample came.
+	sampledAt time.Duration
 
 	// counters is the reading from which the next gain is measured.
 	counters   ThrottleCounters
@@ -29,11 +29,11 @@ func (t *throttling) init() {
 	}
 }
 
-// atWork yields the trackers that time can affect. Usually there is one or none.
-func (t *throttling) atWork() iter.Seq[*causeTracker] {
+// awakeTrackers yields the trackers that time can affect. Usually there is one or none.
+func (t *throttling) awakeTrackers() iter.Seq[*causeTracker] {
 	return func(yield func(*causeTracker) bool) {
-		for set := t.working; set != 0; set &= set - 1 {
-			if !yield(&t.causes[bits.TrailingZeros8(set)]) {
+		for cause := range setBits(t.awake) {
+			if !yield(&t.causes[cause]) {
 				return
 			}
 		}
@@ -43,9 +43,9 @@ func (t *throttling) atWork() iter.Seq[*causeTracker] {
 func (t *throttling) reasonsChanged(now time.Duration, from, to uint64, totals *Totals) {
 	for cause, set := range activeCauses(to) {
 		t.causes[cause].setBit(t.sampledAt, now, set, totals)
-		t.working |= 1 << cause
+		t.awake |= 1 << cause
 	}
-	if (to&^from)&ReasonHWThermal.Mask() != 0 {
+	if ReasonHWThermal.isIn(to) && !ReasonHWThermal.isIn(from) {
 		t.hwThermalStart = now
 	}
 }
@@ -67,14 +67,17 @@ func (t *throttling) readCounters(now time.Duration, counters *ThrottleCounters,
 		last, had := t.counters.Get(reason)
 		gain := total - last
 		// A small gain adds up until it is large enough for a step.
-		if !known || had && gain >= 0 && gain < time.Millisecond {
+		isSmall := had && gain >= 0 && gain < time.Millisecond
+		if !known || isSmall {
 			continue
 		}
 		cause := CauseOf(reason.Mask())
 		if cause >= NumThrottleCauses {
 			continue
 		}
-		t.causes[cause].trust = max(t.causes[cause].trust, untried)
+		if t.causes[cause].trust == missing {
+			t.causes[cause].trust = untried
+		}
 		t.counters.Set(reason, total)
 		if had {
 			// The two thermal counters can run at the same time.
@@ -86,9 +89,10 @@ func (t *throttling) readCounters(now time.Duration, counters *ThrottleCounters,
 		tracker := &t.causes[cause]
 		tracker.readGap = min(now-t.countersAt, maxReadGap)
 		// The power cap's counter is known to grow on some idle GPUs.
-		if gain := gains[cause]; gain > 0 && (cause != PowerCap || !idle || tracker.episode.Running) {
-			tracker.step(now, gain, totals)
-			t.working |= 1 << cause
+		isSpurious := cause == PowerCap && idle && !tracker.episode.Running
+		if gains[cause] > 0 && !isSpurious {
+			tracker.step(now, gains[cause], totals)
+			t.awake |= 1 << cause
 			stepped = true
 		}
 	}
@@ -97,9 +101,10 @@ func (t *throttling) readCounters(now time.Duration, counters *ThrottleCounters,
 }
 
 func (t *throttling) settle(now time.Duration, totals *Totals) {
-	for tracker := range t.atWork() {
-		if tracker.settle(now, totals); tracker.atRest() {
-			t.working &^= 1 << tracker.cause
+	for tracker := range t.awakeTrackers() {
+		tracker.settle(now, totals)
+		if tracker.atRest() {
+			t.awake &^= 1 << tracker.cause
 		}
 	}
 	t.sampledAt = now
@@ -108,13 +113,16 @@ func (t *throttling) settle(now time.Duration, totals *Totals) {
 // charged returns the cause to charge time to, and the longest time for which
 // that is true. byBits is the cause that mask gives.
 func (t *throttling) charged(byBits Cause, mask uint64) (cause Cause, lasts time.Duration) {
-	cause, lasts = byBits, forever
+	cause = byBits
+	lasts = forever
 	if byBits < NumThrottleCauses {
+		// For a throttle cause, its tracker decides, and not its bit.
 		cause = CauseOf(mask &^ throttleBits)
 	}
-	for tracker := range t.atWork() {
+	for tracker := range t.awakeTrackers() {
 		if left := tracker.activeFor(); left > 0 {
-			cause, lasts = min(cause, tracker.cause), min(lasts, left)
+			cause = min(cause, tracker.cause)
+			lasts = min(lasts, left)
 		}
 	}
 	return cause, lasts
@@ -122,10 +130,10 @@ func (t *throttling) charged(byBits Cause, mask uint64) (cause Cause, lasts time
 
 // pass moves time on by d, up to now.
 func (t *throttling) pass(now, d time.Duration, mask uint64, totals *Totals) {
-	for tracker := range t.atWork() {
+	for tracker := range t.awakeTrackers() {
 		tracker.pass(d, totals)
 	}
-	if mask&ReasonHWThermal.Mask() != 0 {
+	if ReasonHWThermal.isIn(mask) {
 		totals.LongestHWThermal = max(totals.LongestHWThermal, now-t.hwThermalStart)
 	}
 }

@@ -18,9 +18,16 @@ type Point struct {
 
 func pointOf(start, width time.Duration, t *Totals, extremes *Extremes) Point {
 	return Point{
-		Start: start, Width: width, Extremes: *extremes,
-		Observed: t.Observed, Busy: t.Busy, ReasonsKnown: t.Known[Reasons], Throttled: t.Throttled,
-		Utilization: t.Utilization, MeanBusyClock: t.BusySMClock, MeanPower: t.Power,
+		Start:         start,
+		Width:         width,
+		Extremes:      *extremes,
+		Observed:      t.Observed,
+		Busy:          t.Busy,
+		ReasonsKnown:  t.Known[Reasons],
+		Throttled:     t.Throttled,
+		Utilization:   t.Utilization,
+		MeanBusyClock: t.BusySMClock,
+		MeanPower:     t.Power,
 	}
 }
 

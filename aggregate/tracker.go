@@ -23,9 +23,9 @@ const (
 	slowestRefresh = 500 * time.Millisecond
 	// stuckAfter is how long the bit may be set before the counter must follow.
 	stuckAfter = 2*slowestRefresh + stepJitter
-	// minCounterPace is the slowest that a working counter runs while the bit
-	// is set, as a fraction of real time.
-	minCounterPace = 2
+	// maxCounterLag is how many times slower than real time a working counter
+	// can run while the bit is set.
+	maxCounterLag = 2
 	// longestUnseen is the longest episode that fits between two refreshes.
 	longestUnseen = slowestRefresh - 2*skew
 	// confirmAfter is how long a step without the bit is kept back, in case
@@ -44,10 +44,15 @@ const (
 type trust uint8
 
 const (
+	// The driver has no counter for the cause.
 	missing trust = iota
-	untried       // it has not yet moved together with the bit
+	// The counter has not yet moved together with the bit.
+	untried
+	// The counter has moved together with the bit.
 	proven
-	doubted // until it moves with one episode, and is at rest when the next starts
+	// The counter has contradicted the bit. It is ignored until it moves
+	// with one episode, and is at rest when the next starts.
+	doubted
 )
 
 // causeTracker finds the episodes and the throttled time of one cause.
@@ -55,6 +60,7 @@ type causeTracker struct {
 	cause Cause
 	log   *episodeLog
 
+	// bit is the latest reading of the cause's bit.
 	bit   bool
 	trust trust
 	// readGap is the time between two readings of the counter. Every limit
@@ -64,23 +70,27 @@ type causeTracker struct {
 	// restsAt is when a doubted counter has stopped growing by itself.
 	restsAt time.Duration
 
-	// owed is counted by the driver, and not yet credited. Since the last step,
-	// advanced was credited on the bit alone, and withheld was not credited
-	// although the bit was set.
-	owed, advanced, withheld time.Duration
+	// owed is the time that the driver has counted, and that is not credited yet.
+	owed time.Duration
+	// advanced is the time since the last step that was credited on the bit alone.
+	advanced time.Duration
+	// withheld is the time since the last step that was not credited, although the bit was set.
+	withheld time.Duration
 	// stepMissed is set if the latest episode had no step. The counter may be
 	// slower than the bit, and report that episode later.
 	stepMissed bool
 
 	episode Episode
-	// The episode's length by the bit, and by the counter.
+	// shown is the episode's length by the bit, and counted is its length by the counter.
 	shown, counted time.Duration
-	// endsAt is how long an episode whose bit is clear waits for its last step.
+	// endsAt is until when an episode whose bit is clear waits for its last step.
 	endsAt time.Duration
 
+	// unconfirmed has the steps that came without the bit, oldest first.
 	unconfirmed    [maxUnconfirmed]Episode
 	numUnconfirmed int
-	neverSeen      time.Duration // what the counter has gained since the bit was last set
+	// neverSeen is what the counter has gained since the bit was last set.
+	neverSeen time.Duration
 }
 
 // setBit takes a reading of the bit. The one before was taken at previous.
@@ -98,7 +108,8 @@ func (t *causeTracker) setBit(previous, now time.Duration, set bool, totals *Tot
 			t.trust = untried
 		}
 		// The counter may have shown this refresh before the bit was read again.
-		if last := t.unconfirmedSince(min(now-skew, max(previous, now-stepJitter))); last != nil {
+		previousRead := max(previous, now-stepJitter)
+		if last := t.unconfirmedSince(min(now-skew, previousRead)); last != nil {
 			t.numUnconfirmed--
 			t.count(last.end(), last.Length, totals)
 		}
@@ -113,7 +124,10 @@ func (t *causeTracker) setBit(previous, now time.Duration, set bool, totals *Tot
 
 func (t *causeTracker) start(now time.Duration, totals *Totals) {
 	t.episode = Episode{Cause: t.cause, Start: now, Running: true}
-	t.shown, t.counted, t.advanced, t.withheld = 0, 0, 0, 0
+	t.shown = 0
+	t.counted = 0
+	t.advanced = 0
+	t.withheld = 0
 	totals.Episodes[t.cause]++
 }
 
@@ -122,7 +136,8 @@ func (t *causeTracker) step(now, gain time.Duration, totals *Totals) {
 	switch {
 	case t.trust == doubted, gain > slowestRefresh+stepJitter+t.readGap:
 		t.doubt()
-		t.lastStep, t.restsAt = now, now+2*min(gain, slowestRefresh)+t.readGap
+		t.lastStep = now
+		t.restsAt = now + 2*min(gain, slowestRefresh) + t.readGap
 	case t.episode.Running:
 		t.count(now, gain, totals)
 		if !t.bit {
@@ -136,12 +151,15 @@ func (t *causeTracker) step(now, gain time.Duration, totals *Totals) {
 // count adds a step to the running episode.
 func (t *causeTracker) count(now, gain time.Duration, totals *Totals) {
 	oneRefresh := slowestRefresh + skew + t.readGap
-	if waited := t.advanced + t.withheld; waited > oneRefresh && minCounterPace*gain < waited {
+	if waited := t.advanced + t.withheld; waited > oneRefresh && maxCounterLag*gain < waited {
 		t.doubt()
 		return
 	}
-	// The bit was set at two refreshes in a row, but not in between.
-	if since := now - t.lastStep; t.bit && t.counted > 0 && since <= oneRefresh && since-gain > stepJitter+t.readGap {
+	// If the bit was set at two refreshes in a row, but not in between, these are two episodes.
+	sinceLastStep := now - t.lastStep
+	followsAStep := t.counted > 0 && sinceLastStep <= oneRefresh
+	hadAPause := sinceLastStep-gain > stepJitter+t.readGap
+	if t.bit && followsAStep && hadAPause {
 		t.finish(totals)
 		t.start(now, totals)
 	}
@@ -154,12 +172,13 @@ func (t *causeTracker) count(now, gain time.Duration, totals *Totals) {
 		t.counted += max(t.advanced-gain, 0)
 		t.advanced = 0
 	}
-	paid := min(gain, t.advanced)
+	alreadyCredited := min(gain, t.advanced)
 	t.counted += gain
-	t.advanced -= paid
-	t.owe(gain - paid)
-	t.withheld = max(t.withheld-minCounterPace*gain, 0)
-	t.trust, t.lastStep = proven, now
+	t.advanced -= alreadyCredited
+	t.owe(gain - alreadyCredited)
+	t.withheld = max(t.withheld-maxCounterLag*gain, 0)
+	t.trust = proven
+	t.lastStep = now
 }
 
 func (t *causeTracker) owe(d time.Duration) { t.owed = min(t.owed+d, 2*(stuckAfter+t.readGap)) }
@@ -173,7 +192,8 @@ func (t *causeTracker) keepBack(now, gain time.Duration) {
 		t.numUnconfirmed++
 	}
 	t.neverSeen += gain
-	if last == nil || last.Length+gain > longestUnseen+t.readGap || t.neverSeen > maxNeverSeen {
+	stepsAtEveryRefresh := last == nil
+	if stepsAtEveryRefresh || last.Length+gain > longestUnseen+t.readGap || t.neverSeen > maxNeverSeen {
 		t.doubt()
 		return
 	}
@@ -192,7 +212,9 @@ func (t *causeTracker) unconfirmedSince(at time.Duration) *Episode {
 // doubt falls back on the bit, and makes up for the time spent waiting.
 func (t *causeTracker) doubt() {
 	t.owe(t.withheld)
-	t.trust, t.withheld, t.numUnconfirmed = doubted, 0, 0
+	t.trust = doubted
+	t.withheld = 0
+	t.numUnconfirmed = 0
 }
 
 // settle acts on whatever has waited long enough.
@@ -226,8 +248,9 @@ func (t *causeTracker) finish(totals *Totals) {
 	if !t.episode.Running {
 		return
 	}
-	t.stepMissed = t.trust != missing && t.counted == 0 && t.lastStep < t.episode.Start-skew
-	if t.trust != missing && t.counted == 0 {
+	counterWasSilent := t.trust != missing && t.counted == 0
+	t.stepMissed = counterWasSilent && t.lastStep < t.episode.Start-skew
+	if counterWasSilent {
 		t.doubt()
 	}
 	episode := t.summary()
@@ -235,8 +258,10 @@ func (t *causeTracker) finish(totals *Totals) {
 	if episode.Length > t.shown {
 		totals.LongestEpisode[t.cause] = max(totals.LongestEpisode[t.cause], episode.Length)
 	}
-	episode.Running, t.episode.Running, t.withheld = false, false, 0
+	episode.Running = false
 	t.log.add(&episode)
+	t.episode.Running = false
+	t.withheld = 0
 }
 
 func (t *causeTracker) length() time.Duration {

@@ -17,7 +17,7 @@ const (
 	openSeconds = int(entriesHold/time.Second) + 1
 	clockBins   = maxClockMHz/ClockBinMHz + 1
 	// These are enough for a second of a busy GPU. One that needs more grows
-	// its slot once, and the room is kept.
+	// its slot once, and keeps that size.
 	bucketsPerSecond     = 56
 	packedBytesPerSecond = 384
 )
@@ -32,7 +32,8 @@ type second struct {
 	// latePower covers the power entries that arrived in this second, whenever
 	// they were taken. Without it a peak could fall between two scrapes.
 	latePower Range
-	swing     float64 // of a node's power
+	// swing is the largest rise or fall of power. Only a node's seconds have it.
+	swing float64
 }
 
 // place says which seconds a slot holds.
@@ -46,16 +47,19 @@ type place struct {
 func (p place) holds(start time.Duration) bool { return p.used && p.start == start }
 
 // weights is a sparse histogram of one second.
-type weights []struct{ bucket, millis uint16 }
+type weights []weight
+
+type weight struct{ bucket, millis uint16 }
 
 func (list *weights) add(bucket uint16, d time.Duration) {
+	// The search goes backwards, because the latest bucket is the likeliest.
 	i := len(*list) - 1
 	for i >= 0 && (*list)[i].bucket != bucket {
 		i--
 	}
 	if i < 0 {
 		i = len(*list)
-		*list = append(*list, weights{{bucket: bucket}}...)
+		*list = append(*list, weight{bucket: bucket})
 	}
 	(*list)[i].millis += uint16(d / time.Millisecond)
 }
@@ -97,14 +101,16 @@ type packedSecond struct {
 func newRing(config Config) *ring {
 	r := &ring{}
 	for i := range r.recent {
-		r.recent[i].clock, r.recent[i].power = make(weights, 0, bucketsPerSecond), make(weights, 0, bucketsPerSecond)
+		r.recent[i].clock = make(weights, 0, bucketsPerSecond)
+		r.recent[i].power = make(weights, 0, bucketsPerSecond)
 	}
 	if !config.NoWindow {
 		r.packed = make([]packedSecond, ringSeconds)
 	}
-	room := make([]byte, len(r.packed)*packedBytesPerSecond)
+	buffer := make([]byte, len(r.packed)*packedBytesPerSecond)
 	for i := range r.packed {
-		r.packed[i].data, room = room[:0:packedBytesPerSecond], room[packedBytesPerSecond:]
+		r.packed[i].data = buffer[:0:packedBytesPerSecond]
+		buffer = buffer[packedBytesPerSecond:]
 	}
 	return r
 }
@@ -119,15 +125,43 @@ func (r *ring) slot(start time.Duration) *packedSecond {
 
 // open returns an empty slot for the second that begins at start.
 func (r *ring) open(start time.Duration, repeats int) *second {
-	s := &r.recent[int(start/time.Second)%openSeconds]
-	if slot := r.slot(s.start); slot != nil && s.used && s.start >= start-MaxWindow {
-		p := packer{data: slot.data[:0]}
-		p.summary(s)
-		p.distributions(s)
-		slot.place, slot.data = s.place, p.data
+	reused := &r.recent[int(start/time.Second)%openSeconds]
+	if reused.used && reused.start >= start-MaxWindow {
+		r.pack(reused)
 	}
-	*s = second{place: place{start: start, used: true, repeats: repeats}, clock: s.clock[:0], power: s.power[:0]}
-	return s
+	*reused = second{
+		place: place{start: start, used: true, repeats: repeats},
+		clock: reused.clock[:0],
+		power: reused.power[:0],
+	}
+	return reused
+}
+
+func (r *ring) pack(s *second) {
+	slot := r.slot(s.start)
+	if slot == nil {
+		return
+	}
+	writer := packer{data: slot.data[:0]}
+	writer.summary(s)
+	writer.distributions(s)
+	slot.place = s.place
+	slot.data = writer.data
+}
+
+// unpack fills s with the second that begins at start. It reports whether that second is packed.
+func (r *ring) unpack(start time.Duration, extent extent, s *second) bool {
+	slot := r.slot(start)
+	if slot == nil || !slot.holds(start) {
+		return false
+	}
+	s.place = slot.place
+	reader := packer{data: slot.data, reading: true}
+	reader.summary(s)
+	if extent == withDistributions {
+		reader.distributions(s)
+	}
+	return true
 }
 
 // recorded returns the second that holds at, or nil if it is packed or has no slot.
@@ -138,32 +172,29 @@ func (r *ring) recorded(at time.Duration) *second {
 	return nil
 }
 
-// detail says how much of each second a reader needs.
-type detail bool
+// extent says how much of each second a reader needs.
+type extent bool
 
 const (
-	withoutDistributions detail = false
-	withDistributions    detail = true
+	withoutDistributions extent = false
+	withDistributions    extent = true
 )
 
 // between yields, in order, the recorded seconds that begin from start to end.
 // A second is valid only until the next is yielded.
-func (r *ring) between(start, end time.Duration, detail detail) iter.Seq2[time.Duration, *second] {
+func (r *ring) between(start, end time.Duration, extent extent) iter.Seq2[time.Duration, *second] {
 	return func(yield func(time.Duration, *second) bool) {
 		var unpacked second
 		for at := start; at <= end; at += time.Second {
 			s := r.recorded(at)
-			if slot := r.slot(at); s == nil && slot != nil && slot.holds(at) {
-				s, unpacked.place = &unpacked, slot.place
-				p := packer{data: slot.data, reading: true}
-				if p.summary(s); detail == withDistributions {
-					p.distributions(s)
-				}
+			if s == nil && r.unpack(at, extent, &unpacked) {
+				s = &unpacked
 			}
 			if s == nil {
 				continue
 			}
-			for each := max(start, at-time.Duration(s.repeats)*time.Second); each <= at; each += time.Second {
+			first := max(start, at-time.Duration(s.repeats)*time.Second)
+			for each := first; each <= at; each += time.Second {
 				if !yield(each, s) {
 					return
 				}
@@ -173,7 +204,8 @@ func (r *ring) between(start, end time.Duration, detail detail) iter.Seq2[time.D
 }
 
 func (r *ring) points(start, end time.Duration) []Point {
-	points := make([]Point, 0, min(max(int((end-start)/time.Second), 0)+1, ringSeconds))
+	count := max(int((end-start)/time.Second), 0) + 1
+	points := make([]Point, 0, min(count, ringSeconds))
 	for at, s := range r.between(start, end, withoutDistributions) {
 		points = append(points, pointOf(at, time.Second, &s.totals, &s.extremes))
 	}
@@ -186,6 +218,7 @@ func InWindow(from, now time.Duration) bool { return from >= windowStart(now, Ma
 // windowStart goes back from the second in progress by window, rounded up to
 // whole seconds.
 func windowStart(now, window time.Duration) time.Duration {
-	window = (min(max(window, 0), MaxWindow) + time.Second - 1).Truncate(time.Second)
+	window = min(max(window, 0), MaxWindow)
+	window = (window + time.Second - 1).Truncate(time.Second)
 	return max(now.Truncate(time.Second)-window, 0)
 }

@@ -36,15 +36,15 @@ func (s *series) add(sum *Sum) {
 
 // beginBlock also drops the blocks that are too old.
 func (s *series) beginBlock(now time.Duration) {
-	var room []byte
+	var buffer []byte
 	if len(s.blocks) > 0 {
 		// The full block keeps only the bytes that it needs.
 		last := &s.blocks[len(s.blocks)-1]
-		room = last.data[:0]
+		buffer = last.data[:0]
 		last.data = slices.Clone(last.data)
 	}
 	s.blocks = slices.DeleteFunc(s.blocks, func(old block) bool { return old.end < now-s.keep })
-	s.blocks = append(s.blocks, block{start: now, data: room})
+	s.blocks = append(s.blocks, block{start: now, data: buffer})
 	s.packer.restart()
 }
 
