@@ -64,10 +64,12 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if known, ok := c.open[conn]; state == http.StateClosed || state == http.StateHijacked {
+	if state == http.StateClosed || state == http.StateHijacked {
 		delete(c.open, conn)
-	} else if ok {
-		c.open[conn] = connection{known.host, state, time.Now()}
+		return
+	}
+	if known, isOpen := c.open[conn]; isOpen {
+		c.open[conn] = connection{host: known.host, state: state, changed: time.Now()}
 	}
 }
 
@@ -88,14 +90,15 @@ func (c *connections) admit(conn net.Conn) time.Duration {
 	}
 	// An address without a port counts as the empty host.
 	host, _, _ := net.SplitHostPort(conn.RemoteAddr().String())
-	c.open[conn] = connection{host, http.StateNew, time.Now()}
+	c.open[conn] = connection{host: host, state: http.StateNew, changed: time.Now()}
 	return 0
 }
 
-// leastNeeded returns the connection that has been inactive longest, among
-// those of the host that has the most.
+// leastNeeded finds the client that has the most connections, and returns
+// that client's connection which has been inactive longest.
 func (c *connections) leastNeeded() net.Conn {
-	perHost, most := map[string]int{}, 0
+	perHost := map[string]int{}
+	most := 0
 	for _, known := range c.open {
 		perHost[known.host]++
 		most = max(most, perHost[known.host])
@@ -107,7 +110,8 @@ func (c *connections) leastNeeded() net.Conn {
 			known.changed = known.changed.Add(requestGrace)
 		}
 		if perHost[known.host] == most && (victim == nil || known.changed.Before(oldest)) {
-			victim, oldest = conn, known.changed
+			victim = conn
+			oldest = known.changed
 		}
 	}
 	return victim

@@ -92,7 +92,7 @@ func (h *statusHandler) json(request *check.Request) ([]byte, error) {
 	return body.Bytes(), err
 }
 
-// html keeps only the usual page. One for a chosen time does not update itself, so it is seldom asked for.
+// html reuses only the live page. A page for a chosen time does not update itself, so it is seldom asked for.
 func (h *statusHandler) html(request *check.Request) ([]byte, error) {
 	if request.ChoosesTime() {
 		return h.draw(request, 0)

@@ -42,11 +42,11 @@ func (g *GPU) noteWorkloads(present []gpu.Workload, complete bool) {
 	}
 	used := make(map[gpu.Owner]aggregate.Integral, len(present))
 	for _, w := range present {
-		sum := g.used[w.Owner]
+		sum := g.kernelTime[w.Owner]
 		if w.Utilization >= 0 && w.Over > 0 {
 			sum.Merge(shareOf(w.Utilization, w.Over))
 		}
 		used[w.Owner] = sum
 	}
-	g.used = used
+	g.kernelTime = used
 }

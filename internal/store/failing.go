@@ -21,29 +21,33 @@ func (s *State) Interval(reading gpu.Reading) time.Duration {
 	}
 }
 
-// pendingFailures is the time that each signal's failed reads stand for, and that
-// no second has had yet. It counts although the previous value is still valid.
+// pendingFailures has, for each signal, the time of the failed reads that are not booked in a
+// second yet. A failed read stands for one interval, although the previous value is still valid.
 type pendingFailures [aggregate.NumSignals]time.Duration
 
-// noteSample follows what tells a failing reading from a pause.
+// noteSample records which reads failed, and when sampling resumed after a pause.
 func (g *GPU) noteSample(sample *aggregate.Sample) {
 	// The aggregator and saved traces have times to the millisecond too.
 	now := sample.At.Round(time.Millisecond)
-	if g.fault != nil || now-g.latest > (aggregate.Reading{Interval: g.loop.Interval}).Hold() {
-		g.resumed = now
+	longestUsualGap := aggregate.Reading{Interval: g.loop.Interval}.Hold()
+	if g.fault != nil || now-g.latestSampleAt > longestUsualGap {
+		g.resumedAt = now
 	}
-	g.latest = max(g.latest, now)
+	g.latestSampleAt = max(g.latestSampleAt, now)
 	for signal := range aggregate.NumSignals {
 		reading, read := sample.Get(signal)
 		if read && signal.Plausible(reading) {
-			g.sampled[signal] = true
-		} else if (read || sample.Failed(signal)) && g.options.Span.has(now) {
+			g.everSampled[signal] = true
+			continue
+		}
+		wasTried := read || sample.Failed(signal)
+		if wasTried && g.options.Span.has(now) {
 			g.judging.failures[signal] += max(g.aggregator.Signal(signal).Interval, g.loop.Interval)
 		}
 	}
 }
 
-// findFailures fills in those of a second.
+// findFailures works out for how much of a second each reading failed.
 func (g *GPU) findFailures(totals *aggregate.Totals, pending *pendingFailures, failed *diagnosis.Failures) {
 	failing := g.failing()
 	for _, reading := range g.options.watched {
@@ -61,36 +65,65 @@ func (g *GPU) findFailures(totals *aggregate.Totals, pending *pendingFailures, f
 
 // failing tells which readings the GPU should give, and does not give now.
 func (g *GPU) failing() (failing [gpu.NumReadings]bool) {
-	answers := false
-	for signal := range aggregate.PolledSignals() {
-		state := g.aggregator.Signal(signal)
-		answers = answers || state.Standing && state.At >= g.latest
-	}
 	for _, reading := range g.options.watched {
-		var failed bool
-		switch info := reading.Info(); info.Kind {
-		case gpu.Sampled:
-			state := g.aggregator.Signal(info.Signal)
-			// Switching MIG on takes utilisation away, which is no fault.
-			withdrawn := !state.Supported && reading != gpu.Utilization && g.sampled[info.Signal]
-			// After a pause, it takes a few samples until each signal has had its turn.
-			overdue := !state.Standing && g.latest-g.resumed >= state.Hold()
-			failed = withdrawn || answers && state.Supported && overdue
-		case gpu.Event:
-			failed = g.xidsFailing()
-		default:
-			latest := &g.groups[info.Group]
-			mayHave := g.seen[reading] || (latest.read || g.description.Expected[info.Group]) && !latest.described
-			excused := slices.ContainsFunc(latest.Withheld, func(r gpu.Reading) bool { return r.Info().Title == info.Title }) || info.NotUnderMIG && g.underMIG()
-			failed = mayHave && !excused && (!latest.given[reading] || !g.fresh(info.Group))
-		}
-		if !failed {
+		if !g.isFailing(reading) {
 			continue
 		}
 		// Readings that share a title are of no use without each other.
 		for _, other := range g.options.watched {
-			failing[other] = failing[other] || other.Info().Title == reading.Info().Title
+			if other.Info().Title == reading.Info().Title {
+				failing[other] = true
+			}
 		}
 	}
 	return failing
+}
+
+func (g *GPU) isFailing(reading gpu.Reading) bool {
+	switch reading.Info().Kind {
+	case gpu.Sampled:
+		return g.isSignalFailing(reading.Info().Signal)
+	case gpu.Event:
+		return g.xidsFailing()
+	default:
+		return g.isSlowReadingFailing(reading)
+	}
+}
+
+func (g *GPU) isSignalFailing(signal aggregate.Signal) bool {
+	state := g.aggregator.Signal(signal)
+	if !state.Supported {
+		// Switching MIG on takes utilisation away, which is no fault.
+		return g.everSampled[signal] && signal != aggregate.Utilization
+	}
+	// After a pause, it takes a few samples until each signal has had its turn.
+	isOverdue := !state.Standing && g.latestSampleAt-g.resumedAt >= state.Hold()
+	return isOverdue && g.latestSampleHadAReading()
+}
+
+func (g *GPU) latestSampleHadAReading() bool {
+	for signal := range aggregate.PolledSignals() {
+		if state := g.aggregator.Signal(signal); state.Standing && state.At >= g.latestSampleAt {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *GPU) isSlowReadingFailing(reading gpu.Reading) bool {
+	info := reading.Info()
+	latest := &g.groups[info.Group]
+	if latest.given[reading] && g.fresh(info.Group) {
+		return false
+	}
+	hasSameTitle := func(withheld gpu.Reading) bool { return withheld.Info().Title == info.Title }
+	if slices.ContainsFunc(latest.gauges.Withheld, hasSameTitle) {
+		return false
+	}
+	if info.NotUnderMIG && g.underMIG() {
+		return false
+	}
+	// Until a read has shown which readings the GPU has, it may have any.
+	isGroupWanted := latest.tried || g.description.Expected[info.Group]
+	return g.everGiven[reading] || (isGroupWanted && !latest.described)
 }

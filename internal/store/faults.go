@@ -14,27 +14,40 @@ func (g *GPU) SetFault(now time.Duration, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.journal.Fault(now, err)
-	if g.options.Span.endedBy(now) || err == nil && g.fault == nil {
+	wasDown := g.fault != nil
+	isDown := err != nil
+	if g.options.Span.endedBy(now) || (!wasDown && !isDown) {
 		return
 	}
 	if !g.hidden {
 		g.judging.noteFault(now.Round(time.Millisecond), err)
 	}
-	g.excused = g.excused && err != nil
-	g.options.tellChanged()
-	if err != nil && g.fault == nil {
-		g.aggregator.SetPowerLimits(0, 0)
-		// Readings from before the fault must not be served once the GPU is back.
-		for group := range g.groups {
-			reading := &g.groups[group]
-			reading.Telemetry, reading.ok, reading.given = gpu.Telemetry{}, false, [gpu.NumReadings]bool{}
-		}
-	}
-	if xid, counted := g.xids[gpu.XidFellOffBus]; counted && err == nil { // it can fall off again
-		g.xids[gpu.XidFellOffBus] = Xid{Count: xid.Count, Last: xid.Last}
+	switch {
+	case !wasDown:
+		g.goDown()
+	case !isDown:
+		g.comeBack()
 	}
 	g.fault = err
-	g.shown = g.shown || err != nil
+	g.options.tellChanged()
+}
+
+func (g *GPU) goDown() {
+	g.shown = true
+	// Readings from before the fault must not be served once the GPU is back.
+	g.aggregator.SetPowerLimits(0, 0)
+	for group := range g.groups {
+		g.groups[group].forgetValues()
+	}
+}
+
+func (g *GPU) comeBack() {
+	g.excused = false
+	// If the GPU falls off the bus again, that is a new fault, however soon it comes.
+	if xid, counted := g.xids[gpu.XidFellOffBus]; counted {
+		xid.byRoute = [gpu.NumRoutes]uint64{}
+		g.xids[gpu.XidFellOffBus] = xid
+	}
 }
 
 // outage is a time in which the GPU was down.
@@ -46,7 +59,7 @@ type outage struct {
 // notOver is the end of an outage that goes on.
 const notOver = time.Duration(math.MaxInt64)
 
-// noteFault begins an outage, ends it, or gives it a cause that says more than a delay.
+// noteFault begins an outage, or with nil ends it. If the cause so far is only that the GPU is silent, a new cause replaces it.
 func (j *judging) noteFault(at time.Duration, err error) {
 	j.begin(at)
 	// A second that has been judged stays as it is.
@@ -67,7 +80,7 @@ func (j *judging) noteFault(at time.Duration, err error) {
 // downtime sums the outages between two times.
 func (j *judging) downtime(from, until time.Duration) (down diagnosis.Downtime) {
 	for _, o := range j.outages {
-		// One that begins just as a second ends belongs to the next, which may be the present instant.
+		// An outage that begins just as a second ends belongs to the next second. That may be the present instant, which has no length.
 		isThatInstant := o.start == from && from == until
 		if o.start >= until && !isThatInstant {
 			break

@@ -16,7 +16,9 @@ type Loop struct {
 	Interval time.Duration
 	// CollectorPeriod is the longest period that the budget gives any group. It
 	// is zero while none is slowed.
-	CollectorPeriod             time.Duration
+	CollectorPeriod time.Duration
+
+	// These are totals. Calls and CallTime count the driver calls that samples made.
 	Samples, MissedTicks, Calls uint64
 	CallTime                    time.Duration
 }
@@ -31,59 +33,77 @@ func (l *Loop) Period(group gpu.Group) time.Duration {
 type GPU struct {
 	store   *Store
 	options *Options
-	slot    string
 	journal Journal
+	// slot is the GPU's place on the bus, or empty until that is known. The store's roster guards it.
+	slot string
 
+	// mu guards all the fields below.
 	mu          sync.Mutex
 	description Description
 	card        diagnosis.Card
-	aggregator  *aggregate.Aggregator
-	judging     judging
-	history     *history.History
-	hasSamples  bool
-	shown       bool
-	fault       error
-	loop        Loop
-	groups      [gpu.NumGroups]groupReading
-	totals      map[gpu.Key]float64
-	counters    map[counterID]counterValue
-	xids        map[uint64]Xid
-	xidErr      error
-	// lastLine is the newest of this boot's kernel lines that the GPU has had. found has the lines that were counted at the start.
-	lastLine uint64
-	found    []gpu.Xid
-	// excused is as in Known. hidden keeps a GPU that is away for a good reason out of snapshots.
-	excused, hidden bool
-	// counts has the driver's latest value of each counter that a condition can need.
-	counts map[gpu.Key]float64
-	// used has the kernels' time of each present workload.
-	used    map[gpu.Owner]aggregate.Integral
-	fastest time.Duration              // the shortest Loop.Interval so far
-	seen    [gpu.NumReadings]bool      // those that the GPU has ever given
-	sampled [aggregate.NumSignals]bool // the same for signals
-	goesOn  bool
 
-	// latest is the latest sample's time, and resumed that of the first after a pause or an outage.
-	latest, resumed time.Duration
+	// Samples pass through these three, in this order.
+	aggregator *aggregate.Aggregator
+	judging    judging
+	history    *history.History
 	// runFrom is the time from which the run's figures count.
 	runFrom time.Duration
+
+	// fault says why the GPU is down, and is nil while it answers.
+	fault error
+	// shown is set by the first sample or fault. Snapshots leave the GPU out before that.
+	shown bool
+	// hidden keeps a GPU that is away for a good reason out of snapshots.
+	hidden bool
+	// excused is as in Known, and goesOn is as in State.
+	excused, goesOn bool
+
+	loop       Loop
+	hasSamples bool
+	// fastestInterval is the shortest Loop.Interval so far.
+	fastestInterval time.Duration
+	latestSampleAt  time.Duration
+	// resumedAt is the time of the first sample after a pause or an outage.
+	resumedAt time.Duration
+	// everSampled and everGiven have the signals and the slow readings that the GPU has given at any time.
+	everSampled [aggregate.NumSignals]bool
+	everGiven   [gpu.NumReadings]bool
+
+	// groups has the latest reading of each group.
+	groups [gpu.NumGroups]groupReading
+	// totals are the counters that we serve. They never fall, even when the driver's counters do.
+	totals map[gpu.Key]float64
+	// counters has the latest value of each part of each of the driver's counters.
+	counters map[counterID]counterValue
+	// driverCounts has the driver's latest value of each counter that a condition can need.
+	driverCounts map[gpu.Key]float64
+	// kernelTime has the time in which the kernels of each present workload ran.
+	kernelTime map[gpu.Owner]aggregate.Integral
+
+	xids map[uint64]Xid
+	// xidErr says why Xid events cannot be read.
+	xidErr error
+	// lastLine is the newest of this boot's kernel lines that the GPU has had.
+	lastLine uint64
+	// foundXids were in the kernel log at the start, and were counted before the state file was read.
+	foundXids []gpu.Xid
 }
 
 func newGPU(s *Store, identity gpu.Identity) *GPU {
 	options := &s.options
 	g := &GPU{
-		store:       s,
-		options:     options,
-		journal:     options.NewJournal(s),
-		description: Description{Identity: identity},
-		aggregator:  aggregate.New(options.kept()),
-		judging:     judging{judge: diagnosis.NewJudge()},
-		history:     history.New(options.remembered()),
-		totals:      map[gpu.Key]float64{},
-		counters:    map[counterID]counterValue{},
-		xids:        map[uint64]Xid{},
-		counts:      map[gpu.Key]float64{},
-		runFrom:     options.Span.From,
+		store:        s,
+		options:      options,
+		journal:      options.NewJournal(s),
+		description:  Description{Identity: identity},
+		aggregator:   aggregate.New(options.aggregateConfig()),
+		judging:      judging{judge: diagnosis.NewJudge()},
+		history:      history.New(options.historyOptions()),
+		totals:       map[gpu.Key]float64{},
+		counters:     map[counterID]counterValue{},
+		xids:         map[uint64]Xid{},
+		driverCounts: map[gpu.Key]float64{},
+		runFrom:      options.Span.From,
 	}
 	g.setIdentity(identity)
 	return g
@@ -96,20 +116,20 @@ func (g *GPU) Description() Description {
 	return g.description
 }
 
-// describe changes the description.
+// describe changes the description, and all that follows from it.
 func (g *GPU) describe(change func(*Description)) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	d := &g.description
-	change(d)
-	d.ReferenceMHz = g.options.References.For(d.Identity)
-	g.card = diagnosis.NewCard(d.Identity, d.ReferenceMHz)
+	description := &g.description
+	change(description)
+	description.ReferenceMHz = g.options.References.For(description.Identity)
+	g.card = diagnosis.NewCard(description.Identity, description.ReferenceMHz)
 	g.configureAggregator()
-	g.journal.Describe(*d)
+	g.journal.Describe(*description)
 }
 
 func (g *GPU) configureAggregator() {
-	config := g.options.kept()
+	config := g.options.aggregateConfig()
 	config.From = g.runFrom
 	config.ReferenceMHz = g.description.ReferenceMHz
 	config.AssumeBusy = g.description.AssumeBusy
@@ -157,20 +177,23 @@ func (g *GPU) Add(sample *aggregate.Sample, cost Loop) {
 		g.goesOn = g.goesOn || cost.Samples > 0
 		return
 	}
-	g.loop.Interval, g.loop.CollectorPeriod = cost.Interval, cost.CollectorPeriod
+	g.loop.Interval = cost.Interval
+	g.loop.CollectorPeriod = cost.CollectorPeriod
 	g.noteSample(sample)
 	g.shown = true
-	if g.fastest == 0 || cost.Interval < g.fastest {
-		g.fastest = cost.Interval
+	if g.fastestInterval == 0 || cost.Interval < g.fastestInterval {
+		g.fastestInterval = cost.Interval
 	}
-	g.excused = g.excused && cost.Samples == 0
+	if cost.Samples > 0 {
+		g.excused = false
+	}
 	g.loop.Samples += cost.Samples
 	g.loop.MissedTicks += cost.MissedTicks
 	g.loop.Calls += cost.Calls
 	g.loop.CallTime += cost.CallTime
 }
 
-// fold judges the seconds before a sample first, so that they know nothing of it.
+// fold adds a sample. It first judges the seconds that ended before the sample, so that the sample cannot affect them.
 func (g *GPU) fold(sample *aggregate.Sample) {
 	g.aggregator.Advance(sample.At)
 	g.judgeEndedSeconds()

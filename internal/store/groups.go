@@ -3,13 +3,13 @@ package store
 import (
 	"errors"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
+// counterID names one part of a counter, such as the errors of one NVLink.
 type counterID struct {
 	gpu.Key
 	part uint32
@@ -21,54 +21,74 @@ type counterValue struct {
 	at    time.Duration
 }
 
-// maxGains is more than two rounds of a GPU with 18 NVLinks give.
+// maxGains bounds the gains of one second. Two reads of a GPU with 18 NVLinks give fewer.
 const maxGains = 512
 
 // counterGain returns what a counter has gained since its last value, which is never negative.
-func (g *GPU) counterGain(m gpu.Measure, now time.Duration) float64 {
-	id := counterID{m.Key, m.Part}
+func (g *GPU) counterGain(measure gpu.Measure, now time.Duration) float64 {
+	id := counterID{Key: measure.Key, part: measure.Part}
 	last, known := g.counters[id]
-	g.counters[id] = counterValue{m.Value, now}
+	g.counters[id] = counterValue{value: measure.Value, at: now}
+	if !known {
+		return measure.Value
+	}
 
-	gain := m.Value // the driver was reset
-	if m.Value >= last.value {
-		gain = m.Value - last.value
+	gain := measure.Value - last.value
+	if gain < 0 {
+		// The driver was reset, and has counted from zero since.
+		gain = measure.Value
 	}
 	// An impossibly large step is a wrong value, or the step back from one.
 	const slack = 20
-	if rate := m.Reading.Info().MaxRate; known && rate > 0 && gain > slack*rate*(now-last.at+time.Second).Seconds() {
+	maxRate := measure.Reading.Info().MaxRate
+	elapsed := now - last.at + time.Second
+	if maxRate > 0 && gain > slack*maxRate*elapsed.Seconds() {
 		return 0
 	}
-	if known && gain > 0 && len(g.judging.gains) < maxGains {
-		g.judging.gains = append(g.judging.gains, gpu.Measure{Key: m.Key, Value: gain})
+	if gain > 0 && len(g.judging.gains) < maxGains {
+		g.judging.gains = append(g.judging.gains, gpu.Measure{Key: measure.Key, Value: gain})
 	}
 	return gain
 }
 
+// groupReading is the latest read of a group.
 type groupReading struct {
-	gpu.Telemetry // gauges only
-	read, ok      bool
+	// gauges is what was read, without the counters and the shares.
+	gauges gpu.Telemetry
+	// tried is false before the first read.
+	tried bool
+	// complete tells that the read had no error.
+	complete bool
 	// denied is set if the driver has refused a reading for lack of a permission.
 	denied bool
-	// described is set once a reading has shown which of the group's readings this GPU has.
+	// described is set once a read has shown which of the group's readings this GPU has.
 	described bool
 	// given has the readings that came with the latest read, including counters.
 	given [gpu.NumReadings]bool
-	// observed is the GPU's observed time when the reading was taken.
+	// observed is the GPU's observed time when the group was read.
 	observed time.Duration
-	// load is the utilisation in percent when the reading was taken.
+	// load is the utilisation in percent when the group was read.
 	load aggregate.Range
 }
 
-// value returns a gauge, or zero if the reading lacks it.
+// value returns a gauge, or zero if the read lacks it.
 func (r *groupReading) value(reading gpu.Reading) float64 {
-	if n := slices.IndexFunc(r.Measures, func(m gpu.Measure) bool { return m.Reading == reading }); n >= 0 {
-		return r.Measures[n].Value
+	for _, measure := range r.gauges.Measures {
+		if measure.Reading == reading {
+			return measure.Value
+		}
 	}
 	return 0
 }
 
-// Record stores a reading of a group. A non-nil err means that it is incomplete.
+// forgetValues keeps only what is known of the GPU's abilities.
+func (r *groupReading) forgetValues() {
+	r.gauges = gpu.Telemetry{}
+	r.complete = false
+	r.given = [gpu.NumReadings]bool{}
+}
+
+// Record stores a read of a group. A non-nil err means that it is incomplete.
 func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -77,43 +97,58 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 		return
 	}
 	reading := groupReading{
-		Telemetry: gpu.Telemetry{
-			Measures: make([]gpu.Measure, 0, len(telemetry.Measures)), Instances: telemetry.Instances, Workloads: telemetry.Workloads, Withheld: telemetry.Withheld,
-		},
-		read: true, ok: err == nil, denied: errors.Is(err, gpu.ErrDenied), described: err == nil || g.groups[group].described,
-		observed: g.judging.observed, load: g.presentLoad(),
+		gauges:    telemetry,
+		tried:     true,
+		complete:  err == nil,
+		denied:    errors.Is(err, gpu.ErrDenied),
+		described: err == nil || g.groups[group].described,
+		observed:  g.judging.observed,
+		load:      g.presentLoad(),
 	}
-	for _, m := range telemetry.Measures {
-		info, failed := m.Reading.Info(), math.IsNaN(m.Value)
-		switch {
-		case failed:
-			reading.described = true
-		case !info.Plausible(m.Value):
-			continue
-		case info.Kind == gpu.Counter:
-			g.totals[m.Key] += g.counterGain(m, now)
-			if info.Title != "" {
-				g.counts[m.Key] = m.Value
-			}
-		case info.Kind == gpu.Share:
-			g.totals[m.Key] += shareOf(m.Value, m.Over).Sum
-		default:
-			reading.Measures = append(reading.Measures, m)
-		}
-		if !failed {
-			addActivity(&g.judging.activity, m, reading.load)
-		}
-		if info.Deciding == "" || m.Label == info.Deciding {
-			g.seen[m.Reading] = true
-			reading.given[m.Reading] = reading.given[m.Reading] || !failed
-		}
+	reading.gauges.Measures = make([]gpu.Measure, 0, len(telemetry.Measures))
+	for _, measure := range telemetry.Measures {
+		g.recordMeasure(now, measure, &reading)
 	}
 	g.groups[group] = reading
 	if group == gpu.GroupWorkloads {
-		g.noteWorkloads(telemetry.Workloads, err == nil)
+		g.noteWorkloads(telemetry.Workloads, reading.complete)
 	}
 	if group == gpu.PowerLimit.Info().Group {
 		g.aggregator.SetPowerLimits(reading.value(gpu.PowerLimit), reading.value(gpu.PowerDefaultLimit))
+	}
+}
+
+// recordMeasure takes one value of a read. NaN stands for a reading that the GPU has, but that failed.
+func (g *GPU) recordMeasure(now time.Duration, measure gpu.Measure, reading *groupReading) {
+	info := measure.Reading.Info()
+	// Of a reading with several labels, one can decide whether it counts as given.
+	decides := info.Deciding == "" || measure.Label == info.Deciding
+	if math.IsNaN(measure.Value) {
+		reading.described = true
+		if decides {
+			g.everGiven[measure.Reading] = true
+		}
+		return
+	}
+	if !info.Plausible(measure.Value) {
+		return
+	}
+
+	switch info.Kind {
+	case gpu.Counter:
+		g.totals[measure.Key] += g.counterGain(measure, now)
+		if info.Title != "" {
+			g.driverCounts[measure.Key] = measure.Value
+		}
+	case gpu.Share:
+		g.totals[measure.Key] += shareOf(measure.Value, measure.Over).Sum
+	default:
+		reading.gauges.Measures = append(reading.gauges.Measures, measure)
+	}
+	addActivity(&g.judging.activity, measure, reading.load)
+	if decides {
+		g.everGiven[measure.Reading] = true
+		reading.given[measure.Reading] = true
 	}
 }
 
@@ -134,5 +169,6 @@ func (g *GPU) presentLoad() aggregate.Range {
 func (g *GPU) fresh(group gpu.Group) bool { return g.freshAt(group, g.judging.observed) }
 
 func (g *GPU) freshAt(group gpu.Group, observed time.Duration) bool {
-	return observed-g.groups[group].observed <= 3*g.loop.Period(group)
+	age := observed - g.groups[group].observed
+	return age <= 3*g.loop.Period(group)
 }

@@ -24,7 +24,7 @@ type judging struct {
 	gains    []gpu.Measure
 	activity diagnosis.Activity
 	failures pendingFailures
-	// outages has those that have not been judged to their end, oldest first.
+	// outages are those that have not been judged to their end, oldest first.
 	outages []outage
 
 	// These two are reused for each second.
@@ -64,7 +64,8 @@ func (g *GPU) draft(now time.Duration) *history.Draft {
 	return draft
 }
 
-// judge hands keep the time without samples before a second, and then the second. So no time is left out.
+// judge judges a second, and passes it to keep. If a time without samples
+// lies before the second, that time is judged first, so no time is left out.
 func (g *GPU) judge(j *judging, sums *aggregate.Second, keep func(*diagnosis.Second, *diagnosis.Judged)) {
 	j.begin(sums.Start)
 	for j.until < sums.Start {
@@ -79,13 +80,20 @@ func (g *GPU) judge(j *judging, sums *aggregate.Second, keep func(*diagnosis.Sec
 func (g *GPU) judgeOne(j *judging, sums *aggregate.Second) {
 	second := &j.second
 	*second = diagnosis.Second{
-		Start: j.until, End: max(sums.End, j.until), Totals: sums.Totals, Extremes: sums.Extremes,
-		Card: &g.card, Interval: g.loop.Interval, Gains: j.gains, Activity: j.activity,
+		Start:    j.until,
+		End:      max(sums.End, j.until),
+		Totals:   sums.Totals,
+		Extremes: sums.Extremes,
+		Card:     &g.card,
+		Interval: g.loop.Interval,
+		Gains:    j.gains,
+		Activity: j.activity,
 	}
 	second.Downtime = j.takeDowntime(second.Start, second.End)
 	g.readGauges(second, j.observed)
 	if second.Downtime.Cause != nil || g.fault != nil {
-		j.failures = pendingFailures{} // they are a part of the outage
+		// Reads that fail during an outage are a part of that outage.
+		j.failures = pendingFailures{}
 	} else if sums.Totals.Observed > 0 {
 		g.findFailures(&sums.Totals, &j.failures, &second.Failed)
 	}
@@ -103,7 +111,7 @@ func (g *GPU) readGauges(second *diagnosis.Second, observed time.Duration) {
 	second.Gauges.Clear()
 	// The driver's own count falls when it clears the errors.
 	for _, key := range [...]gpu.Key{{Reading: gpu.ECCErrors, Label: gpu.Uncorrectable}, {Reading: gpu.RetiredPages}} {
-		second.Gauges.Set(key, g.counts[key])
+		second.Gauges.Set(key, g.driverCounts[key])
 	}
 	for group := range gpu.NumGroups {
 		reading := &g.groups[group]
@@ -115,8 +123,9 @@ func (g *GPU) readGauges(second *diagnosis.Second, observed time.Duration) {
 		if !g.freshAt(group, observed) {
 			continue
 		}
-		for n := range reading.Measures {
-			second.Gauges.Set(reading.Measures[n].Key, reading.Measures[n].Value)
+		for n := range reading.gauges.Measures {
+			measure := &reading.gauges.Measures[n]
+			second.Gauges.Set(measure.Key, measure.Value)
 		}
 	}
 }

@@ -18,7 +18,8 @@ type kernelLine struct {
 }
 
 const (
-	// maxWaitingLines is how many are kept before only new kinds are. Twice as many is the limit.
+	// Once maxWaitingLines wait, a new line replaces the oldest one that says the same.
+	// If none does, the line is still kept, up to twice that number.
 	maxWaitingLines = 256
 	maxKernelNotes  = 5
 )
@@ -47,23 +48,26 @@ func (s *Store) addKernelLine(line kernelLine) {
 	if taken {
 		return
 	}
-	isAlike := func(other kernelLine) bool {
-		saysTheSame := other.report.Fatality == line.report.Fatality && other.report.Recovery == line.report.Recovery
-		return other.busID == line.busID && other.report.Code == line.report.Code && saysTheSame
-	}
-	if len(s.waiting) >= maxWaitingLines {
-		if same := slices.IndexFunc(s.waiting, isAlike); same >= 0 {
-			s.waiting = slices.Delete(s.waiting, same, same+1)
+	if len(s.waitingLines) >= maxWaitingLines {
+		if same := slices.IndexFunc(s.waitingLines, line.saysTheSameAs); same >= 0 {
+			s.waitingLines = slices.Delete(s.waitingLines, same, same+1)
 		}
 	}
-	if len(s.waiting) < 2*maxWaitingLines {
-		s.waiting = append(s.waiting, line)
+	if len(s.waitingLines) < 2*maxWaitingLines {
+		s.waitingLines = append(s.waitingLines, line)
 	}
 }
 
-// giveTo reports whether the line was that GPU's alone.
+func (l *kernelLine) saysTheSameAs(other kernelLine) bool {
+	isSameError := other.busID == l.busID && other.report.Code == l.report.Code
+	return isSameError && other.report.Fatality == l.report.Fatality && other.report.Recovery == l.report.Recovery
+}
+
+// giveTo gives the line to the GPU if it is about that GPU. It reports whether no other GPU needs the line.
 func (l *kernelLine) giveTo(g *GPU) (taken bool) {
-	if g.slot == "" || l.busID != "" && gpu.Slot(l.busID) != g.slot {
+	isForAll := l.busID == ""
+	isForThis := isForAll || gpu.Slot(l.busID) == g.slot
+	if g.slot == "" || !isForThis {
 		return false
 	}
 	if l.failedToStart {
@@ -71,9 +75,10 @@ func (l *kernelLine) giveTo(g *GPU) (taken bool) {
 	} else {
 		g.CountXid(l.at, l.report)
 	}
-	return l.busID != ""
+	return !isForAll
 }
 
+// noteLine records that the GPU has had the kernel's lines up to this one.
 func (g *GPU) noteLine(line uint64) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -92,14 +97,15 @@ func (s *Store) placeInSlot(g *GPU, busID string) {
 			g.noteLine(known.Memory.LastLine)
 		}
 	}
-	s.waiting = slices.DeleteFunc(s.waiting, func(line kernelLine) bool { return line.giveTo(g) })
+	s.waitingLines = slices.DeleteFunc(s.waitingLines, func(line kernelLine) bool { return line.giveTo(g) })
 }
 
 // AddKernelNote keeps a sentence about a line of the driver that made no condition.
 func (s *Store) AddKernelNote(text string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if text = gpu.Printable(text); len(s.kernelNotes) < maxKernelNotes && !slices.Contains(s.kernelNotes, text) {
+	text = gpu.Printable(text)
+	if len(s.kernelNotes) < maxKernelNotes && !slices.Contains(s.kernelNotes, text) {
 		s.kernelNotes = append(s.kernelNotes, text)
 	}
 }

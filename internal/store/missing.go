@@ -1,25 +1,25 @@
 package store
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
 
-// identifyPatience is how long the search waits for a GPU to tell its slot.
+// identifyPatience is how long the roll call waits for a GPU to tell its slot.
 const identifyPatience = 4 * time.Second
 
-// search is one comparison of the GPUs that answer with those that should.
-type search struct {
-	*Store
-	// drivers is as in Options.PCIDrivers.
+// rollCall is one comparison of the GPUs that answer with those that should.
+type rollCall struct {
+	store *Store
+	// drivers is what Options.PCIDrivers returned.
 	drivers map[string]string
-	// listed are the GPUs that the driver has named, and unnamed those that it only counts.
-	listed, unnamed []*GPU
+	// listed are the GPUs that the driver has named.
+	listed []*GPU
+	// unnamed are the GPUs that the driver counts, but cannot name.
+	unnamed []*GPU
 }
 
 // reconcile shows each GPU that should be there and is not as lost. The state and the kernel log tell which should.
@@ -36,28 +36,32 @@ func (s *Store) reconcile() {
 		return
 	}
 
-	c := search{Store: s}
+	r := rollCall{store: s}
 	for _, g := range s.GPUs() {
-		switch d := g.Description(); {
-		case d.Remembered:
-		case d.UUID == "":
-			c.unnamed = append(c.unnamed, g)
-		case d.PCIBusID == "" && d.Model == "" && !g.isDown() && s.options.Clock.Now() < identifyPatience:
-			return // the sampler calls again
+		description := g.Description()
+		isBeingIdentified := description.PCIBusID == "" && description.Model == "" && !g.isDown()
+		switch {
+		case description.Remembered:
+			// A placeholder is not one of the driver's GPUs.
+		case description.UUID == "":
+			r.unnamed = append(r.unnamed, g)
+		case isBeingIdentified && s.options.Clock.Now() < identifyPatience:
+			// The sampler calls again.
+			return
 		default:
-			c.listed = append(c.listed, g)
+			r.listed = append(r.listed, g)
 		}
 	}
 	if s.options.PCIDrivers != nil {
-		c.drivers = s.options.PCIDrivers()
+		r.drivers = s.options.PCIDrivers()
 	}
-	c.withdrawStandIns()
-	c.forgetAnotherMachine()
-	c.forgetReplaced()
-	c.showMissing()
-	c.showNamedByKernel()
-	c.hideExplained()
-	s.countExpected(c.drivers)
+	r.removePlaceholders()
+	r.forgetAnotherMachine()
+	r.forgetReplaced()
+	r.showMissing()
+	r.showNamedByKernel()
+	r.hideExplained()
+	s.countExpected(r.drivers)
 }
 
 func (g *GPU) isDown() bool {
@@ -78,18 +82,23 @@ func (s *Store) isSought(known *Known) bool {
 	return s.options.Devices.Includes(known.Identity) && s.forbidden[known.Index] == nil
 }
 
+// shouldAnswer tells that nothing explains the absence of a remembered GPU.
+func (s *Store) shouldAnswer(known *Known, drivers map[string]string) bool {
+	return !known.Excused && s.isSought(known) && !isHandedOver(drivers, known.PCIBusID)
+}
+
 // showHeldXids keeps a serious Xid in sight while the driver is down. Other GPUs are not lost, because the driver may yet load.
 func (s *Store) showHeldXids(driverErr error) {
 	for _, known := range slices.Clone(s.absent) {
 		isHeld := func(i history.Incident) bool { return i.Holding && !i.Rule().Mild }
 		if s.isSought(&known) && slices.ContainsFunc(known.Memory.Incidents, isHeld) {
-			s.standIn(nil, known.Identity, driverErr)
+			s.showPlaceholder(nil, known.Identity, driverErr)
 		}
 	}
 }
 
-// standIn shows a GPU that does not answer. It uses unnamed if that is not nil.
-func (s *Store) standIn(unnamed *GPU, identity gpu.Identity, fault error) {
+// showPlaceholder shows a GPU that should be there and does not answer. If unnamed is not nil, that GPU becomes the placeholder.
+func (s *Store) showPlaceholder(unnamed *GPU, identity gpu.Identity, fault error) {
 	g := unnamed
 	if g == nil {
 		g = s.add(gpu.Identity{Index: identity.Index})
@@ -101,12 +110,16 @@ func (s *Store) standIn(unnamed *GPU, identity gpu.Identity, fault error) {
 	s.placeInSlot(g, identity.PCIBusID)
 }
 
-// withdrawStandIns removes those whose absence is explained, or whose slot has a GPU that answers.
-func (c *search) withdrawStandIns() {
-	for _, g := range c.GPUs() {
-		d := g.Description()
-		if d.Remembered && (g.isExcused() || isHandedOver(c.drivers, d.PCIBusID) || c.inSlot(d.PCIBusID) != nil) {
-			c.remove(g)
+// removePlaceholders removes each placeholder whose absence is explained, or whose slot has a GPU that answers.
+func (r *rollCall) removePlaceholders() {
+	for _, g := range r.store.GPUs() {
+		description := g.Description()
+		if !description.Remembered {
+			continue
+		}
+		isExplained := g.isExcused() || isHandedOver(r.drivers, description.PCIBusID)
+		if isExplained || r.inSlot(description.PCIBusID) != nil {
+			r.store.remove(g)
 		}
 	}
 }
@@ -118,8 +131,8 @@ func (g *GPU) isExcused() bool {
 }
 
 // inSlot returns the GPU that answers at that address, or nil.
-func (c *search) inSlot(busID string) *GPU {
-	for _, g := range c.listed {
+func (r *rollCall) inSlot(busID string) *GPU {
+	for _, g := range r.listed {
 		if busID != "" && g.slot == gpu.Slot(busID) && !g.isDown() {
 			return g
 		}
@@ -127,38 +140,43 @@ func (c *search) inSlot(busID string) *GPU {
 	return nil
 }
 
-// forgetAnotherMachine is for a disk that has moved: none of the remembered GPUs is here, and others are.
-func (c *search) forgetAnotherMachine() {
-	c.mu.Lock()
-	isOpen := !c.kept.Since.IsZero()
-	c.mu.Unlock()
-	if c.compared || !isOpen {
+// forgetAnotherMachine drops the state of a disk that has moved: none of the remembered GPUs is here, and others are.
+func (r *rollCall) forgetAnotherMachine() {
+	r.store.mu.Lock()
+	isStateOpen := !r.store.kept.Since.IsZero()
+	r.store.mu.Unlock()
+	if r.store.machineChecked || !isStateOpen {
 		return
 	}
-	c.compared = true
-	isMissed := func(k Known) bool { return c.isSought(&k) && !isHandedOver(c.drivers, k.PCIBusID) }
-	if len(c.listed) > 0 && len(c.options.Devices) == 0 && !c.recognisedAny && slices.ContainsFunc(c.absent, isMissed) {
-		c.options.Logger.Warn("None of the remembered GPUs is here, so this is another machine, and its state starts afresh")
-		c.absent = nil
-		c.setKnownSince(c.options.Clock.Origin())
+	r.store.machineChecked = true
+	isMissed := func(k Known) bool { return r.store.isSought(&k) && !isHandedOver(r.drivers, k.PCIBusID) }
+	seesAllGPUs := len(r.store.options.Devices) == 0
+	hasOnlyStrangers := len(r.listed) > 0 && !r.store.recognisedAny
+	if seesAllGPUs && hasOnlyStrangers && slices.ContainsFunc(r.store.absent, isMissed) {
+		r.store.options.Logger.Warn("None of the remembered GPUs is here, so this is another machine, and its state starts afresh")
+		r.store.absent = nil
+		r.store.setKnownSince(r.store.options.Clock.Origin())
 	}
 }
 
-func (c *search) forgetReplaced() {
-	c.absent = slices.DeleteFunc(c.absent, func(known Known) bool {
-		successor := c.inSlot(known.PCIBusID)
+// forgetReplaced drops the remembered GPUs whose slot has another card, and those that were excused before this boot.
+func (r *rollCall) forgetReplaced() {
+	r.store.absent = slices.DeleteFunc(r.store.absent, func(known Known) bool {
+		successor := r.inSlot(known.PCIBusID)
 		if successor == nil {
 			// Until a reboot, the record of an excused GPU keeps the kernel's lines about it from counting again.
-			wasBeforeBoot := known.Memory.RepairedAt <= -c.Source().Uptime && known.Memory.LastLine == 0
+			wasBeforeBoot := known.Memory.RepairedAt <= -r.store.Source().Uptime && known.Memory.LastLine == 0
 			return known.Excused && wasBeforeBoot
 		}
-		d := successor.Description()
 		if known.UUID == "" {
-			successor.remember(&known) // it is the GPU that only the kernel had named
+			// The GPU that only the kernel had named has now answered.
+			successor.remember(&known)
 			return true
 		}
-		c.options.Logger.Info("A GPU was replaced", "gpu", known.Index, "uuid", known.UUID, "serial", known.Serial, "by", d.UUID)
-		if d.Model == known.Model {
+		newCard := successor.Description()
+		r.store.options.Logger.Info("A GPU was replaced", "gpu", known.Index, "uuid", known.UUID, "serial", known.Serial, "by", newCard.UUID)
+		if newCard.Model == known.Model {
+			// A card of the same model should have links that are as good.
 			successor.remember(&Known{Memory: history.Memory{Best: known.Memory.Best}})
 		}
 		return true
@@ -166,13 +184,13 @@ func (c *search) forgetReplaced() {
 }
 
 // takeUnnamed returns a GPU that the driver counts and cannot name, at that index if there is one.
-func (c *search) takeUnnamed(index int) *GPU {
-	if len(c.unnamed) == 0 {
+func (r *rollCall) takeUnnamed(index int) *GPU {
+	if len(r.unnamed) == 0 {
 		return nil
 	}
-	n := max(slices.IndexFunc(c.unnamed, func(g *GPU) bool { return g.Description().Index == index }), 0)
-	g := c.unnamed[n]
-	c.unnamed = slices.Delete(c.unnamed, n, n+1)
+	n := max(slices.IndexFunc(r.unnamed, func(g *GPU) bool { return g.Description().Index == index }), 0)
+	g := r.unnamed[n]
+	r.unnamed = slices.Delete(r.unnamed, n, n+1)
 	return g
 }
 
@@ -183,69 +201,20 @@ func notListed(what string) error {
 	}
 }
 
-func (c *search) showMissing() {
-	for _, known := range slices.Clone(c.absent) {
-		if !known.Excused && c.isSought(&known) && !isHandedOver(c.drivers, known.PCIBusID) {
-			c.options.Logger.Error("A GPU that this node had is missing", "gpu", known.Index, "uuid", known.UUID, "serial", known.Serial, "pci_bus_id", known.PCIBusID)
-			c.standIn(c.takeUnnamed(known.Index), known.Identity, notListed("the driver does not list it"))
+func (r *rollCall) showMissing() {
+	for _, known := range slices.Clone(r.store.absent) {
+		if r.store.shouldAnswer(&known, r.drivers) {
+			r.store.options.Logger.Error("A GPU that this node had is missing", "gpu", known.Index, "uuid", known.UUID, "serial", known.Serial, "pci_bus_id", known.PCIBusID)
+			r.store.showPlaceholder(r.takeUnnamed(known.Index), known.Identity, notListed("the driver does not list it"))
 		}
 	}
 }
 
-// showNamedByKernel adds the GPUs of which the kernel log tells a serious fault, and which the driver does not list.
-func (c *search) showNamedByKernel() {
-	for _, line := range slices.Clone(c.waiting) {
-		slot := gpu.Slot(line.busID)
-		isSerious := line.failedToStart || diagnosis.XidAction(line.report) != diagnosis.None
-		isShown := slices.ContainsFunc(c.GPUs(), func(g *GPU) bool { return g.slot == slot })
-		isSettled := slices.ContainsFunc(c.absent, line.isSettledBy)
-		switch {
-		case line.busID == "" || !isSerious || isShown || isSettled || isHandedOver(c.drivers, line.busID):
-		case c.seesOnlySome():
-			c.AddKernelNote(fmt.Sprintf("The kernel log tells of a fault of the GPU at %s, which is not one of this process's GPUs.", line.busID))
-		default:
-			c.options.Logger.Error("The kernel log names a GPU that the driver does not list", "pci_bus_id", line.busID)
-			identity := gpu.Identity{Index: c.freeIndex(), PCIBusID: line.busID + ".0"}
-			if n := slices.IndexFunc(c.absent, func(k Known) bool { return gpu.Slot(k.PCIBusID) == slot }); n >= 0 {
-				c.absent[n].Excused = false
-				identity = c.absent[n].Identity
-			}
-			c.standIn(c.takeUnnamed(identity.Index), identity, notListed("the kernel log names it, and the driver does not list it"))
-		}
-	}
-}
-
-// isSettledBy tells that the line is about that GPU, and that it has been told before or repaired since.
-func (l *kernelLine) isSettledBy(known Known) bool {
-	wasRepaired := known.Memory.Repaired && l.at-l.report.Age <= known.Memory.RepairedAt
-	return gpu.Slot(known.PCIBusID) == gpu.Slot(l.busID) && (wasRepaired || l.report.Line <= known.Memory.LastLine)
-}
-
-// seesOnlySome tells that the process was given only some of the node's GPUs, by a flag, a cgroup or a container.
-func (c *search) seesOnlySome() bool {
-	c.mu.Lock()
-	isLimited := len(c.options.Devices) > 0 || len(c.forbidden) > 0
-	c.mu.Unlock()
-	for slot, driver := range c.drivers {
-		isShown := slices.ContainsFunc(c.GPUs(), func(g *GPU) bool { return g.slot == slot })
-		isNamed := slices.ContainsFunc(c.waiting, func(line kernelLine) bool { return gpu.Slot(line.busID) == slot })
-		isLimited = isLimited || driver == "nvidia" && !isShown && !isNamed && len(c.unnamed) == 0
-	}
-	return isLimited
-}
-
-func (c *search) freeIndex() (index int) {
-	for _, g := range c.GPUs() {
-		index = max(index, g.Description().Index+1)
-	}
-	return index
-}
-
-// hideExplained is for a GPU that went while it was being watched: to a virtual machine, or out of the node with an operator's word.
-func (c *search) hideExplained() {
-	for _, g := range c.listed {
-		wasTakenOut := g.isExcused() && c.count < c.highestCount
-		g.setHidden(wasTakenOut || isHandedOver(c.drivers, g.Description().PCIBusID))
+// hideExplained hides each GPU that left while it was being watched, if a virtual machine took it or an operator accepted that it is gone.
+func (r *rollCall) hideExplained() {
+	for _, g := range r.listed {
+		wasTakenOut := g.isExcused() && r.store.driverCount < r.store.highestDriverCount
+		g.setHidden(wasTakenOut || isHandedOver(r.drivers, g.Description().PCIBusID))
 	}
 }
 
@@ -279,7 +248,7 @@ func (s *Store) countExpected(drivers map[string]string) {
 		}
 	}
 	for _, known := range s.absent {
-		if !known.Excused && s.isSought(&known) && !isHandedOver(drivers, known.PCIBusID) {
+		if s.shouldAnswer(&known, drivers) {
 			expected++
 		}
 	}
@@ -292,6 +261,6 @@ func (s *Store) countExpected(drivers map[string]string) {
 	defer s.mu.Unlock()
 	s.handedOver = handedOver
 	if s.options.HasState {
-		s.expected = expected
+		s.knownGPUs = expected
 	}
 }

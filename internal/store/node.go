@@ -55,9 +55,9 @@ type Node struct {
 	// Notes are about lines of the kernel log that made no condition.
 	Notes []string
 	Kept  Kept
-	// ExpectGPUs is as in Options, less HandedOver.
+	// ExpectGPUs is Options.ExpectGPUs without the GPUs that virtual machines have.
 	ExpectGPUs int
-	// KnownGPUs is how many GPUs the node should have by its state, or zero.
+	// KnownGPUs is how many GPUs the node should have by its state file, or zero.
 	KnownGPUs int
 	// HandedOver counts the GPUs that virtual machines have. They are not among GPUs.
 	HandedOver int
@@ -65,9 +65,10 @@ type Node struct {
 
 // NodePower describes the sum of power over the node's GPUs at each instant.
 type NodePower struct {
-	// Window is of the snapshot's window, or of the span that was chosen.
-	Run, Window aggregate.NodePowerSummary
-	Rhythms     []aggregate.Rhythm
+	Run aggregate.NodePowerSummary
+	// Window describes the snapshot's window, or the span that was chosen.
+	Window  aggregate.NodePowerSummary
+	Rhythms []aggregate.Rhythm
 	// Timeline is the one that the snapshot asked for. Of each point, only
 	// Start, Width, Observed and those of power are set.
 	Timeline []aggregate.Point
@@ -124,16 +125,19 @@ func (n *Node) End() time.Duration { return n.Span.end(n.Now) }
 func (n *Node) ReachesPresent() bool { return n.End() >= n.Now }
 
 func (s *Store) snapshot(node Node, window time.Duration, timeline Timeline) Node {
-	node.Source, node.Origin = s.Source(), s.options.Clock.Origin()
+	node.Origin = s.options.Clock.Origin()
 	s.mu.Lock()
+	node.Source = s.source
 	node.KernelLogErr = s.kernelLogErr
 	node.KernelLogRead = s.kernelLogRead
 	node.Notes = slices.Clone(s.kernelNotes)
 	node.Kept = s.kept
-	node.KnownGPUs = s.expected
+	node.KnownGPUs = s.knownGPUs
 	node.HandedOver = s.handedOver
 	node.ExpectGPUs = max(s.options.ExpectGPUs-s.handedOver, 0)
-	node.DriverErr, node.Forbidden = s.driverErr, slices.Sorted(maps.Keys(s.forbidden))
+	node.DriverErr = s.driverErr
+	node.Forbidden = slices.Sorted(maps.Keys(s.forbidden))
+	// If every GPU is forbidden, the driver is of no use to this process.
 	if node.DriverErr == nil && len(s.gpus) == 0 && len(node.Forbidden) > 0 {
 		node.DriverErr = s.forbidden[node.Forbidden[0]]
 	}
@@ -153,7 +157,8 @@ func (s *Store) snapshot(node Node, window time.Duration, timeline Timeline) Nod
 
 func (s *Store) nodePower(node *Node, window time.Duration, timeline Timeline) (power NodePower) {
 	if !s.isReady.Load() {
-		return power // a GPU may yet be found, so the sum may be too low
+		// A GPU may yet be found, so the sum may be too low.
+		return power
 	}
 	now := node.Now
 	power.Rhythms = s.power.Rhythms(now)

@@ -28,11 +28,11 @@ func (k *Known) Key() string {
 	return gpu.Slot(k.PCIBusID)
 }
 
-// Kept tells how the state is doing.
+// Kept describes the state file.
 type Kept struct {
-	// Wanted tells that there should be a state.
+	// Wanted tells that there should be a state file.
 	Wanted bool
-	// Since is when it began to remember the node. It is zero until the state has been opened.
+	// Since is when the file began to remember the node. It is zero until the file has been opened.
 	Since time.Time
 	// SaveErr says why the latest state could not be opened or saved.
 	SaveErr error
@@ -87,14 +87,15 @@ func (g *GPU) remember(known *Known) {
 		xid.Count += earlier.Count
 		g.xids[code] = xid
 	}
-	// A state that was opened late shows which of the kernel's lines have now been counted twice.
-	for _, report := range g.found {
-		if xid := g.xids[report.Code]; report.Line > 0 && report.Line <= known.Memory.LastLine && xid.Count > 1 {
+	// If the state file was opened late, this process has counted kernel lines that an earlier one had counted too.
+	for _, report := range g.foundXids {
+		wasCountedEarlier := report.Line > 0 && report.Line <= known.Memory.LastLine
+		if xid := g.xids[report.Code]; wasCountedEarlier && xid.Count > 1 {
 			xid.Count--
 			g.xids[report.Code] = xid
 		}
 	}
-	g.found = nil
+	g.foundXids = nil
 }
 
 // Known returns what a later process should remember, and since when that is known.
@@ -117,14 +118,17 @@ func (g *GPU) known() Known {
 	memory := g.draft(g.options.Clock.Now()).Memory()
 	memory.LastLine = g.lastLine
 	return Known{
-		Identity: g.description.Identity, Memory: memory, Xids: maps.Clone(g.xids),
-		Down: g.fault != nil, Excused: g.excused,
+		Identity: g.description.Identity,
+		Memory:   memory,
+		Xids:     maps.Clone(g.xids),
+		Down:     g.fault != nil,
+		Excused:  g.excused,
 	}
 }
 
-// Repair is an operator's word that some GPUs are sound as they are.
+// Repair records that an operator has accepted some GPUs as they are.
 type Repair struct {
-	// Keys are those of Known.
+	// Keys name the GPUs, as Known.Key does.
 	Keys []string
 	At   time.Duration
 }
@@ -138,7 +142,7 @@ func (r *Repair) ApplyTo(known *Known) {
 	}
 }
 
-// Repair applies one to the GPUs as they are now.
+// Repair applies a repair to the GPUs as they are now.
 func (s *Store) Repair(repair Repair) {
 	s.roster.Lock()
 	defer s.roster.Unlock()
@@ -146,7 +150,8 @@ func (s *Store) Repair(repair Repair) {
 		repair.ApplyTo(&s.absent[n])
 	}
 	for _, g := range s.GPUs() {
-		if known := (Known{Identity: g.Description().Identity}); slices.Contains(repair.Keys, known.Key()) {
+		present := Known{Identity: g.Description().Identity}
+		if slices.Contains(repair.Keys, present.Key()) {
 			g.repair(repair.At)
 		}
 	}

@@ -33,7 +33,8 @@ type Replay struct {
 func NewReplay(options Options, groups []gpu.Group, speed float64) *Replay {
 	r := &Replay{Groups: groups, Speed: speed}
 	r.origin.Store(&time.Time{})
-	options.Source, options.Clock = gpu.Source{Name: "replay"}, r
+	options.Source = gpu.Source{Name: "replay"}
+	options.Clock = r
 	r.Store = New(options)
 	return r
 }
@@ -68,7 +69,8 @@ func (r *Replay) Await(ctx context.Context, at time.Duration) error {
 	if r.started.IsZero() {
 		r.started = time.Now()
 	}
-	if wait := time.Duration(min(float64(at)/r.Speed, float64(MaxReplayTime))) - time.Since(r.started); wait > 0 {
+	due := time.Duration(min(float64(at)/r.Speed, float64(MaxReplayTime)))
+	if wait := due - time.Since(r.started); wait > 0 {
 		r.SetReady()
 		select {
 		case <-ctx.Done():

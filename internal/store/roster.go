@@ -20,7 +20,9 @@ func (s *Store) Add(identity gpu.Identity) *GPU {
 	s.roster.Lock()
 	defer s.roster.Unlock()
 	for _, other := range s.GPUs() {
-		if d := other.Description(); d.Remembered && d.UUID != "" && d.UUID == identity.UUID {
+		description := other.Description()
+		isItsPlaceholder := description.Remembered && description.UUID != "" && description.UUID == identity.UUID
+		if isItsPlaceholder {
 			s.remove(other)
 		}
 	}
@@ -45,6 +47,7 @@ func (s *Store) add(identity gpu.Identity) *GPU {
 	return g
 }
 
+// noteStart records a boot or a load of the driver.
 func (g *GPU) noteStart(at time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -58,7 +61,7 @@ func (s *Store) Remove(g *GPU) {
 	s.remove(g)
 }
 
-// remove keeps what is known of a GPU that was only remembered.
+// remove takes a GPU away. What a placeholder knows goes back to the absent GPUs.
 func (s *Store) remove(g *GPU) {
 	if !slices.Contains(s.GPUs(), g) {
 		return
@@ -73,12 +76,12 @@ func (s *Store) remove(g *GPU) {
 	s.gpus = slices.DeleteFunc(s.gpus, func(other *GPU) bool { return other == g })
 }
 
-// Searched tells that each of the count GPUs which the driver lists has been tried. It is called again and again.
+// Searched tells the store that the driver lists count GPUs, and that each has been tried. The sampler calls it after every search.
 func (s *Store) Searched(count int) {
 	s.roster.Lock()
 	defer s.roster.Unlock()
 	s.searched = true
-	s.count = count
-	s.highestCount = max(s.highestCount, count)
+	s.driverCount = count
+	s.highestDriverCount = max(s.highestDriverCount, count)
 	s.reconcile()
 }

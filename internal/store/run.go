@@ -22,7 +22,7 @@ func (g *GPU) BeginRun(now time.Duration) {
 		return
 	}
 	// The aggregator counts in milliseconds, and can begin a run only at a time that it has not reached yet.
-	g.runFrom = max(now.Round(time.Millisecond), g.latest) + time.Millisecond
+	g.runFrom = max(now.Round(time.Millisecond), g.latestSampleAt) + time.Millisecond
 	g.configureAggregator()
 	g.history.BeginRun(g.runFrom)
 	g.store.power.BeginRun(g.runFrom)

@@ -23,9 +23,10 @@ type State struct {
 
 	Card diagnosis.Card
 
-	// Span has the figures of the snapshot's scope, and Detail what sums cannot tell of it.
+	// Span has the sums of the snapshot's scope, and Detail has its distributions and episodes.
 	Span   history.Sum
 	Detail aggregate.Detail
+	// Record has the incidents.
 	Record history.Record
 	// Lately has the failed reads that still count, in a snapshot of the Recent scope.
 	Lately history.Failures
@@ -69,54 +70,73 @@ func (s *State) Value(reading gpu.Reading) (float64, bool) {
 func (s *State) LastReading() (at time.Duration, ok bool) {
 	for signal := range aggregate.PolledSignals() {
 		if state := &s.Signals[signal]; state.Supported {
-			at, ok = max(at, state.At), true
+			at = max(at, state.At)
+			ok = true
 		}
 	}
 	return at, ok
 }
 
+// state reports false for a GPU that snapshots do not show.
 func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.shown || g.hidden {
 		return State{}, false
 	}
-	now := node.Now
 	s := State{
-		Identity: g.description.Identity, Snapshot: g.aggregator.Snapshot(now, window), Loop: g.loop,
-		Fault: g.fault, GoesOn: g.goesOn, Remembered: g.description.Remembered, Denied: errors.Is(g.xidErr, gpu.ErrDenied) && g.xidsFailing(),
-		Card: g.card, TimeByState: g.timeByState(now), FastestInterval: g.fastest, Failing: g.failing(),
-		Collected: map[gpu.Group]bool{}, Values: make(map[gpu.Key]float64, 64), Xids: maps.Clone(g.xids),
+		Identity:        g.description.Identity,
+		Snapshot:        g.aggregator.Snapshot(node.Now, window),
+		Loop:            g.loop,
+		FastestInterval: g.fastestInterval,
+		Card:            g.card,
+		TimeByState:     g.timeByState(node.Now),
+		Fault:           g.fault,
+		Remembered:      g.description.Remembered,
+		Denied:          errors.Is(g.xidErr, gpu.ErrDenied) && g.xidsFailing(),
+		GoesOn:          g.goesOn,
+		Failing:         g.failing(),
+		Xids:            maps.Clone(g.xids),
 	}
-	s.Up = g.fault == nil && (s.Observing || s.GoesOn || node.Source.ReportsOutages && g.loop.Samples > 0)
+	// A source that reports outages itself would have reported one, so a gap in its samples is only a pause.
+	isOnlyPaused := node.Source.ReportsOutages && g.loop.Samples > 0
+	s.Up = g.fault == nil && (s.Observing || s.GoesOn || isOnlyPaused)
 	s.TensorCycles, s.KnowsTensor = g.history.TensorCycles()
 	g.describeScope(&s, node, window, timeline)
-
-	maps.Copy(s.Values, g.totals)
-	for group := range gpu.NumGroups {
-		reading := &g.groups[group]
-		if !reading.read {
-			continue
-		}
-		fresh := s.Up && g.fresh(group)
-		s.Collected[group] = fresh && reading.ok && (group != gpu.GroupHealth || !g.xidsFailing())
-		if !fresh {
-			continue
-		}
-		for _, m := range reading.Measures {
-			s.Values[m.Key] = m.Value
-		}
-		s.Withheld, s.Denied = append(s.Withheld, reading.Withheld...), s.Denied || reading.denied
-		s.Instances = append(s.Instances, reading.Instances...)
-		for _, w := range reading.Workloads {
-			s.Workloads = append(s.Workloads, Workload{w, g.used[w.Owner]})
-		}
-	}
-	// Under MIG, a process without the monitor capability gets no events, and may not be told so.
-	if g.description.Expected[gpu.GroupHealth] && !node.KernelLogRead && (g.underMIG() || g.xidErr != nil && !g.xidsFailing()) {
+	g.describeGroups(&s)
+	if g.xidEventsAreWithheld() && !node.KernelLogRead {
 		s.Withheld = append(s.Withheld, gpu.Xids)
 	}
 	return s, true
+}
+
+// describeGroups fills in the slow readings.
+func (g *GPU) describeGroups(s *State) {
+	const usualValues = 64
+	s.Collected = map[gpu.Group]bool{}
+	s.Values = make(map[gpu.Key]float64, usualValues)
+	maps.Copy(s.Values, g.totals)
+	for group := range gpu.NumGroups {
+		reading := &g.groups[group]
+		if !reading.tried {
+			continue
+		}
+		fresh := s.Up && g.fresh(group)
+		lacksXids := group == gpu.GroupHealth && g.xidsFailing()
+		s.Collected[group] = fresh && reading.complete && !lacksXids
+		if !fresh {
+			continue
+		}
+		for _, measure := range reading.gauges.Measures {
+			s.Values[measure.Key] = measure.Value
+		}
+		s.Withheld = append(s.Withheld, reading.gauges.Withheld...)
+		s.Denied = s.Denied || reading.denied
+		s.Instances = append(s.Instances, reading.gauges.Instances...)
+		for _, workload := range reading.gauges.Workloads {
+			s.Workloads = append(s.Workloads, Workload{Workload: workload, Used: g.kernelTime[workload.Owner]})
+		}
+	}
 }
 
 // describeScope fills in what depends on the time that was asked for.

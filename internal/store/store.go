@@ -21,7 +21,12 @@ const LongWindow = aggregate.MaxWindow
 type Span struct{ From, Until time.Duration }
 
 func (s Span) endedBy(at time.Duration) bool { return s.Until != 0 && at >= s.Until }
-func (s Span) has(at time.Duration) bool     { return (s.From <= 0 || at >= s.From) && !s.endedBy(at) }
+
+// has also accepts a time before zero, such as that of an old kernel line, unless From was chosen.
+func (s Span) has(at time.Duration) bool {
+	hasBegun := s.From <= 0 || at >= s.From
+	return hasBegun && !s.endedBy(at)
+}
 
 // end returns Until, or now if that is earlier.
 func (s Span) end(now time.Duration) time.Duration {
@@ -41,15 +46,15 @@ type Options struct {
 	KeepRunTimeline bool
 	// NoWindow is as in aggregate.Config. Such a store knows only the whole run.
 	NoWindow bool
-	// Span limits the run. What comes before it is only learnt from, and what comes after it is ignored.
+	// Span limits the run. The time before it only teaches what is usual for a GPU, and the time after it is ignored.
 	Span Span
 	// NewJournal, if set, is called for each GPU.
 	NewJournal func(*Store) Journal
 	// KeepIncidents is as in history.Options.
 	KeepIncidents time.Duration
-	// Changed each get a value when an incident may have begun or ended. No send waits.
+	// Each channel of Changed gets a value when an incident may have begun or ended. No send waits.
 	Changed []chan<- struct{}
-	// HasState tells that what the store knows is saved. A serious Xid then holds until a repair.
+	// HasState tells that what the store knows is saved in a state file. A serious Xid then holds until a repair.
 	HasState bool
 	// PCIDrivers, if set, returns the kernel's driver for each of NVIDIA's GPUs on the bus, by gpu.Slot.
 	PCIDrivers func() map[string]string
@@ -62,13 +67,17 @@ type Options struct {
 	watched []gpu.Reading
 }
 
-// kept says what the aggregators keep besides the run's totals.
-func (o *Options) kept() aggregate.Config {
-	return aggregate.Config{RunTimeline: o.KeepRunTimeline, NoWindow: o.NoWindow, KeepSeconds: true, From: o.Span.From, Until: o.Span.Until}
+func (o *Options) aggregateConfig() aggregate.Config {
+	return aggregate.Config{
+		RunTimeline: o.KeepRunTimeline,
+		NoWindow:    o.NoWindow,
+		KeepSeconds: true,
+		From:        o.Span.From,
+		Until:       o.Span.Until,
+	}
 }
 
-// remembered says what the histories keep.
-func (o *Options) remembered() history.Options {
+func (o *Options) historyOptions() history.Options {
 	return history.Options{From: o.Span.From, OnlyRun: o.NoWindow, KeepIncidents: o.KeepIncidents, HoldXids: o.HasState}
 }
 
@@ -89,30 +98,34 @@ type Store struct {
 	isReady atomic.Bool
 	power   *aggregate.NodePower
 
-	mu            sync.Mutex
-	source        gpu.Source
-	driverErr     error
-	gpus          []*GPU
+	// mu guards the fields from here to roster. Those that Node has too mean the same there.
+	mu        sync.Mutex
+	source    gpu.Source
+	driverErr error
+	gpus      []*GPU
+	// forbidden says, by index, why this process may not use a GPU.
 	forbidden     map[int]error
 	kernelLogErr  error
 	kernelLogRead bool
+	kernelNotes   []string
+	kept          Kept
+	knownGPUs     int
+	handedOver    int
 
-	kept        Kept
-	kernelNotes []string
-	// These two are as in Node.
-	expected, handedOver int
-
-	// roster guards which GPUs there are, their slots, and the fields below. It comes before every other lock.
-	roster  sync.Mutex
-	waiting []kernelLine
+	// roster guards which GPUs there are, their slots, and the fields below. It is taken before every other lock.
+	roster sync.Mutex
+	// waitingLines are the kernel's lines that no GPU has taken yet.
+	waitingLines []kernelLine
 	// driverLoadedAt is nil if no load of the driver has been seen.
 	driverLoadedAt *time.Duration
 	// absent has the remembered GPUs that are not among gpus.
 	absent []Known
-	// searched tells that every GPU which the driver lists has been tried, and compared that it has been compared with the state.
-	searched, compared bool
-	// count is how many GPUs the driver lists.
-	count, highestCount int
+	// searched tells that every GPU which the driver lists has been tried.
+	searched bool
+	// machineChecked tells that it has been decided whether the state file is of this machine.
+	machineChecked bool
+	// driverCount is how many GPUs the driver lists, and highestDriverCount the most that it has listed.
+	driverCount, highestDriverCount int
 	// recognisedAny tells that a remembered GPU has answered.
 	recognisedAny bool
 }
@@ -131,7 +144,11 @@ func New(options Options) *Store {
 		}
 	}
 	return &Store{
-		options: options, source: options.Source, ready: make(chan struct{}), power: aggregate.NewNodePower(options.kept()), forbidden: map[int]error{},
+		options:   options,
+		source:    options.Source,
+		ready:     make(chan struct{}),
+		power:     aggregate.NewNodePower(options.aggregateConfig()),
+		forbidden: map[int]error{},
 		kept:      Kept{Wanted: options.HasState},
 		driverErr: &gpu.Fault{What: "the driver has not answered yet", Class: gpu.ErrSilent},
 	}
@@ -164,10 +181,10 @@ func (s *Store) SetReady() {
 func (s *Store) SetDriver(err error) {
 	s.mu.Lock()
 	// A driver that was only slow to answer has been there all along.
-	wasLoaded := err == nil && s.driverErr != nil && !errors.Is(s.driverErr, gpu.ErrSilent)
+	wasJustLoaded := err == nil && s.driverErr != nil && !errors.Is(s.driverErr, gpu.ErrSilent)
 	s.driverErr = err
 	s.mu.Unlock()
-	if wasLoaded {
+	if wasJustLoaded {
 		s.AddDriverLoad(0)
 	}
 }

@@ -29,7 +29,8 @@ func (g *GPU) CountXid(now time.Duration, report gpu.Xid) {
 	defer g.mu.Unlock()
 	if report.Line > 0 {
 		if report.Line <= g.lastLine {
-			return // an earlier process has had it
+			// An earlier process has had this line of the kernel log.
+			return
 		}
 		g.lastLine = report.Line
 	}
@@ -40,25 +41,41 @@ func (g *GPU) CountXid(now time.Duration, report gpu.Xid) {
 	}
 	g.history.AddXid(at, report)
 	g.options.tellChanged()
-
-	_, known := criteria.Get().Xid(report.Code)
-	xid, counted := g.xids[report.Code]
-	if report.Switch || report.Code == gpu.XidUnavailable || !known && !counted && len(g.xids) >= maxXidCodes {
-		return
+	if g.hasSeriesFor(report) {
+		g.countXid(at, report)
 	}
+}
+
+// hasSeriesFor tells that the report's code is counted for this GPU. A switch's errors are not the GPU's own.
+func (g *GPU) hasSeriesFor(report gpu.Xid) bool {
+	if report.Switch || report.Code == gpu.XidUnavailable {
+		return false
+	}
+	_, hasKnownMeaning := criteria.Get().Xid(report.Code)
+	_, isCounted := g.xids[report.Code]
+	return hasKnownMeaning || isCounted || len(g.xids) < maxXidCodes
+}
+
+// countXid counts as many faults as the route with the most reports has shown.
+func (g *GPU) countXid(at time.Duration, report gpu.Xid) {
+	xid, isCounted := g.xids[report.Code]
 	if (at - xid.Last).Abs() > history.OneFault {
 		xid.byRoute = [gpu.NumRoutes]uint64{}
 	}
-	before := slices.Max(xid.byRoute[:])
+	faultsBefore := slices.Max(xid.byRoute[:])
 	xid.byRoute[report.Route]++
+	isNewFault := xid.byRoute[report.Route] > faultsBefore
 	// A GPU falls off the bus once, although each of its channels reports that.
-	if slices.Max(xid.byRoute[:]) > before && (before == 0 || report.Code != gpu.XidFellOffBus) {
+	if report.Code == gpu.XidFellOffBus && faultsBefore > 0 {
+		isNewFault = false
+	}
+	if isNewFault {
 		xid.Count++
-		if report.Found && len(g.found) < maxWaitingLines {
-			g.found = append(g.found, report)
+		if report.Found && len(g.foundXids) < maxWaitingLines {
+			g.foundXids = append(g.foundXids, report)
 		}
 	}
-	if !counted || at > xid.Last {
+	if !isCounted || at > xid.Last {
 		xid.Last = at
 	}
 	g.xids[report.Code] = xid
@@ -80,4 +97,13 @@ func (g *GPU) xidsFailing() bool {
 		return !g.underMIG()
 	}
 	return g.xidErr != nil && !errors.Is(g.xidErr, gpu.ErrUnsupported)
+}
+
+// xidEventsAreWithheld tells that the driver gives no Xid events, for a reason that is no fault.
+func (g *GPU) xidEventsAreWithheld() bool {
+	if !g.description.Expected[gpu.GroupHealth] {
+		return false
+	}
+	// Under MIG, a process without the monitor capability gets no events, and may not be told so.
+	return g.underMIG() || (g.xidErr != nil && !g.xidsFailing())
 }
