@@ -48,9 +48,12 @@ func New(st *store.Store, window time.Duration) *Collector {
 		store:  st,
 		window: window,
 		ofNode: withDescriptors(slices.Concat(nodeFamilies(), allocationSourceFamilies())),
-		ofGPU:  withDescriptors(ofGPU, "gpu", "uuid"),
+		ofGPU:  withDescriptors(ofGPU, gpuLabelNames()...),
 	}
 }
+
+// gpuLabelNames are the labels that every series of a GPU has. Their order is that of scrape.gpuLabels, which is sorted.
+func gpuLabelNames() []string { return []string{"gpu", "uuid"} }
 
 // WithWindow returns a Collector of the same store with another window.
 func (c *Collector) WithWindow(window time.Duration) *Collector {
@@ -72,7 +75,7 @@ func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
 // Collect implements prometheus.Collector.
 func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	node := c.store.Snapshot(c.window, store.NoTimeline)
-	s := &scrape{metrics: metrics, node: &node, window: c.window}
+	s := &scrape{metrics: metrics, node: &node, window: c.window, labelPairs: labelPairs{}}
 	if c.allocations != nil {
 		s.allocations = c.allocations()
 	}
@@ -80,7 +83,7 @@ func (c *Collector) Collect(metrics chan<- prometheus.Metric) {
 	for i, result := range verdict.Of(&node, verdict.Options{}) {
 		s.gpu = &node.GPUs[i]
 		s.result = &result
-		s.gpuLabels = []string{strconv.Itoa(s.gpu.Index), s.gpu.UUID}
+		s.gpuLabels = s.labelPairs.extend(nil, gpuLabelNames(), []string{strconv.Itoa(s.gpu.Index), s.gpu.UUID})
 		s.collect(c.ofGPU)
 	}
 }

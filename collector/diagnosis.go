@@ -8,14 +8,14 @@ import (
 
 func diagnosisFamilies() []family {
 	return []family{
-		gauge("verdict_info", "Verdict on the GPU, and what to do about it: that of the worst condition that holds now. Always 1.",
+		gauge("verdict_info", "Verdict on the GPU, and what to do about it. Both come from the worst condition that holds now. Always 1.",
 			func(s *scrape) { s.emit(1, string(s.result.Verdict), string(s.result.Action)) }, "verdict", "action"),
 		gauge("condition_info", "A condition that holds for the GPU now. The series is 1 while it holds, and absent otherwise.", func(s *scrape) {
 			for _, condition := range s.result.Conditions {
 				s.emit(1, string(condition.Name), string(condition.Severity), string(condition.Action))
 			}
 		}, "condition", "severity", "action"),
-		counter("incidents_total", "Problems that the GPU has had. With a state, it outlives a restart and a reboot. A series appears with its first problem.", func(s *scrape) {
+		counter("incidents_total", "Problems that the GPU has had. With --state.dir, the count outlives a restart and a reboot. A series appears with its first problem.", func(s *scrape) {
 			for condition, tally := range s.gpu.Record.Problems {
 				s.emit(float64(tally.Count), string(condition))
 			}
@@ -33,7 +33,7 @@ func diagnosisFamilies() []family {
 		counter("tensor_cycles_total", "SM cycles weighted by tensor activity. Its rate over the reference clock is the share of peak tensor FLOP/s.", func(s *scrape) {
 			s.emitIf(s.gpu.KnowsTensor, s.gpu.TensorCycles)
 		}),
-		gauge("not_seen_info", "A reading of the GPU's health that is kept from the exporter for a reason that is no fault, as under MIG. Always 1.", func(s *scrape) {
+		gauge("not_seen_info", "A health reading that the driver does not give to the exporter, although nothing is wrong, as under MIG. Always 1.", func(s *scrape) {
 			for _, title := range s.result.NotSeen {
 				s.emit(1, title)
 			}

@@ -19,16 +19,18 @@ func (s *scrape) episodeExemplars(cause aggregate.Cause) []*dto.Exemplar {
 	for i := range s.gpu.LatestEpisodes {
 		if episode := &s.gpu.LatestEpisodes[i]; episode.Cause == cause {
 			exemplars = append(exemplars, &dto.Exemplar{
-				Value: new(episode.Length.Seconds()), Timestamp: timestamppb.New(s.node.Origin.Add(episode.Start)), Label: episodeLabels(episode),
+				Value:     new(episode.Length.Seconds()),
+				Timestamp: timestamppb.New(s.node.Origin.Add(episode.Start)),
+				Label:     s.episodeLabels(episode),
 			})
 		}
 	}
 	return exemplars
 }
 
-func episodeLabels(episode *aggregate.Episode) []*dto.LabelPair {
+func (s *scrape) episodeLabels(episode *aggregate.Episode) []*dto.LabelPair {
 	var labels []*dto.LabelPair
-	add := func(name, value string) { labels = append(labels, &dto.LabelPair{Name: &name, Value: &value}) }
+	add := func(name, value string) { labels = append(labels, s.labelPairs.of(label{name, value})) }
 	whole := func(value float64) string { return strconv.FormatFloat(value, 'f', 0, 64) }
 	if episode.Temperature.Valid {
 		add("max_celsius", whole(episode.Temperature.Max))

@@ -11,17 +11,17 @@ func nodeFamilies() []family {
 	return []family{
 		gauge("driver_up", "Whether the driver answers; in a replay, whether the log can be read.",
 			func(s *scrape) { s.emit(oneIf(s.node.DriverErr == nil)) }),
-		gauge("gpus", "Number of GPUs served, those that are down included.",
+		gauge("gpus", "Number of GPUs that are served, including those that are down.",
 			func(s *scrape) { s.emit(float64(len(s.node.GPUs))) }),
-		gauge("gpus_expected", "Number of GPUs that the node should have: from --expect-gpus, or else from the state.", func(s *scrape) {
+		gauge("gpus_expected", "Number of GPUs that the node should have: from --expect-gpus, or else from the state file.", func(s *scrape) {
 			expected := cmp.Or(s.node.ExpectGPUs, s.node.KnownGPUs)
 			s.emitIf(expected > 0, float64(expected))
 		}),
-		gauge("kernel_log_up", "Whether the kernel log is being read. Some Xids and all SXids come only there.",
+		gauge("kernel_log_up", "Whether the kernel log is being read. Some Xid errors, and all SXid errors, are reported only there.",
 			func(s *scrape) {
 				s.emitIf(s.node.KernelLogErr != nil || s.node.KernelLogRead, oneIf(s.node.KernelLogRead))
 			}),
-		gauge("state_saved", "Whether the state that outlives a restart could be opened and saved when that was last tried. Absent without a state.",
+		gauge("state_saved", "Whether the latest attempt to open or save the state file succeeded. Absent without --state.dir.",
 			func(s *scrape) { s.emitIf(s.node.Kept.Wanted, oneIf(s.node.Kept.SaveErr == nil)) }),
 		gauge("window_seconds", "Length of the window of extremes and quantiles, besides the second in progress.",
 			func(s *scrape) { s.emit(s.window.Seconds()) }),

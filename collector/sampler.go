@@ -30,7 +30,7 @@ func samplerFamilies() []family {
 				s.emitIf(s.gpu.Loop.Samples > 0, oneIf(s.gpu.Signals[signal].Supported), signal.String())
 			}
 		}, "signal"),
-		counter("signal_observed_seconds_total", "Time in which the signal was known. Divide by it what derives from that signal.", func(s *scrape) {
+		counter("signal_observed_seconds_total", "Time in which the signal was known. It is the divisor for the counters that come from that signal.", func(s *scrape) {
 			for signal := range aggregate.PolledSignals() {
 				known := s.gpu.Run.Totals.Known[signal]
 				s.emitIf(s.has(signal) || known > 0, known.Seconds(), signal.String())
@@ -49,7 +49,7 @@ func samplerFamilies() []family {
 		counter("read_errors_total", "Readings that failed.",
 			bySignal(func(signal *aggregate.SignalState) uint64 { return signal.Errors }), "signal"),
 
-		gauge("collector_success", "Whether the collector's latest reading is whole and fresh. What a card lacks is no failure.", func(s *scrape) {
+		gauge("collector_success", "Whether the collector's latest reading is complete and fresh. A reading that the card does not have is not a failure.", func(s *scrape) {
 			for group, ok := range s.gpu.Collected {
 				s.emit(oneIf(ok), group.String())
 			}

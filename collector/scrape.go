@@ -1,10 +1,10 @@
 package collector
 
 import (
-	"slices"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/allocation"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -18,6 +18,7 @@ type scrape struct {
 	window  time.Duration
 	// allocations has an answer from each source of holders.
 	allocations []allocation.Answer
+	labelPairs  labelPairs
 
 	// family is the one that is being collected.
 	family *family
@@ -25,7 +26,7 @@ type scrape struct {
 	// These describe the GPU that is being collected. They are nil for the families of the node.
 	gpu       *store.State
 	result    *verdict.Result
-	gpuLabels []string
+	gpuLabels []*dto.LabelPair
 }
 
 func (s *scrape) collect(families []family) {
@@ -40,7 +41,11 @@ func (s *scrape) emit(value float64, labels ...string) {
 	if !s.family.serves(labels) {
 		return
 	}
-	s.send(prometheus.NewConstMetric(s.family.desc, s.family.valueType, value, s.labelValues(labels...)...))
+	s.metrics <- &series{
+		family: s.family,
+		labels: s.labelPairs.extend(s.gpuLabels, s.family.labels, labels),
+		value:  value,
+	}
 }
 
 func (s *scrape) emitIf(known bool, value float64, labels ...string) {
@@ -60,7 +65,11 @@ func (s *scrape) emitTime(at time.Duration, labels ...string) {
 
 // labelValues puts the GPU's index and UUID before the values of the family's own labels.
 func (s *scrape) labelValues(own ...string) []string {
-	return slices.Concat(s.gpuLabels, own)
+	var values []string
+	for _, pair := range s.gpuLabels {
+		values = append(values, pair.GetValue())
+	}
+	return append(values, own...)
 }
 
 // send takes what a constructor of client_golang returns. The registry

@@ -11,7 +11,7 @@ func throttleFamilies() []family {
 		counter("throttle_episodes_total", "Unbroken periods of throttling by a cause, counted when they start.",
 			byThrottleCause(func(t *aggregate.Totals, c aggregate.Cause) float64 { return float64(t.Episodes[c]) }), "cause"),
 		counter("clock_lost_seconds_total", "Busy time weighted by the share of the reference clock that was not delivered.", clockLost, "cause"),
-		counter("work_clock_lost_seconds_total", "Estimate of the clock lost while kernels ran, without the short pauses that busy time includes. Divide it by utilization_seconds_total.",
+		counter("work_clock_lost_seconds_total", "Estimate of the clock lost while kernels ran, without the short pauses that busy time includes. Divide it by gpupulse_utilization_seconds_total.",
 			func(s *scrape) {
 				s.emitIf(s.has(aggregate.SMClock) && s.has(aggregate.Utilization) && s.gpu.ReferenceMHz > 0, s.gpu.Run.Totals.WorkClockLost)
 			}),
