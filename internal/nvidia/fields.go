@@ -15,6 +15,11 @@ func decode(valueType uint32, raw [8]byte) (float64, nvml.Return) {
 	u64 := binary.NativeEndian.Uint64(raw[:])
 	switch nvml.ValueType(valueType) {
 	case nvml.VALUE_TYPE_DOUBLE:
+		if u64 <= math.MaxUint32 {
+			// As a double, these bits would be 0 or below 1e-313. They are an integer with
+			// the wrong type, which is how R545 gives the memory temperature.
+			return float64(u64), nvml.SUCCESS
+		}
 		return math.Float64frombits(u64), nvml.SUCCESS
 	case nvml.VALUE_TYPE_UNSIGNED_INT:
 		return float64(u32), nvml.SUCCESS

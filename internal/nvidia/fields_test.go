@@ -17,6 +17,7 @@ func TestFieldsAreDecodedByTheirType(t *testing.T) {
 		ret       nvml.Return
 	}{
 		{nvml.VALUE_TYPE_DOUBLE, math.Float64bits(1.5), 1.5, nvml.SUCCESS},
+		{nvml.VALUE_TYPE_DOUBLE, 55, 55, nvml.SUCCESS}, // the memory temperature on R545
 		{nvml.VALUE_TYPE_UNSIGNED_INT, leftover | 7, 7, nvml.SUCCESS},
 		{nvml.VALUE_TYPE_SIGNED_INT, leftover | 0xfffffffe, -2, nvml.SUCCESS},
 		{nvml.VALUE_TYPE_UNSIGNED_SHORT, leftover | 0x10009, 9, nvml.SUCCESS},
