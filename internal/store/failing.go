@@ -123,6 +123,9 @@ func (g *GPU) isSlowReadingFailing(reading gpu.Reading) bool {
 	if info.NotUnderMIG && g.underMIG() {
 		return false
 	}
+	if latest.failed[reading] {
+		return true
+	}
 	// Until a read has shown which readings the GPU has, it may have any.
 	isGroupWanted := latest.tried || g.description.Expected[info.Group]
 	return g.everGiven[reading] || (isGroupWanted && !latest.described)

@@ -65,6 +65,9 @@ type groupReading struct {
 	described bool
 	// given has the readings that came with the latest read, including counters.
 	given [gpu.NumReadings]bool
+	// failed has the readings that have failed since the last complete read. A failure does not
+	// show that the card has the reading: while the driver is down, every call fails.
+	failed [gpu.NumReadings]bool
 	// observed is the GPU's observed time when the group was read.
 	observed time.Duration
 	// load is the utilisation in percent when the group was read.
@@ -105,6 +108,9 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 		observed:  g.judging.observed,
 		load:      g.presentLoad(),
 	}
+	if !reading.complete {
+		reading.failed = g.groups[group].failed
+	}
 	reading.gauges.Measures = make([]gpu.Measure, 0, len(telemetry.Measures))
 	for _, measure := range telemetry.Measures {
 		g.recordMeasure(now, measure, &reading)
@@ -118,7 +124,7 @@ func (g *GPU) Record(now time.Duration, group gpu.Group, telemetry gpu.Telemetry
 	}
 }
 
-// recordMeasure takes one value of a read. NaN stands for a reading that the GPU has, but that failed.
+// recordMeasure takes one value of a read. NaN stands for a reading that failed.
 func (g *GPU) recordMeasure(now time.Duration, measure gpu.Measure, reading *groupReading) {
 	info := measure.Reading.Info()
 	// Of a reading with several labels, one can decide whether it counts as given.
@@ -126,7 +132,7 @@ func (g *GPU) recordMeasure(now time.Duration, measure gpu.Measure, reading *gro
 	if math.IsNaN(measure.Value) {
 		reading.described = true
 		if decides {
-			g.everGiven[measure.Reading] = true
+			reading.failed[measure.Reading] = true
 		}
 		return
 	}
