@@ -50,6 +50,9 @@ func TestNodeProblemDetectorPlugin(t *testing.T) {
 	}
 	awaitCondition(t, exporter, "thermal", "power_limit_lowered")
 	want(0, ".")
+	driver.Set("0 fail 15")
+	awaitCondition(t, exporter, "no_answer")
+	want(0, ".")
 	driver.Set("1 xid 79")
 	want(1, "GPU 1.*Xid 79")
 	exporter.Terminate(time.Minute)

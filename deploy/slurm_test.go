@@ -65,11 +65,11 @@ func newSlurmNode(t *testing.T, build *rig.Build, exporter *rig.Server, settings
 	return slurmNode{t: t, dir: dir}
 }
 
-// check runs the script once, and returns the node's reason afterwards.
-func (n slurmNode) check() string {
+// check runs the script once, with those variables, and returns the node's reason afterwards.
+func (n slurmNode) check(env ...string) string {
 	n.t.Helper()
 	script := exec.Command(rig.Program(n.t, "bash"), filepath.Join(n.dir, "health-check"))
-	script.Env = []string{"SLURMD_NODENAME=gpu1"}
+	script.Env = append(env, "SLURMD_NODENAME=gpu1")
 	if out, err := script.CombinedOutput(); err != nil {
 		n.t.Fatalf("%v: %s", err, out)
 	}
@@ -101,12 +101,44 @@ func TestSlurmDrainsOnlyForASlowdownThatLasts(t *testing.T) {
 	equal(t, "the reason for a lasting setting", newSlurmNode(t, build, exporter, "SLOWDOWN_SECONDS=10 CHECK_ARGS=--devices=1").check(), "")
 }
 
+const shortGrace = "GRACE_ARGS=--grace=no_answer=3s"
+
+func TestSlurmWaitsOutABriefStateExceptBeforeTheNextJob(t *testing.T) {
+	t.Parallel()
+	build := newBuild(t)
+	driver := build.Driver(t, "node gpus 2")
+	exporter := build.Serve(t, driver)
+	driver.Set("1 fail 15")
+	awaitCondition(t, exporter, "no_answer")
+	node := newSlurmNode(t, build, exporter, "")
+	equal(t, "the reason after some seconds without an answer", node.check(), "")
+
+	afterJob := node.check("SLURM_JOB_ID=7")
+	submatch(t, `^gpupulse: Until it heals: (GPU 1 no_answer)`, afterJob)
+	equal(t, "the reason after the next regular check", node.check(), afterJob)
+}
+
+func TestSlurmTakesADriverThatIsDownForAState(t *testing.T) {
+	t.Parallel()
+	build := newBuild(t)
+	driver := build.Driver(t, "node gpus 2")
+	exporter := build.Serve(t, driver)
+	driver.Set("* fail 999", "node fail 999")
+	awaitValue(t, exporter, 0, "driver_up")
+	equal(t, "the reason after some seconds", newSlurmNode(t, build, exporter, "").check(), "")
+
+	node := newSlurmNode(t, build, exporter, shortGrace)
+	node.awaitReason(`^gpupulse: Until it heals: the driver is down`)
+	driver.Set("* fail 0", "node fail 0")
+	node.awaitReason(`^$`)
+}
+
 func TestSlurmLiftsADrainOnlyForAStateThatHasHealed(t *testing.T) {
 	t.Parallel()
 	build := newBuild(t)
 	driver := build.Driver(t, "node gpus 2")
 	exporter := build.Serve(t, driver)
-	node := newSlurmNode(t, build, exporter, "")
+	node := newSlurmNode(t, build, exporter, shortGrace)
 	node.awaitReason(`^$`)
 
 	driver.Set("1 fail 15")
