@@ -22,11 +22,11 @@ run: build
 # Results are not cached, because go cannot see what the programs that the tests start depend on.
 TEST       := go test -count=1 -timeout 30m
 IN_PROCESS := ./aggregate ./collector ./e2e/manual ./internal/...
-# These start no goroutine, and the race detector makes their arithmetic ten times slower.
+# These packages start no goroutine, and the race detector makes their arithmetic ten times slower.
 ARITHMETIC := aggregate|internal/diagnosis|internal/history|internal/verdict
 RACE       := -race
 
-# It needs only Go, gcc and make. It ends with the tests that it skipped, and with what to install for them.
+# `make test` needs only Go, gcc and make. It ends with the tests that it skipped, and with what to install for them.
 # The race detector does not work on every machine, so it is tried first. That also compiles
 # what the tests need for it, before any of them watches the clock.
 test: tools

@@ -14,11 +14,14 @@ trap 'rm -rf "$work"' EXIT
 
 say() { echo "package: $*" >&2; }
 die() { say "$@"; exit 1; }
+version_is_at_most() { printf '%s\n' "$1" "$2" | sort --version-sort --check=quiet; }
 
 # sysroot ARCH MACHINE prints the path of the oldest glibc.
 sysroot() {
-  local prefix=$SYSROOTS/$1 platform=linux-${2/x86_64/64}
-  local root=$prefix/$2-conda-linux-gnu/sysroot
+  local arch=$1 machine=$2
+  local prefix=$SYSROOTS/$arch
+  local platform=linux-${machine/x86_64/64}
+  local root=$prefix/$machine-conda-linux-gnu/sysroot
   if [ ! -d "$root" ]; then
     command -v micromamba >/dev/null || die "cannot build for glibc $OLDEST_GLIBC: install micromamba, which fetches it"
     micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
@@ -30,15 +33,19 @@ sysroot() {
 # compile ARCH CC SYSROOT OUTPUT
 # With --sysroot alone, the compiler still prefers its own headers, start files and libraries.
 compile() {
-  GOOS=linux GOARCH=$1 CC=$2 CGO_CFLAGS="${CGO_CFLAGS-} --sysroot=$3 -isystem $3/usr/include" \
-    CGO_LDFLAGS="${CGO_LDFLAGS-} --sysroot=$3 -B$3/usr/lib64 -L$3/usr/lib64 -L$3/lib64" \
-    go build -trimpath -ldflags "$GO_LDFLAGS" -o "$4" .
+  local arch=$1 cc=$2 root=$3 output=$4
+  GOOS=linux GOARCH=$arch CC=$cc \
+    CGO_CFLAGS="${CGO_CFLAGS-} --sysroot=$root -isystem $root/usr/include" \
+    CGO_LDFLAGS="${CGO_LDFLAGS-} --sysroot=$root -B$root/usr/lib64 -L$root/usr/lib64 -L$root/lib64" \
+    go build -trimpath -ldflags "$GO_LDFLAGS" -o "$output" .
 }
 
 # needed_glibc CC BINARY prints the newest glibc version among the binary's symbols.
 needed_glibc() {
-  local symbols strays
-  symbols=$("$($1 -print-prog-name=objdump)" --dynamic-syms "$2" | grep -F '*UND*')
+  local cc=$1 binary=$2
+  local objdump symbols strays
+  objdump=$($cc -print-prog-name=objdump)
+  symbols=$("$objdump" --dynamic-syms "$binary" | grep -F '*UND*')
   # go-nvml tells the linker to accept unresolved symbols. A symbol that this glibc
   # lacks would then fail only when it is called. Weak symbols may be missing.
   strays=$(awk '!/GLIBC_/ && $2 != "w" && $NF !~ /^nvml/ { print $NF }' <<<"$symbols")
@@ -48,18 +55,23 @@ needed_glibc() {
 
 # package ARCH MACHINE
 package() {
-  local arch=$1 cc=$2-linux-gnu-gcc name=gpupulse_exporter-$VERSION.linux-$1 root glibc format
+  local arch=$1 machine=$2
+  local name=gpupulse_exporter-$VERSION.linux-$arch
   local stage=$work/$name
-  [ "$2" != "$(uname -m)" ] || cc=$(go env CC)
+  local cc=$machine-linux-gnu-gcc
+  local root glibc format
+  if [ "$machine" = "$(uname -m)" ]; then
+    cc=$(go env CC)
+  fi
   if ! command -v "${cc%% *}" >/dev/null; then
     say "linux/$arch is left out: $cc is not installed"
     return
   fi
 
-  root=$(sysroot "$arch" "$2")
+  root=$(sysroot "$arch" "$machine")
   compile "$arch" "$cc" "$root" "$stage/gpupulse_exporter"
   glibc=$(needed_glibc "$cc" "$stage/gpupulse_exporter")
-  printf '%s\n' "$glibc" "$OLDEST_GLIBC" | sort -VC || die "linux/$arch needs glibc $glibc, although it was built against $OLDEST_GLIBC"
+  version_is_at_most "$glibc" "$OLDEST_GLIBC" || die "linux/$arch needs glibc $glibc, although it was built against $OLDEST_GLIBC"
   say "linux/$arch needs glibc $glibc or newer"
 
   cp -R "${tarball_files[@]}" "$stage"

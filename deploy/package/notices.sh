@@ -11,6 +11,7 @@ section() {
 }
 rule=$(printf '=%.0s' {1..78})
 
+# linked_packages prints a line MODULE@VERSION|MODULE_DIR|PACKAGE_DIR for each package of another module.
 linked_packages() {
   for arch in amd64 arm64; do
     GOOS=linux GOARCH=$arch CGO_ENABLED=1 go list -deps \
@@ -18,16 +19,21 @@ linked_packages() {
   done | sort -u
 }
 
-# A package may have its own licence, so this looks in every folder from the
-# package's up to the module's.
-# notices_of MODULE_DIR PACKAGE_DIR
+# notices_of MODULE_DIR PACKAGE_DIR prints the paths of a package's licence files. A package
+# may have its own licence, so this looks in every folder from the package's up to the module's.
 notices_of() {
-  find "$2" -maxdepth 1 -type f ! -name '*.go' \( -iname '*licen[cs]e*' -o -iname 'copying*' \
+  local module_dir=$1 dir=$2
+  find "$dir" -maxdepth 1 -type f ! -name '*.go' \( -iname '*licen[cs]e*' -o -iname 'copying*' \
     -o -iname 'copyright*' -o -iname 'notice*' -o -iname 'patents*' -o -iname 'ofl*' \)
-  [ ! -d "$2/licenses" ] || find "$2/licenses" -type f ! -name '*.go'
-  [ "$2" = "$1" ] || notices_of "$1" "${2%/*}"
+  if [ -d "$dir/licenses" ]; then
+    find "$dir/licenses" -type f ! -name '*.go'
+  fi
+  if [ "$dir" != "$module_dir" ]; then
+    notices_of "$module_dir" "${dir%/*}"
+  fi
 }
 
+# Each line is TITLE|FILE.
 notices=$(
   linked_packages | while IFS='|' read -r module module_dir package_dir; do
     files=$(notices_of "$module_dir" "$package_dir")

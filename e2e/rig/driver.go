@@ -16,28 +16,29 @@ type Driver struct {
 	// LibraryDir is where the exporter looks for the library.
 	LibraryDir string
 
-	t      testing.TB
-	build  *Build
-	script string
-	lines  []string
+	t          testing.TB
+	build      *Build
+	scriptPath string
+	lines      []string
 }
 
 // Driver returns the stand-in for a current driver, scripted with those lines.
 func (b *Build) Driver(t testing.TB, lines ...string) *Driver {
 	t.Helper()
-	d := b.MissingDriver(t, lines...)
-	d.Install("current")
-	return d
+	driver := b.MissingDriver(t, lines...)
+	driver.Install("current")
+	return driver
 }
 
-// MissingDriver is Driver before the library is installed.
+// MissingDriver returns a scripted stand-in whose library is not there until Install is called.
 func (b *Build) MissingDriver(t testing.TB, lines ...string) *Driver {
 	t.Helper()
 	dir := t.TempDir()
-	d := &Driver{LibraryDir: dir, t: t, build: b, script: filepath.Join(dir, "script")}
-	d.must(os.WriteFile(d.KernelLog(), nil, 0o600))
-	d.Set(append([]string{"node stats " + d.statsPath(), "node kmsg " + d.KernelLog()}, lines...)...)
-	return d
+	driver := &Driver{LibraryDir: dir, t: t, build: b, scriptPath: filepath.Join(dir, "script")}
+	must(t, os.WriteFile(driver.KernelLog(), nil, 0o600))
+	driver.lines = []string{"node stats " + driver.tallyPath(), "node kmsg " + driver.KernelLog()}
+	driver.Set(lines...)
+	return driver
 }
 
 // Install puts the library in place: "current", or "r470" with that driver's symbols only.
@@ -45,21 +46,23 @@ func (d *Driver) Install(variant string) {
 	d.t.Helper()
 	const library = "libnvidia-ml.so.1"
 	staged := filepath.Join(d.LibraryDir, "staged")
-	d.must(os.Symlink(filepath.Join(d.build.Dir, variant, library), staged))
-	d.must(os.Rename(staged, filepath.Join(d.LibraryDir, library)))
+	must(d.t, os.Symlink(filepath.Join(d.build.Dir, variant, library), staged))
+	must(d.t, os.Rename(staged, filepath.Join(d.LibraryDir, library)))
 }
 
 // Set adds lines to the script. A library that is running sees them within 0.1 s.
 func (d *Driver) Set(lines ...string) {
 	d.t.Helper()
 	d.lines = append(d.lines, lines...)
-	d.must(os.WriteFile(d.script+".new", []byte(strings.Join(d.lines, "\n")+"\n"), 0o600))
-	d.must(os.Rename(d.script+".new", d.script))
+	// The library must never read half a script.
+	staged := d.scriptPath + ".new"
+	must(d.t, os.WriteFile(staged, []byte(strings.Join(d.lines, "\n")+"\n"), 0o600))
+	must(d.t, os.Rename(staged, d.scriptPath))
 }
 
 // Env returns the environment in which a process loads this driver.
 func (d *Driver) Env() []string {
-	return []string{"LD_LIBRARY_PATH=" + d.LibraryDir, "STANDIN_SCRIPT=" + d.script, kernelLogVariable + "=" + d.KernelLog()}
+	return []string{"LD_LIBRARY_PATH=" + d.LibraryDir, "STANDIN_SCRIPT=" + d.scriptPath, kernelLogVariable + "=" + d.KernelLog()}
 }
 
 // KernelLog returns the file that stands for /dev/kmsg.
@@ -77,11 +80,11 @@ type Tally struct {
 // Tally reads the library's counts. A process must have loaded the library.
 func (d *Driver) Tally() Tally {
 	d.t.Helper()
-	data, err := os.ReadFile(d.statsPath())
-	d.must(err)
+	data, err := os.ReadFile(d.tallyPath())
+	must(d.t, err)
 	file := bytes.NewReader(data)
 	var head struct{ Calls, LockNanoseconds, CueUnixNanoseconds uint64 }
-	d.must(binary.Read(file, binary.NativeEndian, &head))
+	must(d.t, binary.Read(file, binary.NativeEndian, &head))
 	tally := Tally{Calls: head.Calls, BySubject: map[string]uint64{}}
 	if head.CueUnixNanoseconds != 0 {
 		tally.Cue = time.Unix(0, int64(head.CueUnixNanoseconds))
@@ -91,30 +94,23 @@ func (d *Driver) Tally() Tally {
 			Name  [24]byte
 			Calls uint64
 		}
-		d.must(binary.Read(file, binary.NativeEndian, &subject))
+		must(d.t, binary.Read(file, binary.NativeEndian, &subject))
 		tally.BySubject[strings.TrimRight(string(subject.Name[:]), "\x00")] = subject.Calls
 	}
 	return tally
 }
 
 // Cue starts what the line "node cue 0" has held back, and returns when it started.
-func (d *Driver) Cue() (at time.Time) {
+func (d *Driver) Cue() time.Time {
 	d.t.Helper()
 	d.Set("node cue 1")
 	Eventually(d.t, startLimit, func() error {
-		if at = d.Tally().Cue; at.IsZero() {
+		if d.Tally().Cue.IsZero() {
 			return errors.New("the library has not seen the cue")
 		}
 		return nil
 	})
-	return at
+	return d.Tally().Cue
 }
 
-func (d *Driver) statsPath() string { return filepath.Join(d.LibraryDir, "tally") }
-
-func (d *Driver) must(err error) {
-	d.t.Helper()
-	if err != nil {
-		d.t.Fatal(err)
-	}
-}
+func (d *Driver) tallyPath() string { return filepath.Join(d.LibraryDir, "tally") }

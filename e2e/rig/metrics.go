@@ -3,7 +3,6 @@ package rig
 import (
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,27 +36,36 @@ func (m Metrics) All(name string, labels ...string) []float64 {
 	m.t.Helper()
 	var values []float64
 	for line := range strings.Lines(m.Text) {
-		rest, found := strings.CutPrefix(line, "gpupulse_"+name)
-		if !found || rest[0] != '{' && rest[0] != ' ' {
+		if !isSeries(line, "gpupulse_"+name, labels) {
 			continue
 		}
-		rest = "," + rest[1:]
-		if slices.ContainsFunc(labels, func(label string) bool { return !strings.Contains(rest, ","+label) }) {
-			continue
-		}
-		value, err := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
-		if err != nil {
-			m.t.Fatal(err)
-		}
+		// A label's value can have spaces, so the sample's value is what follows the last one.
+		valueText := line[strings.LastIndexByte(line, ' '):]
+		value, err := strconv.ParseFloat(strings.TrimSpace(valueText), 64)
+		must(m.t, err)
 		values = append(values, value)
 	}
 	return values
 }
 
+// isSeries tells whether a line of a scrape has that name and all those labels.
+func isSeries(line, name string, labels []string) bool {
+	hasName := strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")
+	if !hasName {
+		return false
+	}
+	for _, label := range labels {
+		if !strings.Contains(line, "{"+label) && !strings.Contains(line, ","+label) {
+			return false
+		}
+	}
+	return true
+}
+
 // Has reports whether any series matches.
 func (m Metrics) Has(name string, labels ...string) bool { return len(m.All(name, labels...)) > 0 }
 
-// Value returns the value of the one series that matches, and else NaN.
+// Value returns the value of the one series that matches. It returns NaN if none or several match.
 func (m Metrics) Value(name string, labels ...string) float64 {
 	if values := m.All(name, labels...); len(values) == 1 {
 		return values[0]
@@ -84,7 +92,9 @@ func (m Metrics) WantAbsent(gpu string, names ...string) {
 // Near checks that got is within tolerance of want.
 func Near(t testing.TB, what string, got, want, tolerance float64) {
 	t.Helper()
-	if !(math.Abs(got-want) <= tolerance) {
+	// This is false for NaN, which stands for a series that is missing.
+	isNear := math.Abs(got-want) <= tolerance
+	if !isNear {
 		t.Errorf("%s = %v, want %v ± %v", what, got, want, tolerance)
 	}
 }

@@ -23,21 +23,17 @@ type Prometheus struct {
 // Its data is in dataDir, or if that is empty, in a new folder.
 func StartPrometheus(t testing.TB, config, dataDir string, args ...string) *Prometheus {
 	t.Helper()
-	binary, dir := Tool(t, "prometheus"), t.TempDir()
+	binary := Tool(t, "prometheus")
+	dir := t.TempDir()
 	configPath := filepath.Join(dir, "prometheus.yml")
-	if err := os.WriteFile(configPath, []byte(config), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	must(t, os.WriteFile(configPath, []byte(config), 0o600))
 	if dataDir == "" {
 		dataDir = filepath.Join(dir, "data")
 	}
-	server := Start(t, exec.Command(binary, append([]string{
-		"--web.listen-address=127.0.0.1:0", "--config.file=" + configPath, "--storage.tsdb.path=" + dataDir,
-	}, args...)...)).Ready()
+	args = append([]string{"--config.file=" + configPath, "--storage.tsdb.path=" + dataDir}, args...)
+	server := Start(t, exec.Command(binary, onAnyPort(args)...)).Ready()
 	client, err := api.NewClient(api.Config{Address: server.URL})
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return &Prometheus{Server: server, API: v1.NewAPI(client)}
 }
 
@@ -45,9 +41,10 @@ func StartPrometheus(t testing.TB, config, dataDir string, args ...string) *Prom
 // histograms and exemplars. It returns after the first scrape.
 func Watch(t testing.TB, exporter *Server) *Prometheus {
 	t.Helper()
-	p := StartPrometheus(t, "scrape_configs:"+ScrapeJob("gpupulse", exporter.Address, true), "", "--enable-feature=exemplar-storage")
-	p.AwaitScrape(time.Now())
-	return p
+	config := "scrape_configs:" + ScrapeJob("gpupulse", exporter.Address, true)
+	prometheus := StartPrometheus(t, config, "", "--enable-feature=exemplar-storage")
+	prometheus.AwaitScrape(time.Now())
+	return prometheus
 }
 
 // AwaitScrape waits until Prometheus has stored a scrape of the exporter from after that time.

@@ -8,6 +8,9 @@ import (
 	"testing"
 )
 
+// timeColumn has the seconds from the recording's start, in each file of measurements.
+const timeColumn = 0
+
 // Recording returns the path of a file in the recording of a physical H100.
 // With an empty name, it returns the folder.
 func Recording(name string) string {
@@ -21,8 +24,9 @@ type Phase struct{ Start, End float64 }
 func RecordedPhase(t testing.TB, name string) Phase {
 	t.Helper()
 	for _, row := range recordedRows(t, "phases.csv") {
-		if row[2] == name {
-			return Phase{number(t, row[0]), number(t, row[1])}
+		const startColumn, endColumn, nameColumn = 0, 1, 2
+		if row[nameColumn] == name {
+			return Phase{Start: number(t, row[startColumn]), End: number(t, row[endColumn])}
 		}
 	}
 	t.Fatalf("the recording has no phase %q", name)
@@ -36,31 +40,38 @@ func (p Phase) Seconds() float64 { return p.End - p.Start }
 func (p Phase) MeanWatts(t testing.TB) float64 {
 	t.Helper()
 	rows := p.rows(t, "energy.csv")
-	first, last := rows[0], rows[len(rows)-1]
-	return (last[1] - first[1]) / 1000 / (last[0] - first[0])
+	const millijoulesColumn = 1
+	first := rows[0]
+	last := rows[len(rows)-1]
+	joules := (last[millijoulesColumn] - first[millijoulesColumn]) / 1000
+	return joules / (last[timeColumn] - first[timeColumn])
 }
 
 // TrueLoss returns the share of the reference clock that was lost while kernels
 // ran, by the GPU's own cycle counter.
 func (p Phase) TrueLoss(t testing.TB, referenceMHz float64) float64 {
 	t.Helper()
-	const longestWorkMicroseconds = 8000 // a longer row is a pause
+	const microsecondsColumn, mhzColumn = 1, 2
+	// A row that is longer than this is a pause.
+	const longestWorkMicroseconds = 8000
 	var work, lost float64
 	for _, row := range p.rows(t, "true_clock.csv") {
-		if microseconds, mhz := row[1], row[2]; microseconds <= longestWorkMicroseconds {
+		microseconds := row[microsecondsColumn]
+		if microseconds <= longestWorkMicroseconds {
 			work += microseconds
-			lost += microseconds * (1 - mhz/referenceMHz)
+			lost += microseconds * (1 - row[mhzColumn]/referenceMHz)
 		}
 	}
 	return lost / work
 }
 
-// Units returns how many units of work the phase did. The truth has a row for each.
+// Units returns how many units of work the phase did. true_clock.csv has a row for each.
 func (p Phase) Units(t testing.TB) float64 {
 	t.Helper()
 	return float64(len(p.rows(t, "true_clock.csv")))
 }
 
+// rows returns the rows of a file that fall within the phase.
 func (p Phase) rows(t testing.TB, file string) (rows [][]float64) {
 	t.Helper()
 	for _, cells := range recordedRows(t, file) {
@@ -68,32 +79,27 @@ func (p Phase) rows(t testing.TB, file string) (rows [][]float64) {
 		for i, cell := range cells {
 			row[i] = number(t, cell)
 		}
-		if row[0] >= p.Start && row[0] <= p.End {
+		if row[timeColumn] >= p.Start && row[timeColumn] <= p.End {
 			rows = append(rows, row)
 		}
 	}
 	return rows
 }
 
+// recordedRows returns the rows of a file without its header.
 func recordedRows(t testing.TB, name string) [][]string {
 	t.Helper()
 	file, err := os.Open(Recording(name))
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	defer file.Close()
 	rows, err := csv.NewReader(file).ReadAll()
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return rows[1:]
 }
 
 func number(t testing.TB, text string) float64 {
 	t.Helper()
 	value, err := strconv.ParseFloat(text, 64)
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	return value
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 )
 
-// Holder is a container or a Slurm job. What does not apply is empty.
+// Holder is a container or a Slurm job. The fields of the other kind are empty.
 type Holder struct {
 	Namespace string
 	Pod       string
@@ -32,8 +32,9 @@ type Source interface {
 // Answer is what is known from one source.
 type Answer struct {
 	Source string
-	// Up tells that the latest read worked. Allocations outlast that for a while.
-	Up          bool
+	// Up tells that the latest read worked, and is recent.
+	Up bool
+	// Allocations are those of the last read that worked. They are kept for a while after the source goes down.
 	Allocations []Allocation
 }
 
@@ -44,12 +45,12 @@ type Holding struct {
 	MIGInstance string
 }
 
-// HoldingsOf returns who holds the GPU. A holder of several time slices is there once.
+// HoldingsOf returns who holds the GPU. A holder of several time slices is listed once.
 func HoldingsOf(card GPU, answers []Answer) []Holding {
 	var holdings []Holding
 	for _, answer := range answers {
 		for _, allocation := range answer.Allocations {
-			instance, found := allocation.Device.on(card)
+			instance, found := allocation.Device.locateOn(card)
 			holding := Holding{Holder: allocation.Holder, MIGInstance: instance}
 			if found && !slices.Contains(holdings, holding) {
 				holdings = append(holdings, holding)

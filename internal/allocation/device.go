@@ -8,7 +8,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 )
 
-// GPU is what a scheduler may know a GPU by.
+// GPU has all the names by which a scheduler may refer to a GPU or to its MIG instances.
 type GPU struct {
 	Identity  gpu.Identity
 	Instances []gpu.MIGInstance
@@ -25,8 +25,9 @@ type Device struct {
 
 const uuidDigits = `[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}`
 
-// The first group of each form is a Device's name, and the second, if any, its instance.
-// Each form matches a whole name. HAMi's "GPU-UUID-3", for one, need not be the GPU that the pod gets.
+// These are the forms in which schedulers name a device. The first group of a form is the Device's name.
+// The second group, if there is one, is its instance. A form must match the whole name: HAMi's names,
+// such as "GPU-UUID-3", begin with a UUID that need not be that of the GPU which the pod gets.
 var (
 	// uuidForm is that of NVIDIA's device plugin. With time-slicing or MPS, "::N" numbers the shares.
 	uuidForm = regexp.MustCompile(`(?i)^((?:GPU|MIG)-` + uuidDigits + `)(?:::\d+)?$`)
@@ -54,8 +55,8 @@ func parseDevice(name string, forms ...*regexp.Regexp) (Device, bool) {
 	return Device{}, false
 }
 
-// on tells whether the device is on the GPU, and if it is a MIG instance, which.
-func (d Device) on(card GPU) (instance string, found bool) {
+// locateOn tells whether the device is that GPU or a part of it. For a MIG instance, it also returns the instance's id.
+func (d Device) locateOn(card GPU) (instance string, found bool) {
 	if d.name == "" {
 		return "", false
 	}
@@ -74,6 +75,6 @@ func (d Device) on(card GPU) (instance string, found bool) {
 }
 
 func (d Device) isOn(card GPU) bool {
-	_, found := d.on(card)
+	_, found := d.locateOn(card)
 	return found
 }

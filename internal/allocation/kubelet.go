@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// maxAnswerBytes is above gRPC's default, which a node with very many shares of devices can pass.
+	// maxAnswerBytes is above gRPC's default limit, because a node with very many shares of devices can exceed that.
 	maxAnswerBytes = 16 << 20
 	// nvidiaDRADriver calls its devices gpu-0 and so on. Only the API server knows their UUIDs.
 	nvidiaDRADriver = "gpu.nvidia.com"
@@ -76,7 +76,9 @@ func (k Kubelet) listFromSocket(ctx context.Context) (*podresources.ListPodResou
 		var dialer net.Dialer
 		return dialer.DialContext(ctx, "unix", k.Path)
 	}
-	connection, err := grpc.NewClient("passthrough:///localhost", grpc.WithContextDialer(dial), grpc.WithTransportCredentials(insecure.NewCredentials()))
+	// The dialer ignores this target, and "passthrough" keeps gRPC from looking it up.
+	const target = "passthrough:///localhost"
+	connection, err := grpc.NewClient(target, grpc.WithContextDialer(dial), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +109,8 @@ func (k Kubelet) listFromFile(info os.FileInfo) (*podresources.ListPodResourcesR
 	return answer, nil
 }
 
-// pluginDevices returns the GPUs from device plugins. A site can rename their resources, so an id alone can tell a GPU.
+// pluginDevices returns the GPUs from device plugins. A site can rename the plugins' resources, so a device counts if either
+// its id or its resource shows that it is a GPU. If only the resource does, the Device has no name.
 func pluginDevices(container *podresources.ContainerResources) []Device {
 	var devices []Device
 	for _, resource := range container.GetDevices() {

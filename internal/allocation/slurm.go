@@ -22,7 +22,8 @@ const (
 var jobID = regexp.MustCompile(`^[\w.+:@\[\]-]{1,128}$`)
 
 // JobDir is a directory with a file for each GPU, which has a job's id on each line.
-// A file's name is the GPU's index, INDEX.INSTANCE under MIG, a UUID, or a device file's. Other files are ignored.
+// A file's name is the GPU's index, INDEX.INSTANCE under MIG, a UUID, or the name of a device file.
+// Other files are ignored.
 type JobDir struct {
 	Path string
 }

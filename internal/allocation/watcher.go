@@ -11,7 +11,8 @@ import (
 const (
 	// Period is the time between two reads of a source, and the longest that the kubelet may take.
 	Period = 5 * time.Second
-	// freshFor is how long an answer counts as the latest. It ends for a read that hangs, as on a lost network file system.
+	// freshFor is how long a source counts as up after its last answer. A read that hangs, as on a lost
+	// network file system, gives no error, so only the answer's age shows it.
 	freshFor = 4 * Period
 	// keptFor is how long an answer stands in for a source that is down. Pods keep their GPUs while the kubelet restarts.
 	keptFor = time.Minute
@@ -26,7 +27,7 @@ type watchedSource struct {
 	source Source
 	logger *slog.Logger
 
-	// mu guards the rest. It is never held during a read.
+	// mu guards the fields below. It is never held during a read.
 	mu          sync.Mutex
 	allocations []Allocation
 	answeredAt  time.Time
@@ -44,7 +45,7 @@ func Watch(ctx context.Context, logger *slog.Logger, sources ...Source) *Watcher
 	return watcher
 }
 
-// Answers returns one answer for each source. The caller must not change them.
+// Answers returns one answer for each source. The caller must not change their allocations.
 func (w *Watcher) Answers() []Answer {
 	var answers []Answer
 	for _, watched := range w.sources {
@@ -65,7 +66,7 @@ func (s *watchedSource) answer() Answer {
 }
 
 func (s *watchedSource) follow(ctx context.Context) {
-	warnOfNames := sync.OnceFunc(func() {
+	warnOfUnknownGPUs := sync.OnceFunc(func() {
 		s.logger.Warn("Some allocations do not tell which GPU they are, so their holders are not named",
 			"remedy", "Use --collector.workloads, which names the owners of processes.")
 	})
@@ -74,9 +75,10 @@ func (s *watchedSource) follow(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		s.logChange(s.record(allocations, err), err)
+		wasFailing := s.record(allocations, err)
+		s.logChange(wasFailing, err)
 		if slices.ContainsFunc(allocations, namesNoGPU) {
-			warnOfNames()
+			warnOfUnknownGPUs()
 		}
 		select {
 		case <-ctx.Done():

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,13 +21,13 @@ const (
 )
 
 // kernelLog copies the records of NVIDIA's drivers, unchanged, from /dev/kmsg to a file.
-// The others stay with root: they can hold kernel addresses.
+// Other records are not copied, because they can hold kernel addresses, which only root may see.
 type kernelLog struct {
 	sourcePath string
 	copyPath   string
 	heartbeat  heartbeat
 
-	// These are nil until the first update, and after a failure.
+	// source is nil until the first update, and after a failure. The fields below it are valid only while it is set.
 	source *device
 	lines  *bufio.Reader
 	copy   *recordFile
@@ -107,17 +105,6 @@ func (k *kernelLog) copyRecords(ctx context.Context) error {
 		}
 	}
 	return ctx.Err()
-}
-
-// sequenceOf reads the head of a record: priority,sequence,microseconds,flags;message
-// A line that goes on with the record before it has none, and starts with a space.
-func sequenceOf(record string) (uint64, bool) {
-	fields := strings.SplitN(record, ",", 3)
-	if len(fields) < 3 || strings.HasPrefix(record, " ") {
-		return 0, false
-	}
-	sequence, err := strconv.ParseUint(fields[1], 10, 63)
-	return sequence, err == nil
 }
 
 // device reads /dev/kmsg, and gives io.EOF where an os.File would wait for more.

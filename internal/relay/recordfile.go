@@ -4,13 +4,14 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
-// keptBytes is how much of the newest records is kept at least. It is more than a usual kernel keeps of all records.
-// The file takes at most twice as much.
+// The file keeps at least the newest keptBytes of records, and takes at most twice as much space.
+// That is more than the whole log of a usual kernel.
 const keptBytes = 2 << 20
 
 // recordFile has each of the kernel's records once, in order, however often the relay starts.
@@ -19,10 +20,10 @@ type recordFile struct {
 	file *os.File
 	// end is where the last whole record ends.
 	end int64
-	// next is the lowest sequence number that the file does not have.
-	next uint64
-	// freed is where the hole ends.
-	freed int64
+	// nextSequence is the lowest sequence number that the file does not have.
+	nextSequence uint64
+	// holeEnd is where the hole at the file's start ends.
+	holeEnd int64
 }
 
 func openRecordFile(path string) (*recordFile, error) {
@@ -37,7 +38,8 @@ func openRecordFile(path string) (*recordFile, error) {
 	return records, nil
 }
 
-// findEnd leaves out a record that was cut short. The same record is then written over it.
+// findEnd finds where an earlier relay stopped. If that relay was killed in the middle of a record,
+// the end is before that record, which is then written again in the same place.
 func (r *recordFile) findEnd() error {
 	size, err := r.file.Seek(0, io.SeekEnd)
 	if err != nil {
@@ -57,32 +59,43 @@ func (r *recordFile) findEnd() error {
 		}
 	}
 	if sequence, ok := sequenceOf(lastWhole); ok {
-		r.next = sequence + 1
+		r.nextSequence = sequence + 1
 	}
 	return nil
 }
 
-// add ignores what is no record, and a record that the file already has.
+// add appends a record, unless the file already has it. It ignores a line that has no sequence number.
 func (r *recordFile) add(record string) error {
 	sequence, ok := sequenceOf(record)
-	if !ok || sequence < r.next {
+	if !ok || sequence < r.nextSequence {
 		return nil
 	}
 	if _, err := r.file.WriteAt([]byte(record), r.end); err != nil {
 		return err
 	}
 	r.end += int64(len(record))
-	r.next = sequence + 1
+	r.nextSequence = sequence + 1
 	return r.freeOldRecords()
 }
 
 func (r *recordFile) freeOldRecords() error {
-	if r.end-r.freed < 2*keptBytes {
+	if r.end-r.holeEnd < 2*keptBytes {
 		return nil
 	}
-	r.freed = r.end - keptBytes
-	err := unix.Fallocate(int(r.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, r.freed)
+	r.holeEnd = r.end - keptBytes
+	err := unix.Fallocate(int(r.file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, r.holeEnd)
 	return os.NewSyscallError("fallocate", err)
 }
 
 func (r *recordFile) close() { _ = r.file.Close() }
+
+// sequenceOf returns the sequence number from a record's head: priority,sequence,microseconds,flags;message
+// A line that starts with a space continues the record before it, and has no head.
+func sequenceOf(record string) (uint64, bool) {
+	fields := strings.SplitN(record, ",", 3)
+	if len(fields) < 3 || strings.HasPrefix(record, " ") {
+		return 0, false
+	}
+	sequence, err := strconv.ParseUint(fields[1], 10, 63)
+	return sequence, err == nil
+}

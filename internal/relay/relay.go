@@ -1,7 +1,8 @@
 // Package relay passes on what only root can read to an exporter that has no privileges.
 //
-// It keeps plain files in a directory that the two share. Unlike a pipe, a file is still there for an exporter that restarts.
-// Unlike a socket, SELinux lets a confined container read it. The directory must be empty after a boot, as a tmpfs is.
+// The relay writes plain files into a directory that it shares with the exporter. A pipe would lose its content when the
+// exporter restarts, and SELinux would keep a confined container from a socket. The directory must be empty after
+// a boot, as a tmpfs is, or the faults of the last boot would come back.
 package relay
 
 import (
