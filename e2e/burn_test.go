@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
@@ -182,6 +183,54 @@ func TestTheTraceAndThePageOfABurn(t *testing.T) {
 	page := filepath.Join(t.TempDir(), "burn.html")
 	finish(t, n.command("--save="+trace, "--html="+page)).want(t, 3, "Problem: GPU 1 gave wrong results.")
 	result{stdout: readFile(t, page)}.want(t, 0, "GPU 1 gave wrong results", "Products: 650 TFLOP/s.")
+	run(t, nil, "check", "--replay="+trace).want(t, 3, "Problem: GPU 1 gave wrong results.")
+	run(t, nil, "check", "--replay="+trace, "--since=1s").want(t, 3, "Problem: GPU 1 gave wrong results.")
+}
+
+func TestABurnReplaysToTheSameReport(t *testing.T) {
+	t.Parallel()
+	n := newBurnNode(t, "node gpus 6", "5 fail"+gpuIsLost)
+	n.on(0, "prepare", "sleep 2")
+	n.on(1, "prepare", "wrong=1")
+	n.on(2, "products", "amount=500e12")
+	n.on(3, "copies", `answer '"error": "CUDA error: launch failure, 100% sure"'`)
+	trace := filepath.Join(t.TempDir(), "burn.csv")
+	copied := filepath.Join(t.TempDir(), "copy.csv")
+	cmd := n.command("--json", "--save="+trace)
+	cmd.Env = append(cmd.Env, "CUDA_VISIBLE_DEVICES=0,1,2,3,5")
+	live := finish(t, cmd)
+	live.want(t, 3, "wrong_results", "slower_than_peers", "load_failed", "skipped")
+
+	for _, args := range [][]string{{"--replay=" + trace, "--save=" + copied}, {"--replay=" + copied}} {
+		replayed := run(t, nil, append([]string{"check", "--json"}, args...)...)
+		replayed.want(t, 3, "launch failure, 100% sure")
+		if got, want := parseBurn(t, replayed.stdout), parseBurn(t, live.stdout); !reflect.DeepEqual(got, want) {
+			t.Errorf("%v gives\n%+v\nand the burn gave\n%+v", args, got, want)
+		}
+	}
+	run(t, nil, "check", "--replay="+trace, "--devices=0").want(t, 0, "none wrong")
+	run(t, nil, "check", "--replay="+trace, "--devices=4").want(t, 1, "GPU 4, which was not a part of this trace's burn")
+}
+
+func TestADamagedTraceOfABurnCannotPass(t *testing.T) {
+	t.Parallel()
+	trace := filepath.Join(t.TempDir(), "burn.csv")
+	finish(t, newBurnNode(t).command("--save="+trace)).want(t, 0)
+	run(t, nil, "check", "--replay="+trace).want(t, 0, "none wrong")
+
+	whole := readFile(t, trace)
+	beforeEnding, _, _ := strings.Cut(whole, "ending=completed")
+	for name, damaged := range map[string]string{
+		"cut short":         beforeEnding,
+		"an unknown ending": strings.Replace(whole, "ending=completed", "ending=fine", 1),
+		"a negative count":  strings.Replace(whole, "ending=completed", "products.wrong=-1 ending=completed", 1),
+		"no number":         strings.Replace(whole, "ending=completed", "exact_products.amount=NaN ending=completed", 1),
+	} {
+		t.Run(name, func(t *testing.T) {
+			path := writeFile(t, filepath.Join(t.TempDir(), "damaged.csv"), damaged)
+			run(t, nil, "check", "--replay="+path).want(t, 1, "burn_incomplete", "650 TFLOP/s")
+		})
+	}
 }
 
 // slowStart keeps all loads waiting for one, for long enough that the slow readings are taken.

@@ -57,6 +57,9 @@ const (
 	Hung Ending = "hung"
 )
 
+// Endings returns every ending.
+func Endings() []Ending { return []Ending{Completed, Skipped, Interrupted, Killed, Crashed, Hung} }
+
 // Result is what the load found on one GPU.
 type Result struct {
 	// Products were each compared with the first one, and ExactProducts with the known answer.
@@ -118,7 +121,7 @@ func (r Results) Of(uuid string) *Result {
 
 // Record is what a report and a trace need to know of a burn. It is empty if there was no burn.
 type Record struct {
-	// GPUs has the indexes of the GPUs that were chosen, including those that got no load.
+	// GPUs has the GPUs that were chosen, including those that got no load. It is empty if all were chosen.
 	GPUs    gpu.Selection
 	Results Results
 }

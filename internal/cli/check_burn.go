@@ -14,6 +14,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/sampler"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
+	"github.com/gpupulse/gpupulse_exporter/internal/trace"
 )
 
 // burnDuration is the default length of a burn. In public reports, heat took up to three and a half minutes to show.
@@ -69,9 +70,10 @@ func (m *burnMode) run(c *checkCommand, in *invocation) (int, error) {
 		if err != nil {
 			return exitError, cannotCheck{err}
 		}
-		seen.burn.GPUs = c.request.Devices
+		seen.burn = burn.Record{GPUs: c.request.Devices, Results: burn.Results{}}
+		c.local.trace.SaveBurn(seen.burn)
 		stopProgress := c.showProgress(in, source)
-		seen.burn.Results, err = m.load(ctx, uuids, source.store)
+		seen.burn.Results, err = m.load(ctx, uuids, source.store, c.local.trace)
 		stopProgress()
 		if err != nil {
 			return exitError, cannotCheck{err}
@@ -102,7 +104,7 @@ func (m *burnMode) probe(ctx context.Context) (burn.Software, error) {
 }
 
 // load runs the loads, and shows their progress on a terminal.
-func (m *burnMode) load(ctx context.Context, uuids []string, readings *store.Store) (burn.Results, error) {
+func (m *burnMode) load(ctx context.Context, uuids []string, readings *store.Store, saved *trace.Writer) (burn.Results, error) {
 	show := statusLine()
 	defer show("")
 	show("Starting CUDA, and filling the memory.")
@@ -116,7 +118,7 @@ func (m *burnMode) load(ctx context.Context, uuids []string, readings *store.Sto
 			readings.BeginRun()
 			counter.Go(func() { m.countSeconds(counting, show) })
 		},
-		Progressed: func(string, burn.Result) {},
+		Progressed: saved.SaveBurnResult,
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/alecthomas/kingpin/v2"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/check"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
@@ -53,7 +54,26 @@ func (*replayMode) run(c *checkCommand, in *invocation) (int, error) {
 	if err == nil && readNothing {
 		err = errors.New("interrupted before the log's first rows were read")
 	}
-	return c.conclude(observation{node: node, notes: result.Notes, err: err})
+	if err == nil {
+		err = limitToBurn(&c.request, &node, result.Burn.GPUs)
+	}
+	c.local.trace.SaveBurn(result.Burn)
+	return c.conclude(observation{node: node, notes: result.Notes, burn: result.Burn, err: err})
+}
+
+// limitToBurn makes the replay of a burn report on the GPUs that were chosen for it, as the burn itself did.
+func limitToBurn(request *check.Request, node *store.Node, chosen gpu.Selection) error {
+	if len(request.Devices) == 0 {
+		request.Devices = chosen
+		return nil
+	}
+	for n := range node.GPUs {
+		identity := node.GPUs[n].Identity
+		if request.Devices.Includes(identity) && !chosen.Includes(identity) {
+			return fmt.Errorf("--devices names GPU %d, which was not a part of this trace's burn", identity.Index)
+		}
+	}
+	return nil
 }
 
 // spanOfLog returns the time that --since and --until choose. It reads the whole log, because they depend on its start and its end.

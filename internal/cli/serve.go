@@ -133,6 +133,9 @@ func fillStore(ctx context.Context, source *source, logger *slog.Logger, replayE
 	for _, note := range result.Notes {
 		logger.Warn(note)
 	}
+	if result.Burn.Results != nil {
+		logger.Warn("This trace is of a burn, whose speeds and results have no metrics; check --replay judges them")
+	}
 	close(replayEnded)
 	logger.Info("The log has ended; its last state is still being served")
 	return nil

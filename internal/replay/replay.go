@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/burn"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -18,6 +19,8 @@ type Result struct {
 	End time.Duration
 	// Notes are what the user should know about how the file was read.
 	Notes []string
+	// Burn is empty unless the file is the trace of a burn.
+	Burn burn.Record
 }
 
 // Play streams the file into the store, until it or ctx ends. An input that can
@@ -53,7 +56,10 @@ func play(ctx context.Context, input io.Reader, to *store.Replay, options smilog
 		return result, err
 	}
 	if file.IsTrace() {
-		result.End, err = trace.Play(ctx, file, to)
+		var played trace.Played
+		played, err = trace.Play(ctx, file, to)
+		result.End = played.End
+		result.Burn = played.Burn
 	} else {
 		err = file.Play(ctx, to)
 		result.End = to.Now()

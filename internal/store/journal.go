@@ -34,6 +34,8 @@ type Journal interface {
 	Xid(at time.Duration, report gpu.Xid)
 	// XidError is called about once a second, with nil while Xids can be read.
 	XidError(at time.Duration, err error)
+	// BeginRun is called when the earlier time is to be left out of the run.
+	BeginRun(at time.Duration)
 	// Remove is called when the store forgets the GPU.
 	Remove(at time.Duration)
 }
@@ -50,4 +52,5 @@ func (noJournal) Group(time.Duration, gpu.Group, gpu.Telemetry, error) {}
 func (noJournal) Fault(time.Duration, error)                           {}
 func (noJournal) Xid(time.Duration, gpu.Xid)                           {}
 func (noJournal) XidError(time.Duration, error)                        {}
+func (noJournal) BeginRun(time.Duration)                               {}
 func (noJournal) Remove(time.Duration)                                 {}

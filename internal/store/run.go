@@ -16,6 +16,7 @@ func (s *Store) BeginRun() {
 func (g *GPU) BeginRun(now time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
+	g.journal.BeginRun(now)
 	isServed := !g.options.NoWindow
 	span := g.options.Span
 	if isServed || span.From != 0 || span.endedBy(now) {

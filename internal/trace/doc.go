@@ -44,6 +44,11 @@
 //   - xid_poll tells that the driver was asked for Xid errors.
 //   - removed tells that the GPU is replaced, and forbidden that the process may not use it.
 //   - dropped has the number of rows that could not be saved.
+//   - run_begins tells that the GPU's figures count only from here. A burn writes it when its loads are ready.
+//   - burn tells that check --burn loads the GPUs. If only some were chosen, it has gpu for each of those.
+//   - burn_result is what a GPU's load has found so far, and replaces the earlier ones of that uuid. It has ending,
+//     which is interrupted until the load has ended. It may have reason, started, ran, pattern.bytes, and
+//     STEP.amount, STEP.seconds, STEP.checked and STEP.wrong for products, exact_products, copies, uploads and pattern.
 //   - note has text, which tells how the original log was read.
 //   - end has the time of the report, and kernel_log or kernel_log_error.
 //

@@ -116,6 +116,10 @@ func (j *journal) XidError(at time.Duration, err error) {
 	})
 }
 
+func (j *journal) BeginRun(at time.Duration) {
+	j.save(at, maxBacklogForFault, func(w *Writer) { w.writeEvent(at, j.key, eventRunBegins) })
+}
+
 func (j *journal) Remove(at time.Duration) {
 	w := j.writer
 	w.mu.Lock()

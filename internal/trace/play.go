@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gpupulse/gpupulse_exporter/internal/burn"
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/smilog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
@@ -33,13 +34,20 @@ type playback struct {
 	ended bool
 	end   time.Duration
 
+	burn        burn.Record
 	notes       int
 	droppedRows int64
 }
 
-// Play streams a trace into the store, until it or ctx ends. It returns the time
-// for which the run's report was made. A last sample can be a little later.
-func Play(ctx context.Context, file *smilog.File, to *store.Replay) (end time.Duration, err error) {
+// Played is what a trace has besides the writes to the store.
+type Played struct {
+	// End is the time for which the run's report was made. A last sample can be a little later.
+	End  time.Duration
+	Burn burn.Record
+}
+
+// Play streams a trace into the store, until it or ctx ends.
+func Play(ctx context.Context, file *smilog.File, to *store.Replay) (Played, error) {
 	p := &playback{file: file, store: to, readings: readingsByName(), gpus: map[string]*replayedGPU{}}
 	for first := true; ; first = false {
 		row, err := file.NextTraceRow()
@@ -47,7 +55,7 @@ func Play(ctx context.Context, file *smilog.File, to *store.Replay) (end time.Du
 		case errors.Is(err, io.EOF):
 			return p.finish()
 		case err != nil:
-			return to.Now(), err
+			return Played{End: to.Now(), Burn: p.burn}, err
 		case first:
 			err = p.begin(&row)
 		case p.ended || !row.HasTraceColumns || strings.EqualFold(row.Event, eventStart):
@@ -56,7 +64,7 @@ func Play(ctx context.Context, file *smilog.File, to *store.Replay) (end time.Du
 			err = p.playRow(ctx, &row)
 		}
 		if err != nil {
-			return to.Now(), fmt.Errorf("line %d: %w", row.Line, err)
+			return Played{End: to.Now(), Burn: p.burn}, fmt.Errorf("line %d: %w", row.Line, err)
 		}
 	}
 }
@@ -102,7 +110,12 @@ func (p *playback) playRow(ctx context.Context, row *smilog.TraceRow) error {
 		return err
 	}
 
+	var err error
 	switch event := strings.ToLower(row.Event); event {
+	case eventBurn:
+		err = p.playBurn(details)
+	case eventBurnResult:
+		err = p.playBurnResult(details)
 	case eventEnd:
 		p.playEnd(at, details)
 	case eventNote:
@@ -115,9 +128,10 @@ func (p *playback) playRow(ctx context.Context, row *smilog.TraceRow) error {
 			p.store.SetForbidden(index, gpu.ErrForbidden)
 		}
 	default:
-		if err := p.playForGPU(row, event, at, details); err != nil {
-			return err
-		}
+		err = p.playForGPU(row, event, at, details)
+	}
+	if err != nil {
+		return err
 	}
 	if details.err != nil {
 		p.file.Skip(row.Line, details.err)
@@ -227,6 +241,8 @@ func (p *playback) playEvent(g *replayedGPU, event string, at time.Duration, det
 		if p.isEnabled(gpu.GroupHealth) {
 			g.state.SetXidError(at, details.fault())
 		}
+	case eventRunBegins:
+		g.state.BeginRun(at)
 	case eventDropped:
 		p.droppedRows += details.integer(details.get("rows"))
 	default:
@@ -255,9 +271,9 @@ func (p *playback) playGroup(g *replayedGPU, group gpu.Group, at time.Duration, 
 
 func (p *playback) isEnabled(group gpu.Group) bool { return slices.Contains(p.store.Groups, group) }
 
-func (p *playback) finish() (end time.Duration, err error) {
+func (p *playback) finish() (Played, error) {
 	if len(p.gpus) == 0 && !p.ended {
-		return 0, errors.New("the trace has no GPU")
+		return Played{}, errors.New("the trace has no GPU")
 	}
 	for _, g := range p.gpus {
 		g.flushEntries()
@@ -269,5 +285,5 @@ func (p *playback) finish() (end time.Duration, err error) {
 		p.file.Note("The trace has no end row, so it was cut short or is still being written.")
 		p.end = p.store.Now()
 	}
-	return p.end, nil
+	return Played{End: p.end, Burn: p.burn}, nil
 }

@@ -50,13 +50,17 @@ func (w *Writer) NewJournal(of *store.Store) store.Journal {
 
 // introduce gives a GPU its key, and writes its first row.
 func (w *Writer) introduce(j *journal, at time.Duration) {
+	w.ensureStarted()
+	j.key = w.unusedKey(j.description.Index)
+	w.journals = append(w.journals, j)
+	w.writeDescription(j, at)
+}
+
+func (w *Writer) ensureStarted() {
 	if !w.started {
 		w.writeStart()
 		w.started = true
 	}
-	j.key = w.unusedKey(j.description.Index)
-	w.journals = append(w.journals, j)
-	w.writeDescription(j, at)
 }
 
 // unusedKey returns the index, with a suffix if another GPU has the same.
