@@ -27,11 +27,12 @@ ARITHMETIC := aggregate|internal/diagnosis|internal/history|internal/verdict
 RACE       := -race
 
 # `make test` needs only Go, gcc and make. It ends with the tests that it skipped, and with what to install for them.
-# The race detector does not work on every machine, so it is tried first. That also compiles
-# what the tests need for it, before any of them watches the clock.
+# The race detector does not work on every machine, so a trivial program tries it first.
+# The exporter is then compiled for the detector, before any test watches the clock.
 test: tools
 	@omissions=$$(mktemp); \
-	race=$$(go run -race . --version >/dev/null && echo -race); \
+	race=$$(go run -race ./e2e/rig/omissions </dev/null >/dev/null && echo -race); \
+	go build $$race -buildvcs=false -o /dev/null .; \
 	GPUPULSE_OMISSIONS=$$omissions $(MAKE) --no-print-directory --keep-going -j 2 RACE=$$race test-programs test-in-process; \
 	status=$$?; \
 	go run ./e2e/rig/omissions <$$omissions; \

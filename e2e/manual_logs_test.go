@@ -9,11 +9,13 @@ import (
 	"testing"
 
 	"github.com/gpupulse/gpupulse_exporter/e2e/manual"
+	"github.com/gpupulse/gpupulse_exporter/e2e/rig"
 )
 
 // The examples run in their order, because one replays the trace that another saves.
 func TestTheExamplesOfCheckALog(t *testing.T) {
 	t.Parallel()
+	rig.Program(t, "zgrep")
 	dir := t.TempDir()
 	writeFile(t, filepath.Join(dir, "gpu.csv"), readFile(t, "testdata/logs/gpu.csv"))
 	writeFile(t, filepath.Join(dir, "syslog.txt"), readFile(t, "testdata/logs/syslog.txt"))

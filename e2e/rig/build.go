@@ -17,9 +17,9 @@ type Build struct {
 	Dir    string
 	Binary string
 
-	// racedOnce guards racedErr. Only a test that wants the exporter with the race detector waits for its build.
-	racedOnce sync.Once
-	racedErr  error
+	// Each of these runs once, when the first test wants the exporter with the race detector.
+	tryRaceDetector func() error
+	compileRaced    func() error
 }
 
 // NewBuild builds the exporter and the stand-in into a new temporary folder.
@@ -29,6 +29,8 @@ func NewBuild() (*Build, error) {
 		return nil, err
 	}
 	build := &Build{Dir: dir, Binary: filepath.Join(dir, "gpupulse_exporter")}
+	build.tryRaceDetector = sync.OnceValue(runTrivialProgramRaced)
+	build.compileRaced = sync.OnceValue(func() error { return compile("-race", "-o", build.racedBinary()) })
 	return build, errors.Join(
 		// No test may read the machine's kernel log, or write to a state that is not its own.
 		os.Setenv(kernelLogVariable, os.DevNull),

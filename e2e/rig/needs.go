@@ -33,6 +33,7 @@ func packageOf(program string) (string, bool) {
 		"python3":                 "Debian's package python3",
 		"systemd-analyze":         "Debian's package systemd",
 		"vmagent":                 "Debian's package victoria-metrics",
+		"zgrep":                   "Debian's package gzip",
 	}[program]
 	return name, known
 }

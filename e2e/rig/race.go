@@ -13,36 +13,30 @@ import (
 // machine the test gets the ordinary exporter, and `make test` says so.
 func (b *Build) ServeRaced(t testing.TB, driver *Driver, args ...string) *Server {
 	t.Helper()
-	binary, err := b.racedBinary()
-	if err != nil {
+	if err := b.tryRaceDetector(); err != nil {
 		t.Log(err)
-		const reason = "Ran without the race detector, because `go run -race . --version` fails on this machine."
+		const reason = "Ran without the race detector, which does not work on this machine."
 		failIfToolsAreRequired(t, reason)
 		noteOmission(t, reason)
 		return b.Serve(t, driver, args...)
 	}
+	must(t, b.compileRaced())
 
 	// The detector writes each report at once, so a kill loses none. This clean-up runs after the one that ends the exporter.
 	reportDir := t.TempDir()
 	t.Cleanup(func() { failForEachReport(t, reportDir) })
 
-	cmd := command(binary, driver, onAnyPort(args))
+	cmd := command(b.racedBinary(), driver, onAnyPort(args))
 	// By default the detector delays each exit by a second.
 	options := fmt.Sprintf("GORACE=log_path='%s/race' atexit_sleep_ms=0", reportDir)
 	cmd.Env = append(cmd.Environ(), options)
 	return Start(t, cmd).Ready()
 }
 
-func (b *Build) racedBinary() (string, error) {
-	binary := b.Binary + "-raced"
-	b.racedOnce.Do(func() {
-		b.racedErr = compile("-race", "-o", binary)
-		if b.racedErr == nil {
-			b.racedErr = run(binary, "--version")
-		}
-	})
-	return binary, b.racedErr
-}
+func (b *Build) racedBinary() string { return b.Binary + "-raced" }
+
+// runTrivialProgramRaced does not use the exporter, because a race in the exporter would look like a detector that does not work.
+func runTrivialProgramRaced() error { return run("go", "run", "-race", "./e2e/rig/omissions") }
 
 func failForEachReport(t testing.TB, reportDir string) {
 	entries, err := os.ReadDir(reportDir)
