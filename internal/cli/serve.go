@@ -55,7 +55,7 @@ func addServe(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		Default("full").EnumVar(&c.profile, "full", "lean")
 	cmd.Flag("runtime.gomaxprocs", "Run Go code on at most this many CPUs at once. A call that waits in the driver does not count.").
 		Envar("GOMAXPROCS").Default(strconv.Itoa(defaultMaxProcs)).SetValue(intIn(&c.maxProcs, 1, 4096))
-	cmd.Flag("expect-gpus", "Report a problem if there are fewer GPUs than this. With --state.dir, the exporter also misses a GPU that the node has had before.").
+	cmd.Flag("expect-gpus", "Report a problem if there are fewer GPUs than this. With --state.dir, it is also a problem if a GPU that the node had before is gone.").
 		PlaceHolder("N").SetValue(intIn(&c.expectGPUs, 0, check.MaxGPUs))
 	cmd.Flag("state.dir", "Keep incidents, Xid counts, and the node's GPUs and links in this directory, so that they outlive a restart. "+
 		"The demo and replays do not use the directory.").

@@ -41,7 +41,7 @@ func (w *Writer) SaveBurnResult(uuid string, result burn.Result) {
 			d.addNumber(named.name+".wrong", float64(named.tally.Wrong))
 		}
 		d.addNumber("pattern.bytes", result.PatternBytes)
-		// The ending comes last, so that a row which was cut short cannot be read.
+		// The ending follows the counts, so a row that was cut short among them is not read.
 		d.addText("ending", string(result.Ending))
 	})
 }
