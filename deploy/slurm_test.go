@@ -69,7 +69,7 @@ func newSlurmNode(t *testing.T, build *rig.Build, exporter *rig.Server, settings
 func (n slurmNode) check(env ...string) string {
 	n.t.Helper()
 	script := exec.Command(rig.Program(n.t, "bash"), filepath.Join(n.dir, "health-check"))
-	script.Env = append(env, "SLURMD_NODENAME=gpu1")
+	script.Env = append([]string{"SLURMD_NODENAME=gpu1"}, env...)
 	if out, err := script.CombinedOutput(); err != nil {
 		n.t.Fatalf("%v: %s", err, out)
 	}
