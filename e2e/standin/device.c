@@ -3,22 +3,32 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { MIG_SLOTS = 7, LAYOUTS = 4 };
-static struct nvmlDevice_st handles[MAX_GPUS][LAYOUTS][MIG_SLOTS + 1];
+// A GPU has up to MIG_SLOTS MIG devices. Handles are never freed, and those of the last few layouts are kept apart,
+// so that the handle of an old layout stays invalid.
+enum { MIG_SLOTS = 7, KEPT_LAYOUTS = 4 };
+static struct nvmlDevice_st gpu_handles[MAX_GPUS];
+static struct nvmlDevice_st mig_handles[MAX_GPUS][KEPT_LAYOUTS][MIG_SLOTS];
 
-nvmlReturn_t open_handle(int index, int slot, nvmlDevice_t *device) {
-  int layout = slot < 0 ? 0 : (int)current_script()->gpus[index].mig_layout;
-  device->handle = &handles[index][layout % LAYOUTS][slot + 1];
-  *device->handle = (struct nvmlDevice_st){index, slot, layout};
-  return NVML_SUCCESS;
+static nvmlDevice_t gpu_handle(int index) {
+  struct nvmlDevice_st *handle = &gpu_handles[index];
+  *handle = (struct nvmlDevice_st){.index = index, .mig_slot = WHOLE_GPU};
+  return (nvmlDevice_t){handle};
 }
 
-static void format_uuid(char *uuid, unsigned length, const gpu *g, int slot) {
-  snprintf(uuid, length, "%s-57a9d190-0000-%04x-%04x-%012x", slot < 0 ? "GPU" : "MIG",
-           slot < 0 ? 0 : (unsigned)g->mig_layout, slot + 1, (unsigned)g->id);
+static nvmlDevice_t mig_handle(int index, int slot) {
+  int layout = current_script()->gpus[index].mig_layout;
+  struct nvmlDevice_st *handle = &mig_handles[index][layout % KEPT_LAYOUTS][slot];
+  *handle = (struct nvmlDevice_st){.index = index, .mig_slot = slot, .mig_layout = layout};
+  return (nvmlDevice_t){handle};
 }
 
-nvmlReturn_t nvmlInit_v2(void) { return enter(-1, ON_init, 0); }
+static void format_uuid(char *uuid, unsigned length, const gpu *g, int mig_slot) {
+  unsigned id = g->id;
+  if (mig_slot == WHOLE_GPU) snprintf(uuid, length, "GPU-57a9d190-0000-0000-0000-%012x", id);
+  else snprintf(uuid, length, "MIG-57a9d190-0000-%04x-%04x-%012x", (unsigned)g->mig_layout, mig_slot + 1, id);
+}
+
+nvmlReturn_t nvmlInit_v2(void) { return enter(NODE, ON_init, 0); }
 nvmlReturn_t nvmlShutdown(void) { return NVML_SUCCESS; }
 const char *nvmlErrorString(nvmlReturn_t result) { return result ? "stand-in error" : "success"; }
 
@@ -28,21 +38,22 @@ nvmlReturn_t nvmlSystemGetDriverVersion(char *version, unsigned length) {
 }
 
 nvmlReturn_t nvmlDeviceGetCount_v2(unsigned *count) {
-  nvmlReturn_t ret = enter(-1, ON_count, 0);
-  *count = current_script()->count;
-  return ret;
+  nvmlReturn_t code = enter(NODE, ON_count, 0);
+  *count = current_script()->gpu_count;
+  return code;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t *device) {
-  if (index >= current_script()->count) return NVML_ERROR_INVALID_ARGUMENT;
-  nvmlReturn_t ret = enter(index, ON_handle, 0);
-  return ret ? ret : open_handle(index, -1, device);
+  if (index >= current_script()->gpu_count) return NVML_ERROR_INVALID_ARGUMENT;
+  nvmlReturn_t code = enter(index, ON_handle, 0);
+  if (code == NVML_SUCCESS) *device = gpu_handle(index);
+  return code;
 }
 
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *wanted, nvmlDevice_t *device) {
-  for (unsigned index = 0; index < current_script()->count; index++) {
-    char uuid[TEXT];
-    format_uuid(uuid, TEXT, &current_script()->gpus[index], -1);
+  for (unsigned index = 0; index < current_script()->gpu_count; index++) {
+    char uuid[TEXT_SIZE];
+    format_uuid(uuid, TEXT_SIZE, &current_script()->gpus[index], WHOLE_GPU);
     if (strcmp(uuid, wanted) == 0) return nvmlDeviceGetHandleByIndex_v2(index, device);
   }
   return NVML_ERROR_NOT_FOUND;
@@ -50,14 +61,18 @@ nvmlReturn_t nvmlDeviceGetHandleByUUID(const char *wanted, nvmlDevice_t *device)
 
 nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t device, char *uuid, unsigned length) {
   ENTER(identity);
-  format_uuid(uuid, length, g, device.handle->slot);
+  format_uuid(uuid, length, g, device.handle->mig_slot);
   return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t device, char *name, unsigned length) {
   ENTER(identity);
-  int slices = device.handle->slot < 0 ? 0 : MIG_SLOTS / (int)g->mig;
-  snprintf(name, length, slices ? "%s MIG %dg.%dgb" : "%s", g->name, slices, 10 * slices);
+  if (is_mig_device(device)) {
+    int slices = MIG_SLOTS / (int)g->mig;
+    snprintf(name, length, "%s MIG %dg.%dgb", g->name, slices, 10 * slices);
+  } else {
+    snprintf(name, length, "%s", g->name);
+  }
   return NVML_SUCCESS;
 }
 
@@ -67,7 +82,7 @@ nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial, unsigned len
   return NVML_SUCCESS;
 }
 
-// The numbers run backwards, because on real nodes they need not follow the indexes.
+// The minor numbers run backwards, because on real nodes they need not follow the indexes.
 nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor) {
   ENTER(identity);
   *minor = 254 - (unsigned)g->id;
@@ -76,20 +91,23 @@ nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t device, unsigned *minor) {
 
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
   ENTER(identity);
-  snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0", BUS(g));
+  snprintf(pci->busId, sizeof pci->busId, "00000000:%02X:00.0", pci_bus(g));
   return NVML_SUCCESS;
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t device, unsigned *current, unsigned *pending) {
   ENTER(mig);
-  *current = *pending = g->mig > 0;
+  *current = g->mig > 0 ? NVML_DEVICE_MIG_ENABLE : NVML_DEVICE_MIG_DISABLE;
+  *pending = *current;
   return NVML_SUCCESS;
 }
 
 GETTER(nvmlDeviceGetMaxMigDeviceCount, mig, unsigned, MIG_SLOTS)
-GETTER(nvmlDeviceGetGpuInstanceId, mig, unsigned, 1 + device.handle->slot + 4 * device.handle->layout)
+GETTER(nvmlDeviceGetGpuInstanceId, mig, unsigned, first_mig_instance_id(device.handle->mig_layout) + device.handle->mig_slot)
 
 nvmlReturn_t nvmlDeviceGetMigDeviceHandleByIndex(nvmlDevice_t device, unsigned slot, nvmlDevice_t *instance) {
   ENTER(mig);
-  return slot < g->mig ? open_handle(device.handle->gpu, slot, instance) : NVML_ERROR_NOT_FOUND;
+  if (slot >= g->mig) return NVML_ERROR_NOT_FOUND;
+  *instance = mig_handle(device.handle->index, slot);
+  return NVML_SUCCESS;
 }

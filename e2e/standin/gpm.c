@@ -4,10 +4,23 @@
 #include <stdlib.h>
 
 #ifndef R470
-struct nvmlGpmSample_st { int gpu; double at; };
+struct nvmlGpmSample_st {
+  int index;
+  double time;
+};
 
-nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *sample) { return sample->handle = calloc(1, sizeof *sample->handle), NVML_SUCCESS; }
-nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) { return free(sample.handle), NVML_SUCCESS; }
+// Samples that are closer together than this give NaN, with a success code.
+static const double SHORTEST_SPAN = 0.1;
+
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t *sample) {
+  sample->handle = calloc(1, sizeof *sample->handle);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+  free(sample.handle);
+  return NVML_SUCCESS;
+}
 
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *support) {
   ENTER(gpm);
@@ -17,27 +30,40 @@ nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t device, nvmlGpmSupport_t *su
 
 nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t device, nvmlGpmSample_t sample) {
   ENTER(gpm);
-  *sample.handle = (struct nvmlGpmSample_st){device.handle->gpu, elapsed()};
+  *sample.handle = (struct nvmlGpmSample_st){.index = device.handle->index, .time = elapsed()};
   return g->mig ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
 }
 
-nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned instance, nvmlGpmSample_t sample) {
+nvmlReturn_t nvmlGpmMigSampleGet(nvmlDevice_t device, unsigned instance_id, nvmlGpmSample_t sample) {
   ENTER(gpm);
-  *sample.handle = (struct nvmlGpmSample_st){device.handle->gpu, elapsed()};
-  return instance - 1 - 4 * (unsigned)g->mig_layout < g->mig ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+  *sample.handle = (struct nvmlGpmSample_st){.index = device.handle->index, .time = elapsed()};
+  unsigned first_id = first_mig_instance_id(g->mig_layout);
+  bool exists = instance_id >= first_id && instance_id < first_id + g->mig;
+  return exists ? NVML_SUCCESS : NVML_ERROR_INVALID_ARGUMENT;
+}
+
+static nvmlReturn_t metric_code(const gpu *g, unsigned metric) {
+  bool is_pcie = metric == NVML_GPM_METRIC_PCIE_TX_PER_SEC || metric == NVML_GPM_METRIC_PCIE_RX_PER_SEC;
+  if (!is_pcie) return NVML_SUCCESS;
+  if (g->fail[ON_pcie]) return g->fail[ON_pcie];
+  return g->fail[ON_gpm_pcie];
+}
+
+static double metric_mean(int index, unsigned metric, double from, double to) {
+  if (to - from < SHORTEST_SPAN) return NAN;
+  return (gpm_integral(index, metric, to) - gpm_integral(index, metric, from)) / (to - from);
 }
 
 nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t *request) {
-  // This is arithmetic on two samples, which needs no GPU.
-  enter(-1, ON_gpm, 0);
-  int index = request->sample2.handle->gpu;
-  double from = request->sample1.handle->at, to = request->sample2.handle->at;
-  for (nvmlGpmMetric_t *m = request->metrics; m < request->metrics + request->numMetrics; m++) {
-    bool pcie = m->metricId == NVML_GPM_METRIC_PCIE_TX_PER_SEC || m->metricId == NVML_GPM_METRIC_PCIE_RX_PER_SEC;
-    const int *fail = current_script()->gpus[index].fail;
-    m->nvmlReturn = pcie ? fail[ON_pcie] ?: fail[ON_gpm_pcie] : NVML_SUCCESS;
-    // Samples that are too close together give NaN with a success code.
-    m->value = to - from < 0.1 ? NAN : (gpm_integral(index, m->metricId, to) - gpm_integral(index, m->metricId, from)) / (to - from);
+  // This call is arithmetic on two samples, which needs no GPU.
+  enter(NODE, ON_gpm, 0);
+  int index = request->sample2.handle->index;
+  double from = request->sample1.handle->time;
+  double to = request->sample2.handle->time;
+  for (unsigned i = 0; i < request->numMetrics; i++) {
+    nvmlGpmMetric_t *metric = &request->metrics[i];
+    metric->nvmlReturn = metric_code(&current_script()->gpus[index], metric->metricId);
+    metric->value = metric_mean(index, metric->metricId, from, to);
   }
   return NVML_SUCCESS;
 }
