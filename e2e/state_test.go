@@ -307,7 +307,7 @@ func TestAGPUThatOnlyTheKernelNamesIsLostUnlessAVirtualMachineHasIt(t *testing.T
 	t.Parallel()
 	n := newNode(t, "node gpus 2")
 	writeFile(t, n.driver.KernelLog(), "4,7,1,-;NVRM: Xid (PCI:0000:de:00): 143, failed to start\n")
-	n.start().ask().wantLine(t, 3, "GPU 2 no_answer")
+	n.start().ask().wantLine(t, 3, "GPU 0000:de:00.0 no_answer")
 
 	sysfs := t.TempDir()
 	device := sysfs + "/bus/pci/devices/0000:de:00.0"

@@ -30,8 +30,8 @@ func TestFilesOfAGPUThatHasDied(t *testing.T) {
 	_, threeGPUs, _ := strings.Cut(unreachable, "\n")
 	elsewhere := strings.Replace(xid, ":21:", ":e1:", 1)
 	for name, c := range map[string]struct{ file, want, note string }{
-		"a kernel log alone":             {faultCase(t, "kernel_log_alone.txt"), "0 :5f:00 hardware reset", "Number 0 is 0000:5f:00.0."},
-		"two addresses":                  {xid + "13, x\n" + elsewhere + "79, x\n", "1 :e1:00 lost reboot", "1 is 0000:e1:00.0"},
+		"a kernel log alone":             {faultCase(t, "kernel_log_alone.txt"), "0 :5f:00 hardware reset", "only the GPUs that its messages name"},
+		"two addresses":                  {xid + "13, x\n" + elsewhere + "79, x\n", "1 :e1:00 lost reboot", "only the GPUs that its messages name"},
 		"a switch alone":                 {"nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 10006, x\n", "0 :05:00 hardware check_cooling", ""},
 		"beside plain tables":            {oneTable(t) + oneTable(t) + xid + "48, x\n", "0 :21:00 hardware reset", ""},
 		"under a stray unit":             {"Name (_ADR, Zero)\n" + xid + "48, x\n", "0 :21:00 hardware reset", ""},

@@ -15,7 +15,7 @@ func lostFault(what string) error {
 	return &gpu.Fault{
 		What:   what,
 		Class:  gpu.ErrLost,
-		Remedy: "Look for Xid errors in dmesg. Reset the GPU, or reboot; if it comes back, have the hardware checked.",
+		Remedy: "Look for Xid errors in dmesg. Reset the GPU, or reboot. If it fails again, have the hardware checked.",
 	}
 }
 

@@ -1,7 +1,6 @@
 package smilog
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/gpu"
 	"github.com/gpupulse/gpupulse_exporter/internal/kernlog"
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
-	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
 // playWithoutRows is for the file that people have when a GPU has died: a kernel log, or a bug report whose nvidia-smi failed.
@@ -29,12 +27,7 @@ func (p *playback) playWithoutRows() error {
 	if p.smiFailure != nil {
 		p.store.SetDriver(p.smiFailure.errNoRows())
 	}
-	var names []string
-	for _, c := range p.cards.all {
-		names = append(names, fmt.Sprintf("%d is %s", c.identity.Index, cmp.Or(c.identity.PCIBusID, "as nvidia-smi numbers it")))
-	}
-	p.file.notef("The file has no readings from nvidia-smi, so the report has only the GPUs that its messages name. "+
-		"Number %s.", words.List(names))
+	p.file.notef("The file has no readings from nvidia-smi, so the report has only the GPUs that its messages name.")
 	return nil
 }
 
