@@ -66,7 +66,7 @@ func TestTheExportersFiguresStandBesideTheTruth(t *testing.T) {
 	got := python[map[string]map[string][]*float64](t, "-c", `
 import json, pathlib, sys, phases, truth
 folder = pathlib.Path(sys.argv[1])
-for name, rows in zip(truth.COLUMNS, ([(0, 2, "matmul", 900), (2, 8, "idle", 0)], [(1, 2e6, 1500)], [(0, 0), (2, 1e6), (8, 1.6e6)], [(1, 520e3)])):
+for name, rows in zip(truth.FILES, ([(0, 2, "matmul", 900), (2, 8, "idle", 0)], [(1, 2e6, 1500)], [(0, 0), (2, 1e6), (8, 1.6e6)], [(1, 520e3)])):
     truth.save(folder, name, rows)
 def reading(times, cap):
     series = {"utilization_seconds_total{}": 2.5, "work_clock_lost_seconds_total{}": 0.5, "power_window_max_watts{}": 255,
