@@ -21,7 +21,7 @@ type fleetCommand struct {
 	http                httpFlags
 	timeout             time.Duration
 	request             fleet.Request
-	rules               fleet.Rules
+	options             fleet.Options
 	price               check.Price
 	json, csv, problems bool
 
@@ -53,24 +53,26 @@ func addFleet(app *kingpin.Application) (*kingpin.CmdClause, command) {
 		PlaceHolder("LABEL").SetValue(nonEmpty(&c.request.By))
 	cmd.Flag("cluster-label", "The target label that tells clusters apart.").Default("cluster").SetValue(setter(c.setClusterLabel))
 	cmd.Flag("problems", "List only the GPUs that need action, with the reason, serial number and bus id.").BoolVar(&c.problems)
-	cmd.Flag("history", "List the GPUs that had a problem in the range, by serial number: which, how often, for how long, and at what cost.").BoolVar(&c.request.History)
+	cmd.Flag("history", "List the GPUs that had a problem in the range, by serial number: which, how often, for how long, and at what cost.").
+		BoolVar(&c.request.History)
 	cmd.Flag("price", "The price of a GPU-hour, in any currency, for the time account and --history.").PlaceHolder("AMOUNT").SetValue(&c.price)
 	cmd.Flag("json", "Write JSON in place of a table.").BoolVar(&c.json)
 	cmd.Flag("csv", "Write CSV in place of a table.").BoolVar(&c.csv)
 
-	cmd.Flag("pick", "Advise which N GPUs of one model to give a job. They are idle now, and had no problem in the range.").PlaceHolder("N").SetValue(intIn(&c.pick, 1, 1_000_000))
+	cmd.Flag("pick", "Advise which N GPUs of one model to give a job. They are idle now, and had no problem in the range.").
+		PlaceHolder("N").SetValue(intIn(&c.pick, 1, 1_000_000))
 	cmd.Flag("locality-penalty", "For --pick: how many times slower the job runs if it spans nodes.").
 		Default("1.5").IsSetByUser(&c.penaltySet).SetValue(floatIn(&c.localityPenalty, 1, 1000))
 
-	defaults := fleet.DefaultRules()
+	defaults := fleet.DefaultOptions()
 	cmd.Flag("peer.min-busy-share", "Share of its observed time for which a GPU must be busy to be judged.").
-		Default(fmt.Sprint(defaults.MinBusyShare)).SetValue(floatIn(&c.rules.MinBusyShare, 0, 1))
+		Default(fmt.Sprint(defaults.MinBusyShare)).SetValue(floatIn(&c.options.MinBusyShare, 0, 1))
 	cmd.Flag("peer.capped-share", "A GPU that is power-capped for this share of its busy time is compared only with other capped GPUs.").
-		Default(fmt.Sprint(defaults.CappedShare)).SetValue(floatIn(&c.rules.CappedShare, 0, 1))
+		Default(fmt.Sprint(defaults.CappedShare)).SetValue(floatIn(&c.options.CappedShare, 0, 1))
 	cmd.Flag("peer.min-score", "Lowest score of an outlier.").
-		Default(fmt.Sprint(defaults.MinScore)).SetValue(floatIn(&c.rules.MinScore, 1, 1000))
+		Default(fmt.Sprint(defaults.MinScore)).SetValue(floatIn(&c.options.MinScore, 1, 1000))
 	cmd.Flag("peer.min-count", "Smallest group of GPUs in which one can be an outlier.").
-		Default(fmt.Sprint(defaults.MinPeers)).SetValue(intIn(&c.rules.MinPeers, 1, 1_000_000))
+		Default(fmt.Sprint(defaults.MinPeers)).SetValue(intIn(&c.options.MinPeers, 1, 1_000_000))
 	return cmd, c.run
 }
 
@@ -101,46 +103,62 @@ func (c *fleetCommand) addSelector(text string) error {
 }
 
 func (c *fleetCommand) run(*invocation) (int, error) {
-	switch {
-	case c.json && c.csv:
-		return exitError, errors.New("--json and --csv cannot be used together")
-	case c.pick > 0 && c.request.By != "":
-		return exitError, errors.New("--pick and --by cannot be used together")
-	case c.problems && (c.pick > 0 || c.request.By != ""):
-		return exitError, errors.New("--problems cannot be used together with --pick or --by")
-	case c.request.History && (c.problems || c.pick > 0 || c.request.By != ""):
-		return exitError, errors.New("--history cannot be used together with --problems, --pick or --by")
-	case c.price > 0 && (c.problems || c.pick > 0):
-		return exitError, errors.New("--price cannot be used together with --problems or --pick")
-	case c.pick == 0 && c.penaltySet:
-		return exitError, errors.New("--locality-penalty needs --pick")
+	if err := c.checkFlags(); err != nil {
+		return exitError, err
 	}
 	survey, err := c.survey()
 	if err != nil {
 		return exitError, err
 	}
-	c.rules.Price = float64(c.price)
-	report := fleet.Rank(survey, c.rules)
-	if c.request.History {
+	c.options.Price = float64(c.price)
+	if err := c.answer(fleet.Rank(survey, c.options)); err != nil {
+		return exitError, err
+	}
+	return exitOK, nil
+}
+
+// checkFlags refuses flags that ask different questions.
+func (c *fleetCommand) checkFlags() error {
+	picks := c.pick > 0
+	groups := c.request.By != ""
+	switch {
+	case c.json && c.csv:
+		return errors.New("--json and --csv cannot be used together")
+	case picks && groups:
+		return errors.New("--pick and --by cannot be used together")
+	case c.problems && (picks || groups):
+		return errors.New("--problems cannot be used together with --pick or --by")
+	case c.request.History && (c.problems || picks || groups):
+		return errors.New("--history cannot be used together with --problems, --pick or --by")
+	case c.price > 0 && (c.problems || picks):
+		return errors.New("--price cannot be used together with --problems or --pick")
+	case c.penaltySet && !picks:
+		return errors.New("--locality-penalty needs --pick")
+	default:
+		return nil
+	}
+}
+
+// answer writes what the flags ask for.
+func (c *fleetCommand) answer(report *fleet.Report) error {
+	switch {
+	case c.request.History:
 		history := report.History()
-		return exitOK, c.write(history, history.Warnings())
-	}
-	if c.pick > 0 {
-		return exitOK, c.advise(report)
-	}
-	if c.problems {
-		problems := report.Problems()
-		return exitOK, errors.Join(c.write(problems, problems.Warnings()), problems.Err())
-	}
-	if c.request.By != "" {
+		return c.write(history, history.Warnings())
+	case c.pick > 0:
+		return c.advise(report)
+	case c.problems:
+		list := report.DrainList()
+		return errors.Join(c.write(list, list.Warnings()), list.Err())
+	case c.request.By != "":
 		if err := report.GroupBy(c.request.By); err != nil {
-			return exitError, fmt.Errorf("--by: %w", err)
+			return fmt.Errorf("--by: %w", err)
 		}
 	}
 	if err := c.write(report, report.Warnings()); err != nil {
-		return exitError, err
+		return err
 	}
-	return exitOK, report.Err()
+	return report.Err()
 }
 
 func (c *fleetCommand) survey() (fleet.Survey, error) {
@@ -156,7 +174,8 @@ func (c *fleetCommand) survey() (fleet.Survey, error) {
 	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	c.request.Free, c.request.Since = c.pick > 0, c.problems
+	c.request.Free = c.pick > 0
+	c.request.Since = c.problems
 	c.request.Account = c.request.History || c.request.By != "" || c.price > 0
 	return client.Survey(ctx, c.request)
 }

@@ -19,7 +19,7 @@ const (
 
 // booking is the time that one GPU spent in one state, with one holder or with none.
 type booking struct {
-	gpu     *record
+	gpu     *Usage
 	labels  model.Metric
 	state   string
 	seconds float64
@@ -57,7 +57,7 @@ func (c *Client) readBookings(ctx context.Context, request Request, jobs *jobFil
 		for _, sample := range answer {
 			gpu := gpus[request.identify(sample.Metric)]
 			if gpu != nil && finite(float64(sample.Value)) {
-				bookings = append(bookings, booking{gpu, sample.Metric, diagnosis.State(state).String(), float64(sample.Value)})
+				bookings = append(bookings, booking{gpu.usage, sample.Metric, diagnosis.State(state).String(), float64(sample.Value)})
 			}
 		}
 	}
@@ -67,29 +67,32 @@ func (c *Client) readBookings(ctx context.Context, request Request, jobs *jobFil
 // readAccounts gives each GPU its time account for the whole range.
 func (c *Client) readAccounts(ctx context.Context, request Request, gpus roster) error {
 	bookings, err := c.readBookings(ctx, request, nil, gpus)
+	if err != nil {
+		return err
+	}
 	for _, booking := range bookings {
 		booking.gpu.StateSeconds[booking.state] += booking.seconds
 	}
-	return err
+	return nil
 }
 
 // absentGPUs returns the labels of the selected GPUs that their nodes could not serve at some time in the range.
 // A node that is down for the whole range has no other series.
 func (c *Client) absentGPUs(ctx context.Context, request Request) ([]model.Metric, error) {
 	absent := request.lastInRange(absentSeries + request.recordedSelector(nil).String())
-	queries := []string{absent, "up and on (instance) " + absent}
-	answers, err := c.vectors(ctx, queries, request.End)
+	answers, err := c.vectors(ctx, []string{absent, "up and on (instance) " + absent}, request.End)
 	if err != nil {
 		return nil, err
 	}
+	absentGPUs, theirTargets := answers[0], answers[1]
 	// The recorded series lacks most labels of its target, which the selector may name.
 	targets := map[string]model.LabelSet{}
-	for _, sample := range answers[1] {
+	for _, sample := range theirTargets {
 		targets[request.nodeOf(sample.Metric)] = model.LabelSet(sample.Metric)
 	}
 	var gpus []model.Metric
 	isSelected := request.Selector.compile()
-	for _, sample := range answers[0] {
+	for _, sample := range absentGPUs {
 		labels := targets[request.nodeOf(sample.Metric)].Merge(model.LabelSet(sample.Metric))
 		if isSelected(labels) {
 			gpus = append(gpus, model.Metric(labels))

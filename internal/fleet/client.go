@@ -34,7 +34,7 @@ type Client struct {
 // NewClient returns a Client of the server at address.
 func NewClient(address string, httpClient *http.Client) (*Client, error) {
 	parsed, err := url.Parse(address)
-	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+	if err != nil || !isHTTP(parsed) {
 		// The address is not repeated, because it may hold a password.
 		return nil, errors.New("want a URL such as http://prometheus:9090")
 	}
@@ -52,6 +52,8 @@ func NewClient(address string, httpClient *http.Client) (*Client, error) {
 	}
 	return &Client{api: v1.NewAPI(checkedClient{client}), name: withoutSecrets(parsed)}, nil
 }
+
+func isHTTP(u *url.URL) bool { return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") }
 
 func withoutSecrets(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
@@ -72,7 +74,9 @@ func (c *Client) vector(ctx context.Context, query string, at time.Time) (model.
 
 // vectors evaluates several queries at one time.
 func (c *Client) vectors(ctx context.Context, queries []string, at time.Time) ([]model.Vector, error) {
-	return inParallel(ctx, len(queries), func(ctx context.Context, i int) (model.Vector, error) { return c.vector(ctx, queries[i], at) })
+	return inParallel(ctx, len(queries), func(ctx context.Context, i int) (model.Vector, error) {
+		return c.vector(ctx, queries[i], at)
+	})
 }
 
 // matrix evaluates a query at each point of a range.
@@ -88,11 +92,18 @@ func (c *Client) matrix(ctx context.Context, query string, over v1.Range) (model
 	return matrix, nil
 }
 
+// matrices evaluates several queries over one range.
+func (c *Client) matrices(ctx context.Context, queries []string, over v1.Range) ([]model.Matrix, error) {
+	return inParallel(ctx, len(queries), func(ctx context.Context, i int) (model.Matrix, error) {
+		return c.matrix(ctx, queries[i], over)
+	})
+}
+
 // seriesIn returns the labels of the series that a selector has in the range of a request.
 func (c *Client) seriesIn(ctx context.Context, request Request, selector string) ([]model.Metric, error) {
 	var found []model.Metric
 	if request.Account && request.Range > longRange {
-		sets, warnings, _, err := c.api.Series(ctx, []string{selector}, request.End.Add(-request.Range), request.End)
+		sets, warnings, _, err := c.api.Series(ctx, []string{selector}, request.start(), request.End)
 		for _, labels := range sets {
 			found = append(found, model.Metric(labels))
 		}

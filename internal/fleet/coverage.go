@@ -23,11 +23,10 @@ type Coverage struct {
 // slow, so it looks at a few times, and then more closely before the first of them that has data.
 func (c *Client) scrapedCoverage(ctx context.Context, request Request) (Coverage, error) {
 	query := fmt.Sprintf("count(%s) or count(%s%s)", request.series("gpu_up"), absentSeries, request.recordedSelector(nil))
-	start := request.End.Add(-request.Range)
+	start := request.start()
 	first := request.End
 	for span := request.Range; first.After(start) && span > time.Second; span /= stepsPerRange {
-		step := max(span/stepsPerRange, time.Second).Truncate(time.Second)
-		answer, err := c.matrix(ctx, query, v1.Range{Start: first.Add(-span), End: first, Step: step})
+		answer, err := c.matrix(ctx, query, v1.Range{Start: first.Add(-span), End: first, Step: stepOf(span)})
 		if err != nil {
 			return Coverage{}, err
 		}
@@ -45,24 +44,31 @@ func (c *Client) scrapedCoverage(ctx context.Context, request Request) (Coverage
 func (c *Client) accountedCoverage(ctx context.Context, request Request) (Coverage, error) {
 	ofCluster, _ := request.Selector.split(string(request.clusterLabel()))
 	series := accountedSeries + ofCluster.String()
+	// Each sample's value is the number of seconds that it has booked, up to its own time.
 	answers, err := c.vectors(ctx, []string{
 		fmt.Sprintf("max(sum_over_time(%s[%s]))", series, model.Duration(request.Range)),
 		fmt.Sprintf("min(min_over_time((timestamp(%[1]s) - %[1]s)[%[2]s:1m]))", series, model.Duration(request.Range)),
 	}, request.End)
-	if err != nil || len(answers[0]) == 0 {
+	if err != nil {
 		return Coverage{}, err
 	}
-	seconds := min(float64(answers[0][0].Value), request.Range.Seconds())
-	// If the rules have only just begun, the second query has no step with data.
-	first := request.End.Add(-time.Duration(seconds * float64(time.Second)))
-	if len(answers[1]) > 0 {
-		first = time.Unix(int64(answers[1][0].Value), 0).UTC()
+	booked, firstBooked := answers[0], answers[1]
+	if len(booked) == 0 {
+		return Coverage{}, nil
 	}
-	if start := request.End.Add(-request.Range); first.Before(start) {
-		first = start
+	seconds := min(float64(booked[0].Value), request.Range.Seconds())
+	// If the rules have only just begun, the query of the first time has no step with data.
+	first := request.End.Add(-durationOf(seconds))
+	if len(firstBooked) > 0 {
+		first = wholeSecond(firstBooked[0].Value)
+	}
+	if first.Before(request.start()) {
+		first = request.start()
 	}
 	return Coverage{Start: first, Seconds: seconds}, nil
 }
+
+func durationOf(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
 
 // missingRules is the error for a question that needs the time account, if none was booked.
 func (c *Client) missingRules(request Request) error {
@@ -70,11 +76,14 @@ func (c *Client) missingRules(request Request) error {
 		c.name, accountedSeries, request.describe())}
 }
 
+func (h Header) span() time.Duration { return durationOf(h.Seconds) }
+
+func (h Header) end() time.Time { return h.Start.Add(h.span()) }
+
 // period names the time that an answer covers.
 func (h Header) period(coverage Coverage) string {
-	asked := fmt.Sprintf("the %s up to %s", model.Duration(h.span()), timeOrEmpty(h.end()))
 	if !h.beginsLate(coverage) {
-		return asked
+		return fmt.Sprintf("the %s up to %s", model.Duration(h.span()), timeOrEmpty(h.end()))
 	}
 	return fmt.Sprintf("the %s from %s to %s", inMinutes(h.end().Sub(coverage.Start)), timeOrEmpty(coverage.Start), timeOrEmpty(h.end()))
 }
@@ -87,12 +96,13 @@ func (h Header) beginsLate(coverage Coverage) bool {
 func (h Header) coverageWarnings() []string {
 	var warnings []string
 	if h.beginsLate(h.Scraped) {
-		warnings = append(warnings, fmt.Sprintf("--range is %s, but the server has scrapes only for %s", model.Duration(h.span()), h.period(h.Scraped)))
+		warnings = append(warnings, fmt.Sprintf("--range is %s, but the server has scrapes only for %s",
+			model.Duration(h.span()), h.period(h.Scraped)))
 	}
 	if h.Accounted.Start.Sub(h.Scraped.Start) > coverageTolerance {
 		warnings = append(warnings, "the rules have booked time and cost only for "+h.period(h.Accounted))
 	}
-	gaps := h.end().Sub(h.Accounted.Start) - time.Duration(h.Accounted.Seconds*float64(time.Second))
+	gaps := h.end().Sub(h.Accounted.Start) - durationOf(h.Accounted.Seconds)
 	if h.Accounted.Seconds > 0 && gaps > coverageTolerance {
 		warnings = append(warnings, fmt.Sprintf("time and cost leave out %s in which the rules did not run", inMinutes(gaps)))
 	}

@@ -16,42 +16,55 @@ func (r *Report) GroupBy(label string) error {
 		r.By = label // the survey has already separated the jobs by it
 		return nil
 	}
-	names := map[string]bool{}
-	for _, g := range r.gpus() {
-		for name := range g.Labels {
-			names[string(name)] = true
-		}
+	if known := r.labelNames(); !slices.Contains(known, label) {
+		return fmt.Errorf("no GPU has the label %q; they have %s", label, strings.Join(known, ", "))
 	}
-	if !names[label] {
-		return fmt.Errorf("no GPU has the label %q; they have %s", label, strings.Join(slices.Sorted(maps.Keys(names)), ", "))
-	}
-
 	r.By = label
-	for _, m := range r.Models {
-		members := map[string][]*GPU{}
-		for _, g := range m.GPUs {
-			g.Group = string(g.Labels[model.LabelName(label)])
-			if label == "instance" {
-				g.Group = qualified(g.Cluster, g.Group)
-			}
-			members[g.Group] = append(members[g.Group], g)
+	for _, gpu := range r.allGPUs() {
+		gpu.Group = string(gpu.Labels[model.LabelName(label)])
+		if label == "instance" {
+			gpu.Group = qualified(gpu.Cluster, gpu.Group)
 		}
-		for _, value := range slices.Sorted(maps.Keys(members)) {
-			gpus := members[value]
-			m.Groups = append(m.Groups, &Group{
-				Value: value, Summary: summarize(gpus),
-				Score:   medianOf(gpus, ratioPlaces, func(g *GPU) *float64 { return g.Score }),
-				Celsius: medianOf(gpus, unitPlaces, func(g *GPU) *float64 { return g.Celsius }),
-				Watts:   medianOf(gpus, unitPlaces, func(g *GPU) *float64 { return g.Watts }),
-			})
-		}
-		slices.SortStableFunc(m.Groups, func(a, b *Group) int { return slowestFirst(a.Score, b.Score) })
 	}
-	r.sumAccounts()
+	for _, m := range r.Models {
+		m.Groups = groupsOf(m.GPUs)
+	}
+	r.Accounts = groupAccounts(r.allGPUs(), r.Price)
 	return nil
 }
 
-func (r *Report) gpus() []*GPU {
+// labelNames returns the labels that any GPU has, in order.
+func (r *Report) labelNames() []string {
+	names := map[string]bool{}
+	for _, gpu := range r.allGPUs() {
+		for name := range gpu.Labels {
+			names[string(name)] = true
+		}
+	}
+	return slices.Sorted(maps.Keys(names))
+}
+
+// groupsOf sums up the GPUs of one model by GPU.Group, the slowest group first.
+func groupsOf(gpus []*GPU) []*Group {
+	members := map[string][]*GPU{}
+	for _, gpu := range gpus {
+		members[gpu.Group] = append(members[gpu.Group], gpu)
+	}
+	var groups []*Group
+	for _, value := range slices.Sorted(maps.Keys(members)) {
+		groups = append(groups, &Group{
+			Value:   value,
+			Summary: summarize(members[value]),
+			Score:   medianOf(members[value], ratioPlaces, func(g *GPU) *float64 { return g.Score }),
+			Celsius: medianOf(members[value], unitPlaces, func(g *GPU) *float64 { return g.Celsius }),
+			Watts:   medianOf(members[value], unitPlaces, func(g *GPU) *float64 { return g.Watts }),
+		})
+	}
+	slices.SortStableFunc(groups, func(a, b *Group) int { return highestFirst(a.Score, b.Score) })
+	return groups
+}
+
+func (r *Report) allGPUs() []*GPU {
 	var all []*GPU
 	for _, m := range r.Models {
 		all = append(all, m.GPUs...)

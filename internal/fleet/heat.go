@@ -1,13 +1,10 @@
 package fleet
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 const (
 	// hotCelsius is how much hotter than expected a GPU must run to get the hint.
-	// Half of Longhorn's V100s are within 5 °C of their median.
+	// In the Longhorn cluster's published data, half of the V100s are within 5 °C of their median.
 	hotCelsius = 15
 	// roomCelsius is the assumed temperature of the cooling air or water.
 	roomCelsius = 25
@@ -21,24 +18,34 @@ const (
 // A GPU's rise over the room's temperature grows with its power. The room is
 // only assumed, so two rules keep a wrong assumption from raising the hint: the
 // peers draw about as much power or more, and the GPU must be hotter than they are.
-func markHot(judged []*GPU, rules Rules) {
-	celsius := func(g *GPU) *float64 { return g.usage.meanCelsius() }
-	gpus := filter(judged, func(g *GPU) bool { return g.Watts != nil && *g.Watts > 0 && celsius(g) != nil })
-	slices.SortFunc(gpus, func(a, b *GPU) int { return cmp.Compare(*b.Watts, *a.Watts) })
+func markHot(judged []*GPU, options Options) {
+	gpus := filter(judged, func(g *GPU) bool { return g.Watts != nil && *g.Watts > 0 && g.usage.meanCelsius() != nil })
+	slices.SortFunc(gpus, func(a, b *GPU) int { return highestFirst(a.Watts, b.Watts) })
 
-	// The peers only grow in number as the power falls. Both lists stay sorted.
+	// As the power falls, more GPUs become peers and none stops being one. Both lists stay sorted.
 	var peerWatts, peerCelsius []float64
-	for _, g := range gpus {
-		for len(peerWatts) < len(gpus) && *gpus[len(peerWatts)].Watts >= similarPower**g.Watts {
-			peer := gpus[len(peerWatts)]
-			at, _ := slices.BinarySearch(peerCelsius, *celsius(peer))
-			peerCelsius = slices.Insert(peerCelsius, at, *celsius(peer))
+	notYetPeers := gpus
+	for _, gpu := range gpus {
+		watts := *gpu.Watts
+		celsius := *gpu.usage.meanCelsius()
+		for len(notYetPeers) > 0 && *notYetPeers[0].Watts >= similarPower*watts {
+			peer := notYetPeers[0]
+			notYetPeers = notYetPeers[1:]
 			peerWatts = append(peerWatts, *peer.Watts)
+			peerCelsius = insertSorted(peerCelsius, *peer.usage.meanCelsius())
 		}
-		typical := quantile(peerCelsius, 0.5)
-		expected := roomCelsius + (typical-roomCelsius)**g.Watts/quantile(peerWatts, 0.5)
-		if excess := *celsius(g) - expected; len(peerWatts) >= rules.MinPeers && *celsius(g) > typical && excess >= hotCelsius {
-			g.HotForPower = new(round(excess, unitPlaces))
+		typicalCelsius := quantile(peerCelsius, 0.5)
+		if len(peerWatts) < options.MinPeers || celsius <= typicalCelsius {
+			continue
+		}
+		expectedRise := (typicalCelsius - roomCelsius) * watts / quantile(peerWatts, 0.5)
+		if excess := celsius - (roomCelsius + expectedRise); excess >= hotCelsius {
+			gpu.HotForPower = new(round(excess, unitPlaces))
 		}
 	}
+}
+
+func insertSorted(sorted []float64, value float64) []float64 {
+	at, _ := slices.BinarySearch(sorted, value)
+	return slices.Insert(sorted, at, value)
 }

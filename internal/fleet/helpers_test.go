@@ -33,12 +33,12 @@ func sick(verdict, condition, action string) Health {
 }
 
 func rankHour(gpus []*Usage) *Report {
-	return Rank(Survey{End: time.Date(2026, 1, 5, 11, 0, 0, 0, time.UTC), Range: time.Hour, GPUs: gpus}, DefaultRules())
+	return Rank(Survey{End: time.Date(2026, 1, 5, 11, 0, 0, 0, time.UTC), Range: time.Hour, GPUs: gpus}, DefaultOptions())
 }
 
 func find(t *testing.T, r *Report, usage *Usage) *GPU {
 	t.Helper()
-	for _, g := range r.gpus() {
+	for _, g := range r.allGPUs() {
 		if g.usage == usage {
 			return g
 		}

@@ -19,7 +19,7 @@ type Job struct {
 	Cluster string `json:"cluster,omitempty"`
 	// Namespace is set for a pod.
 	Namespace string `json:"namespace,omitempty"`
-	// Count is the number of GPUs, and Hours the sum of the time that it held them.
+	// Count is the number of GPUs that the job held, and Hours is the sum of their time.
 	Count int     `json:"count"`
 	Hours float64 `json:"gpu_hours"`
 	// LostHours is the sum of its GPUs' clock lost. SynchronousLostHours is the loss
@@ -43,26 +43,37 @@ type Job struct {
 // Stall names the GPU that differs from the rest of a job that hangs. The others usually wait for that one.
 type Stall struct {
 	Place
-	// State is what it mostly did instead of working, and Count how many GPUs differ like it.
+	// State is what the GPU mostly did instead of working.
 	State string `json:"state"`
-	Count int    `json:"count"`
+	// Count is how many GPUs differ from the rest, this one included.
+	Count int `json:"count"`
 }
 
-// stallOf divides a job's GPUs into those that stalled and those that did not, and names one of the fewer.
-func stallOf(u *JobUsage, gpus map[*Usage]*GPU) *Stall {
-	seconds := func(gpu *Usage) float64 { return u.Held[gpu].StateSeconds[diagnosis.StateStalled.String()] }
-	all := slices.SortedFunc(maps.Keys(u.Held), byPlace)
-	longest := seconds(slices.MaxFunc(all, func(a, b *Usage) int { return cmp.Compare(seconds(a), seconds(b)) }))
-	stalled := slices.DeleteFunc(slices.Clone(all), func(gpu *Usage) bool { return seconds(gpu) < longest/2 })
-	differing := slices.DeleteFunc(all, func(gpu *Usage) bool { return seconds(gpu) >= longest/2 })
-	if len(stalled) < len(differing) {
+// stallOf divides a job's GPUs into those that stalled and those that did not, and names one of the smaller side.
+// A GPU counts as stalled if it stalled for at least half as long as the GPU that stalled longest.
+func stallOf(job *JobUsage, gpus map[*Usage]*GPU) *Stall {
+	longest := 0.0
+	for _, held := range job.Held {
+		longest = max(longest, held.secondsIn(diagnosis.StateStalled))
+	}
+	var stalled, others []*Usage
+	for _, gpu := range slices.SortedFunc(maps.Keys(job.Held), byPlace) {
+		if job.Held[gpu].secondsIn(diagnosis.StateStalled) >= longest/2 {
+			stalled = append(stalled, gpu)
+		} else {
+			others = append(others, gpu)
+		}
+	}
+	differing := others
+	if len(stalled) < len(others) {
 		differing = stalled
 	}
 	if len(differing) == 0 {
 		return nil
 	}
-	state := cmp.Or(accountOf([]*Usage{u.Held[differing[0]]}, 0).Mostly, diagnosis.StateWorking.String())
-	return &Stall{Place: gpus[differing[0]].Place, State: state, Count: len(differing)}
+	named := differing[0]
+	mostWasted := accountOf([]*Usage{job.Held[named]}, 0).Mostly
+	return &Stall{Place: gpus[named].Place, State: cmp.Or(mostWasted, diagnosis.StateWorking.String()), Count: len(differing)}
 }
 
 // Straggler is the GPU of a job that lost the most clock.
@@ -83,74 +94,96 @@ func (r *Report) byJob() bool { return len(r.Jobs) > 0 && slices.Contains(jobLab
 
 func summarizeJobs(survey Survey, gpus []*GPU, price float64) []*Job {
 	byUsage := map[*Usage]*GPU{}
-	for _, g := range gpus {
-		byUsage[g.usage] = g
+	for _, gpu := range gpus {
+		byUsage[gpu.usage] = gpu
 	}
 	var jobs, rest []*Job
 	for _, usage := range survey.Jobs {
-		j := &Job{Name: usage.name, Cluster: usage.cluster, Namespace: usage.namespace, Count: len(usage.Held)}
-		j.Account = accountOf(slices.Collect(maps.Values(usage.Held)), price)
-		j.Hours = hours(j.total())
-		if usage.isRest() {
-			j.isRest = true
-			rest = append(rest, j)
+		job := &Job{
+			Name:      usage.key.name,
+			Cluster:   usage.key.cluster,
+			Namespace: usage.key.namespace,
+			Count:     len(usage.Held),
+			Account:   accountOf(slices.Collect(maps.Values(usage.Held)), price),
+			isRest:    usage.key.isRest(),
+		}
+		job.Hours = hours(job.totalSeconds())
+		if job.isRest {
+			rest = append(rest, job)
 			continue
 		}
-		j.Stall = stallOf(usage, byUsage)
+		job.Stall = stallOf(usage, byUsage)
 		if !survey.NoClocks {
-			j.addClocks(usage, byUsage)
+			job.addClocks(usage, byUsage)
 		}
-		jobs = append(jobs, j)
+		jobs = append(jobs, job)
 	}
+	byName := func(a, b *Job) int { return cmp.Compare(a.fullName(), b.fullName()) }
 	slices.SortFunc(jobs, func(a, b *Job) int {
-		return cmp.Or(slowestFirst(a.Wasted, b.Wasted), cmp.Compare(b.lostSeconds, a.lostSeconds), cmp.Compare(a.fullName(), b.fullName()))
+		return cmp.Or(highestFirst(a.Wasted, b.Wasted), cmp.Compare(b.lostSeconds, a.lostSeconds), byName(a, b))
 	})
-	slices.SortFunc(rest, func(a, b *Job) int { return cmp.Compare(a.fullName(), b.fullName()) })
+	slices.SortFunc(rest, byName)
 	return append(jobs, rest...)
 }
 
-func hours(seconds float64) float64 { return round(seconds/secondsPerHour, hourPlaces) }
-
 // addClocks says what the job lost to low clocks, and on which GPU.
-func (j *Job) addClocks(u *JobUsage, gpus map[*Usage]*GPU) {
+func (j *Job) addClocks(usage *JobUsage, gpus map[*Usage]*GPU) {
 	var mostLost float64
-	var mhz []float64
-	byCause := map[string]float64{}
-	for _, gpu := range slices.SortedFunc(maps.Keys(u.Held), byPlace) {
-		held, lost := u.Held[gpu], 0.0
-		if held.BusySeconds == nil || held.ClockSeconds < *held.BusySeconds/2 || held.BusyCycles == nil {
+	var busyMHz []float64
+	lostByCause := map[string]float64{}
+	for _, gpu := range slices.SortedFunc(maps.Keys(usage.Held), byPlace) {
+		held := usage.Held[gpu]
+		if !held.hasClockMostly() {
 			j.NoClock++
 		}
 		if held.busyMHz() == 0 {
 			continue
 		}
-		mhz = append(mhz, held.busyMHz())
+		busyMHz = append(busyMHz, held.busyMHz())
+		lost := 0.0
 		for cause, seconds := range held.LostSeconds {
-			byCause[cause] += seconds
+			lostByCause[cause] += seconds
 			lost += seconds
 		}
 		j.lostSeconds += lost
-		shares := held.lostShares()
-		if causes := costlyCauses(shares); len(causes) > 0 && lost > mostLost {
+		if straggler := asStraggler(gpus[gpu], held); straggler != nil && lost > mostLost {
 			mostLost = lost
-			j.Slowest = &Straggler{Place: gpus[gpu].Place, Health: gpus[gpu].Health, Cause: causes[0], MHz: new(round(held.busyMHz(), unitPlaces)), ClockLost: shares}
+			j.Slowest = straggler
 		}
+	}
+	if j.Slowest != nil {
+		j.Slowest.JobMHz = new(round(median(busyMHz), unitPlaces))
 	}
 
-	if j.Slowest != nil {
-		_, median, _ := quartiles(mhz)
-		j.Slowest.JobMHz = new(round(median, unitPlaces))
-	}
 	// A job that was never busy lost nothing, but one whose clocks are not known has no figure.
-	if len(byCause) > 0 || len(mhz) == 0 && j.NoClock == 0 {
-		j.LostHours, j.SynchronousLostHours = new(hours(j.lostSeconds)), new(hours(u.SynchronousLostSeconds))
-		j.LostHoursByCause = map[string]float64{}
-		for cause, seconds := range byCause {
-			if hours(seconds) > 0 {
-				j.LostHoursByCause[cause] = hours(seconds)
-			}
+	wasNeverBusy := len(busyMHz) == 0 && j.NoClock == 0
+	if len(lostByCause) == 0 && !wasNeverBusy {
+		return
+	}
+	j.LostHours = new(hours(j.lostSeconds))
+	j.SynchronousLostHours = new(hours(usage.SynchronousLostSeconds))
+	j.LostHoursByCause = map[string]float64{}
+	for cause, seconds := range lostByCause {
+		if hours(seconds) > 0 {
+			j.LostHoursByCause[cause] = hours(seconds)
 		}
 	}
+}
+
+// hasClockMostly is true if the clock was known for at least half of the busy time.
+func (u *Usage) hasClockMostly() bool {
+	hasCounters := u.BusySeconds != nil && u.BusyCycles != nil
+	return hasCounters && u.ClockSeconds >= *u.BusySeconds/2
+}
+
+// asStraggler describes a GPU while a job held it. It is nil if the GPU lost too little clock to name a cause.
+func asStraggler(gpu *GPU, held *Usage) *Straggler {
+	shares := held.lostShares()
+	causes := costlyCauses(shares)
+	if len(causes) == 0 {
+		return nil
+	}
+	return &Straggler{Place: gpu.Place, Health: gpu.Health, Cause: causes[0], MHz: new(round(held.busyMHz(), unitPlaces)), ClockLost: shares}
 }
 
 func (j *Job) fullName() string { return qualified(j.Cluster, qualified(j.Namespace, j.Name)) }
@@ -162,29 +195,41 @@ func (r *Report) writeJobs(out *bytes.Buffer) {
 	if r.byJob() {
 		heading = strings.ToUpper(r.By)
 	}
-	rows := [][]string{{heading, "GPUS", "HELD", "LOST", "IF SYNCHRONOUS", "SLOWEST GPU", "ITS MHZ", "MEDIAN MHZ", "ITS CLOCK LOST", "PEAK FLOP/S", "IN A STALL, DIFFERS"}}
-	for _, j := range r.Jobs {
-		if j.isRest {
-			continue
+	rows := [][]string{{
+		heading, "GPUS", "HELD", "LOST", "IF SYNCHRONOUS",
+		"SLOWEST GPU", "ITS MHZ", "MEDIAN MHZ", "ITS CLOCK LOST", "PEAK FLOP/S", "IN A STALL, DIFFERS",
+	}}
+	for _, job := range r.Jobs {
+		if !job.isRest {
+			rows = append(rows, job.row())
 		}
-		count, slowest, s := strconv.Itoa(j.Count), "", cmp.Or(j.Slowest, &Straggler{})
-		if j.NoClock > 0 {
-			count += fmt.Sprintf(" (%d with no clock)", j.NoClock)
-		}
-		if j.Slowest != nil {
-			slowest = s.nodeName() + " GPU " + s.Index
-		}
-		differs := ""
-		if s := j.Stall; s != nil {
-			differs = fmt.Sprintf("%s GPU %s (%s)", s.nodeName(), s.Index, s.State)
-			if s.Count > 1 {
-				differs += fmt.Sprintf(" and %d more", s.Count-1)
-			}
-		}
-		rows = append(rows, []string{
-			j.fullName(), count, fixed(&j.Hours, 3), fixed(j.LostHours, 3), fixed(j.SynchronousLostHours, 3),
-			slowest, fixed(s.MHz, 0), fixed(s.JobMHz, 0), losses(s.ClockLost), percent(j.TensorShare, 0), differs,
-		})
 	}
 	writeRows(out, rows)
+}
+
+func (j *Job) row() []string {
+	gpus := strconv.Itoa(j.Count)
+	if j.NoClock > 0 {
+		gpus += fmt.Sprintf(" (%d with no clock)", j.NoClock)
+	}
+	slowest := cmp.Or(j.Slowest, &Straggler{})
+	slowestName := ""
+	if j.Slowest != nil {
+		slowestName = slowest.gpuName()
+	}
+	return []string{
+		j.fullName(), gpus, fixed(&j.Hours, 3), fixed(j.LostHours, 3), fixed(j.SynchronousLostHours, 3),
+		slowestName, fixed(slowest.MHz, 0), fixed(slowest.JobMHz, 0), losses(slowest.ClockLost), percent(j.TensorShare, 0), j.stallCell(),
+	}
+}
+
+func (j *Job) stallCell() string {
+	if j.Stall == nil {
+		return ""
+	}
+	cell := fmt.Sprintf("%s (%s)", j.Stall.gpuName(), j.Stall.State)
+	if j.Stall.Count > 1 {
+		cell += fmt.Sprintf(" and %d more", j.Stall.Count-1)
+	}
+	return cell
 }

@@ -16,7 +16,10 @@ func (r *Report) WriteJSON(w io.Writer) error { return writeJSON(w, r) }
 func (a *Advice) WriteJSON(w io.Writer) error { return writeJSON(w, a) }
 
 // WriteJSON writes the report, with only the GPUs that need action.
-func (p *Problems) WriteJSON(w io.Writer) error { return p.narrowed().WriteJSON(w) }
+func (d *DrainList) WriteJSON(w io.Writer) error { return d.narrowed().WriteJSON(w) }
+
+// WriteJSON writes the list as one JSON document.
+func (h *History) WriteJSON(w io.Writer) error { return writeJSON(w, h) }
 
 // writeJSON also escapes what JSON allows but a terminal would obey, such as U+009B and U+202E.
 func writeJSON[T Report | Advice | History](w io.Writer, document *T) error {

@@ -1,60 +1,97 @@
 package fleet
 
-import (
-	"cmp"
-	"time"
-)
+import "time"
 
 // measure gives a GPU the figures that need no peers.
-func measure(u *Usage, span time.Duration, rules Rules) *GPU {
-	g := &GPU{
+func measure(usage *Usage, span time.Duration, options Options) *GPU {
+	gpu := &GPU{
 		Place: Place{
-			Cluster: u.Cluster, Instance: u.label("instance"), Index: u.label("gpu"), UUID: u.label("uuid"),
-			Serial: u.label("serial"), BusID: u.label("pci_bus_id"),
+			Cluster:  usage.Cluster,
+			Instance: usage.label("instance"),
+			Index:    usage.label("gpu"),
+			UUID:     usage.label("uuid"),
+			Serial:   usage.label("serial"),
+			BusID:    usage.label("pci_bus_id"),
 		},
-		Health: u.Health, Labels: u.Labels, Up: u.Up,
-		ObservedSeconds: round(min(u.ObservedSeconds, span.Seconds()), unitPlaces),
-		LimitLowered:    u.LimitLowered,
-		Account:         accountOf([]*Usage{u}, rules.Price),
-		Celsius:         u.MaxCelsius,
-		usage:           u,
-		node:            u.node(),
-		mhz:             u.busyMHz(),
+		Health:          usage.Health,
+		Labels:          usage.Labels,
+		Up:              usage.Up,
+		Unjudged:        usage.whyUnjudged(span, options),
+		ObservedSeconds: round(min(usage.ObservedSeconds, span.Seconds()), unitPlaces),
+		LimitLowered:    usage.LimitLowered,
+		Account:         accountOf([]*Usage{usage}, options.Price),
+		Celsius:         usage.MaxCelsius,
+		usage:           usage,
+		node:            usage.node(),
+		mhz:             usage.busyMHz(),
 	}
-	g.Conditions = append([]*Condition{}, g.Conditions...) // a list in JSON, even if empty
-	if g.Verdict == "" {
-		g.NoVerdict = notScraped
+	gpu.Conditions = append([]*Condition{}, gpu.Conditions...) // a list in JSON, even if empty
+	if gpu.Verdict == "" {
+		gpu.NoVerdict = notScraped
 	}
-	if u.PowerMilliseconds > 0 {
-		g.Watts = new(round(u.WattMilliseconds/u.PowerMilliseconds, unitPlaces))
+	if usage.PowerMilliseconds > 0 {
+		gpu.Watts = new(round(usage.WattMilliseconds/usage.PowerMilliseconds, unitPlaces))
 	}
-	busy, busyKnown := 0.0, u.busyKnownSeconds()
-	if u.BusySeconds != nil && busyKnown > 0 {
-		busy = *u.BusySeconds
-		g.BusyShare = new(round(min(busy/busyKnown, 1), ratioPlaces))
+	if share, isKnown := usage.busyShare(); isKnown {
+		gpu.BusyShare = new(round(min(share, 1), ratioPlaces))
 	}
-	if g.mhz > 0 {
-		g.MHz, g.ClockLost = new(round(g.mhz, unitPlaces)), u.lostShares()
+	if gpu.mhz > 0 {
+		gpu.MHz = new(round(gpu.mhz, unitPlaces))
+		gpu.ClockLost = usage.lostShares()
 	}
+	gpu.Capped = gpu.judged() && usage.isOnlyCapped(options.CappedShare)
+	return gpu
+}
 
-	enough := min(minObserved, span/2).Seconds()
+// whyUnjudged is empty if the GPU can have a score.
+func (u *Usage) whyUnjudged(span time.Duration, options Options) Unjudged {
+	enoughSeconds := min(minObserved, span/2).Seconds()
+	busyShare, _ := u.busyShare()
 	switch {
 	case u.NoInfo:
-		g.Unjudged = NoInfo
-	case u.ObservedSeconds < enough:
-		g.Unjudged = TooLittleData
-	case u.BusySeconds == nil || u.BusyCycles == nil || busy > 0 && (g.MHz == nil || u.ClockSeconds < min(busy, enough)/2):
-		g.Unjudged = NoClock
-	case busyKnown < enough:
-		g.Unjudged = TooLittleData
-	case busy <= 0 || busy/busyKnown < rules.MinBusyShare:
-		g.Unjudged = Idle
+		return NoInfo
+	case u.ObservedSeconds < enoughSeconds:
+		return TooLittleData
+	case u.lacksClock(enoughSeconds):
+		return NoClock
+	case u.busyKnownSeconds() < enoughSeconds:
+		return TooLittleData
+	case busyShare <= 0 || busyShare < options.MinBusyShare:
+		return Idle
 	default:
-		// No counter has the busy time in which the reasons were known, so it is estimated.
-		withReasons := busy * min(*cmp.Or(u.ReasonsSeconds, &busyKnown)/busyKnown, 1)
-		g.Capped = withReasons > 0 && u.CappedSeconds/withReasons >= rules.CappedShare && (u.SlowedScrapes == 0 || u.SlowedScrapes < rules.CappedShare*u.Scrapes)
+		return ""
 	}
-	return g
+}
+
+// lacksClock is true if a counter is missing, or if the clock was known for too little of the busy time.
+func (u *Usage) lacksClock(enoughSeconds float64) bool {
+	if u.BusySeconds == nil || u.BusyCycles == nil {
+		return true
+	}
+	if share, _ := u.busyShare(); share <= 0 {
+		return false // a GPU that was never busy needs no clock
+	}
+	return u.busyMHz() <= 0 || u.ClockSeconds < min(*u.BusySeconds, enoughSeconds)/2
+}
+
+// isOnlyCapped is true if a judged GPU was at its power cap for at least that share of its busy time, and if
+// problems lowered its clock for less than that share of its scrapes.
+func (u *Usage) isOnlyCapped(minShare float64) bool {
+	// No counter has the busy time in which the throttle reasons were known, so it is estimated.
+	busyWithReasons := *u.BusySeconds
+	if u.ReasonsSeconds != nil {
+		busyWithReasons *= min(*u.ReasonsSeconds/u.busyKnownSeconds(), 1)
+	}
+	isCapped := busyWithReasons > 0 && u.CappedSeconds/busyWithReasons >= minShare
+	isSlowedByProblem := u.SlowedScrapes > 0 && u.SlowedScrapes >= minShare*u.Scrapes
+	return isCapped && !isSlowedByProblem
+}
+
+func (u *Usage) busyShare() (share float64, isKnown bool) {
+	if u.BusySeconds == nil || u.busyKnownSeconds() <= 0 {
+		return 0, false
+	}
+	return *u.BusySeconds / u.busyKnownSeconds(), true
 }
 
 // busyKnownSeconds is the time in which it was known whether the GPU was busy.

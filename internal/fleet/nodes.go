@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/prometheus/common/model"
 )
@@ -37,23 +35,24 @@ func (c *Client) nodesAtZero(ctx context.Context, request Request, metric string
 	return c.nodesWhere(ctx, request, fmt.Sprintf("max by (%s, instance) (%s%s) == 0", request.clusterLabel(), metric, selector))
 }
 
-// nodesWithoutDriver finds nodes that may have no GPU series at all, and would else be missed.
+// nodesWithoutDriver finds nodes that may have no GPU series at all, and would otherwise be missed.
 func (c *Client) nodesWithoutDriver(ctx context.Context, request Request) ([]string, error) {
 	return c.nodesAtZero(ctx, request, "gpupulse_driver_up", request.nodeSelector())
 }
 
 // silentNodes finds the exporter's targets that cannot be scraped, and of which no GPU is known.
 func (c *Client) silentNodes(ctx context.Context, request Request, gpus roster) ([]string, error) {
-	jobs := map[string]bool{}
-	known := map[string]bool{}
+	selector := request.nodeSelector()
+	if len(selector) < len(request.Selector) {
+		return nil, nil // the selector names GPUs, and nothing tells whether a silent node has any of them
+	}
+	scrapeJobs := map[string]bool{}
+	hasKnownGPU := map[string]bool{}
 	for _, gpu := range gpus {
-		jobs[regexp.QuoteMeta(gpu.label("job"))] = true
-		known[request.nodeOf(model.Metric(gpu.Labels))] = true
+		scrapeJobs[gpu.usage.label("job")] = true
+		hasKnownGPU[request.nodeOf(model.Metric(gpu.usage.Labels))] = true
 	}
-	selector := request.nodeSelector().and("job", "=~", strings.Join(slices.Sorted(maps.Keys(jobs)), "|"))
-	if len(selector) <= len(request.Selector) {
-		return nil, nil // the selector names GPUs, and nothing tells whether such a node has any of them
-	}
+	selector = selector.and("job", "=~", literalPattern(slices.Sorted(maps.Keys(scrapeJobs))))
 	nodes, err := c.nodesAtZero(ctx, request, "up", selector)
-	return slices.DeleteFunc(nodes, func(node string) bool { return known[node] }), err
+	return slices.DeleteFunc(nodes, func(node string) bool { return hasKnownGPU[node] }), err
 }

@@ -33,7 +33,7 @@ func TestGoldenOutput(t *testing.T) {
 	gpus[1].Health, gpus[6].Health, gpus[6].Scraped = sick("thermal", "thermal", "check_cooling"), Health{}, false
 	gpus[1].Labels["serial"], gpus[1].Labels["pci_bus_id"], gpus[5].Health = "1320922047651", "00000000:3B:00.0", Health{}
 	report := rankHour(gpus)
-	problems := written(t, rankHour(gpus).Problems().WriteTable)
+	problems := written(t, rankHour(gpus).DrainList().WriteTable)
 	advice, err := report.Pick(2, 1.5)
 	if err != nil {
 		t.Fatal(err)
@@ -126,10 +126,10 @@ func TestHostileLabelsBreakNoOutput(t *testing.T) {
 	}
 	gpus[0].Health = sick(hostile, hostile, hostile)
 	gpus[0].Labels["serial"], gpus[0].Cluster, gpus[0].LostSeconds[hostile] = hostile, hostile, hour/2
-	job := &JobUsage{jobKey: jobKey{hostile, hostile, hostile}, Held: map[*Usage]*Usage{gpus[0]: gpus[0]}}
-	jobs := Rank(Survey{Range: time.Hour, GPUs: gpus, Jobs: []*JobUsage{job}, NoDriver: []string{hostile}}, DefaultRules())
+	job := &JobUsage{key: jobKey{hostile, hostile, hostile}, Held: map[*Usage]*Usage{gpus[0]: gpus[0]}}
+	jobs := Rank(Survey{Range: time.Hour, GPUs: gpus, Jobs: []*JobUsage{job}, NoDriver: []string{hostile}}, DefaultOptions())
 	jobs.By = "pod"
-	for _, write := range []func(io.Writer) error{jobs.WriteTable, jobs.WriteCSV, jobs.Problems().WriteTable, jobs.Problems().WriteCSV} {
+	for _, write := range []func(io.Writer) error{jobs.WriteTable, jobs.WriteCSV, jobs.DrainList().WriteTable, jobs.DrainList().WriteCSV} {
 		if text := written(t, write); strings.ContainsAny(text, "\x1b\t") || strings.Contains(text, `"=a`) || !strings.Contains(text, "=a") {
 			t.Errorf("%q", text)
 		}

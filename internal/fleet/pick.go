@@ -27,45 +27,53 @@ type Pick struct {
 	Instances []string `json:"instances"`
 	// UnjudgedIdle counts the fleet's free GPUs that had no score to be picked by.
 	UnjudgedIdle int `json:"unjudged_idle"`
-	// UnfitIdle counts those that had a problem in the range, cannot be read or have no verdict.
+	// UnfitIdle counts the free GPUs that had a problem in the range, cannot be read or have no verdict.
 	UnfitIdle int    `json:"unfit_idle"`
 	GPUs      []*GPU `json:"gpus"`
 }
 
 // fit is false for a GPU that must not be given to a job.
 func (g *GPU) fit() bool {
-	isSound := g.Verdict != "" && !g.bad() && !g.isStarting()
+	isSound := g.Verdict != "" && !g.needsAction() && !g.isStarting()
 	return isSound && !g.usage.HadProblem
 }
 
 // Pick returns the n free GPUs of one model that cost least. The survey must
 // have asked which are free, n must be positive and the penalty at least 1.
 func (r *Report) Pick(n int, localityPenalty float64) (*Advice, error) {
-	best, most := r.cheapest(n, localityPenalty)
-	free := filter(r.gpus(), func(g *GPU) bool { return g.usage.Free })
+	best, mostOffered := r.cheapest(n, localityPenalty)
+	free := filter(r.allGPUs(), func(g *GPU) bool { return g.usage.Free })
 	fit := filter(free, (*GPU).fit)
-	unfit, unjudged := len(free)-len(fit), len(fit)-len(filter(fit, (*GPU).judged))
+	unfit := len(free) - len(fit)
+	unjudged := len(fit) - count(fit, (*GPU).judged)
 	if best == nil {
-		cannot := fmt.Sprintf("cannot pick %s: no model has more than %d that are idle now and have a score", words.Count(n, "GPU"), most)
+		cannot := fmt.Sprintf("cannot pick %s: no model has more than %d that are idle now and have a score", words.Count(n, "GPU"), mostOffered)
 		return nil, errors.New(strings.Join(append([]string{cannot}, passedOver(unjudged, unfit)...), "; "))
 	}
-	best.UnjudgedIdle, best.UnfitIdle = unjudged, unfit
+	best.UnjudgedIdle = unjudged
+	best.UnfitIdle = unfit
 	return &Advice{Header: r.Header, Pick: *best}, nil
 }
 
-// cheapest returns the best set of GPUs, or nil, and the most that any model offers.
-func (r *Report) cheapest(n int, localityPenalty float64) (best *Pick, most int) {
+// cheapest returns the best set of GPUs, or nil, and the most GPUs that any model offers.
+func (r *Report) cheapest(n int, localityPenalty float64) (best *Pick, mostOffered int) {
 	for _, m := range r.Models {
 		free := filter(m.GPUs, func(g *GPU) bool { return g.usage.Free && g.fit() && g.judged() })
-		most = max(most, len(free))
+		mostOffered = max(mostOffered, len(free))
 		for _, gpus := range candidates(free, n) {
-			p := newPick(m.Name, gpus, localityPenalty)
-			if best == nil || cmp.Or(cmp.Compare(p.Cost, best.Cost), cmp.Compare(len(p.Instances), len(best.Instances))) < 0 {
-				best = p
+			if pick := newPick(m.Name, gpus, localityPenalty); best == nil || pick.isBetterThan(best) {
+				best = pick
 			}
 		}
 	}
-	return best, most
+	return best, mostOffered
+}
+
+func (p *Pick) isBetterThan(other *Pick) bool {
+	if p.Cost != other.Cost {
+		return p.Cost < other.Cost
+	}
+	return len(p.Instances) < len(other.Instances)
 }
 
 // candidates returns each node's fastest n, and the fastest n of all. The
@@ -101,7 +109,7 @@ func packed(fastest []*GPU, n int) []*GPU {
 }
 
 func newPick(name string, gpus []*GPU, localityPenalty float64) *Pick {
-	p := &Pick{Model: name, GPUs: slices.SortedFunc(slices.Values(gpus), func(a, b *GPU) int { return byPlace(a.usage, b.usage) })}
+	p := &Pick{Model: name, GPUs: sortedByPlace(gpus)}
 	listed := map[model.Fingerprint]bool{}
 	for _, g := range p.GPUs {
 		p.WorstScore = max(p.WorstScore, *g.Score)
@@ -120,7 +128,7 @@ func newPick(name string, gpus []*GPU, localityPenalty float64) *Pick {
 // Warnings are what a reader must not miss, whatever the format.
 func (a *Advice) Warnings() []string {
 	warnings := passedOver(a.Pick.UnjudgedIdle, a.Pick.UnfitIdle)
-	if n := len(filter(a.Pick.GPUs, func(g *GPU) bool { return g.Outlier })); n > 0 {
+	if n := count(a.Pick.GPUs, (*GPU).isOutlier); n > 0 {
 		warnings = append(warnings, "even the best set holds "+words.Count(n, "outlier"))
 	}
 	return warnings
@@ -129,7 +137,8 @@ func (a *Advice) Warnings() []string {
 func passedOver(unjudged, unfit int) []string {
 	var notes []string
 	if unjudged > 0 {
-		notes = append(notes, "passed over for lack of a score: "+words.Count(unjudged, "idle GPU")+" (try a longer --range, or a lower --peer.min-busy-share)")
+		notes = append(notes, "passed over for lack of a score: "+words.Count(unjudged, "idle GPU")+
+			" (try a longer --range, or a lower --peer.min-busy-share)")
 	}
 	if unfit > 0 {
 		notes = append(notes, "passed over for a missing verdict, a failing read, or a problem in the range: "+words.Count(unfit, "idle GPU"))

@@ -82,7 +82,7 @@ func TestPickEqualsExhaustiveSearch(t *testing.T) {
 
 // cheapest tries every set of n GPUs.
 func cheapest(report *Report, n int, penalty float64) (least float64, fewestNodes int) {
-	all := report.gpus()
+	all := report.allGPUs()
 	least = math.Inf(1)
 	for mask := range uint(1) << len(all) {
 		if bits.OnesCount(mask) != n {

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"cmp"
 	"maps"
 	"math"
 	"slices"
@@ -10,11 +9,11 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 )
 
-// Rules are the thresholds that the mixin's GPUSlowerThanPeers has too, and the price.
-type Rules struct {
-	// MinBusyShare is the share of observed time that a judged GPU was busy.
+// Options are the thresholds that the mixin's GPUSlowerThanPeers has too, and the price.
+type Options struct {
+	// MinBusyShare is the share of its observed time for which a GPU must be busy to be judged.
 	MinBusyShare float64
-	// CappedShare is the share of busy time that a capped GPU was at its power cap.
+	// CappedShare is the share of its busy time for which a GPU must be at its power cap to count as capped.
 	CappedShare float64
 	// MinScore is the lowest score of an outlier.
 	MinScore float64
@@ -24,10 +23,10 @@ type Rules struct {
 	Price float64
 }
 
-// DefaultRules returns the mixin's defaults.
-func DefaultRules() Rules {
+// DefaultOptions returns the mixin's defaults.
+func DefaultOptions() Options {
 	shared := criteria.Get()
-	return Rules{
+	return Options{
 		MinBusyShare: shared.PeerMinBusyShare,
 		CappedShare:  shared.CappedShare,
 		MinScore:     shared.PeerMinScore,
@@ -43,67 +42,81 @@ const (
 )
 
 // Rank compares each GPU with its peers.
-func Rank(survey Survey, rules Rules) *Report {
-	report := &Report{Header: Header{Format: jsonFormat, Start: survey.End.Add(-survey.Range), Seconds: survey.Range.Seconds()}}
-	report.Scraped = survey.Scraped
-	report.Accounted = survey.Accounted
-	report.NoDriver = survey.NoDriver
-	report.Silent = survey.Silent
-	report.leftOut = survey.Warnings
-	report.noClocks = survey.NoClocks
-	report.Price, report.Account = rules.Price, accountOf(survey.GPUs, rules.Price)
+func Rank(survey Survey, options Options) *Report {
+	report := &Report{
+		Header: Header{
+			Format:    jsonFormat,
+			Start:     survey.End.Add(-survey.Range),
+			Seconds:   survey.Range.Seconds(),
+			Scraped:   survey.Scraped,
+			Accounted: survey.Accounted,
+		},
+		Price:          options.Price,
+		Account:        accountOf(survey.GPUs, options.Price),
+		NoDriver:       survey.NoDriver,
+		Silent:         survey.Silent,
+		surveyWarnings: survey.Warnings,
+		noClocks:       survey.NoClocks,
+	}
 	byModel := map[string][]*GPU{}
 	for _, usage := range survey.GPUs {
-		byModel[usage.label("model")] = append(byModel[usage.label("model")], measure(usage, survey.Range, rules))
+		name := usage.label("model")
+		byModel[name] = append(byModel[name], measure(usage, survey.Range, options))
 	}
 	for _, name := range slices.Sorted(maps.Keys(byModel)) {
-		gpus := byModel[name]
-		judged := filter(gpus, (*GPU).judged)
-		// A heavy job runs into the cap and a light one does not, on any GPU.
-		capped := filter(judged, func(g *GPU) bool { return g.Capped })
-		// Among capped GPUs the fence has no upper limit, because different jobs alone can cause a large difference.
-		compare(capped, capped, math.Inf(1), rules)
-		compare(filter(judged, func(g *GPU) bool { return !g.Capped }), judged, criteria.Get().PeerMaxFence, rules)
-		markHot(judged, rules)
-
-		slices.SortStableFunc(gpus, func(a, b *GPU) int { return slowestFirst(a.Score, b.Score) })
-		report.Models = append(report.Models, &Model{Name: name, Summary: summarize(gpus), GPUs: gpus})
+		report.Models = append(report.Models, rankModel(name, byModel[name], options))
 	}
-	report.Jobs = summarizeJobs(survey, report.gpus(), rules.Price)
+	report.Jobs = summarizeJobs(survey, report.allGPUs(), options.Price)
 	return report
 }
 
+func rankModel(name string, gpus []*GPU, options Options) *Model {
+	judged := filter(gpus, (*GPU).judged)
+	capped := filter(judged, func(g *GPU) bool { return g.Capped })
+	uncapped := filter(judged, func(g *GPU) bool { return !g.Capped })
+	// A heavy job runs into the power cap on any GPU, so capped GPUs are compared only with each other. Their
+	// fence has no upper limit, because different jobs alone can cause a large difference.
+	compare(capped, capped, math.Inf(1), options)
+	compare(uncapped, judged, criteria.Get().PeerMaxFence, options)
+	markHot(judged, options)
+
+	slices.SortStableFunc(gpus, func(a, b *GPU) int { return highestFirst(a.Score, b.Score) })
+	return &Model{Name: name, Summary: summarize(gpus), GPUs: gpus}
+}
+
 // compare scores gpus against peers, which include them.
-func compare(gpus, peers []*GPU, highestFence float64, rules Rules) {
+func compare(gpus, peers []*GPU, highestFence float64, options Options) {
 	if len(gpus) == 0 {
 		return
 	}
-	_, median, _ := quartiles(clocks(peers))
+	medianMHz := median(clocks(peers))
 	deviations := make([]float64, len(peers))
 	for i, peer := range peers {
-		deviations[i] = math.Abs(median/peer.mhz - 1)
+		deviations[i] = math.Abs(medianMHz/peer.mhz - 1)
 	}
-	_, deviation, _ := quartiles(deviations)
 	// On a bell curve this fence equals Q3 + 1.5 IQR, but slow GPUs do not move it until they are
 	// half of all. Its upper limit finds a very slow GPU even then.
-	fence := min(1+criteria.Get().PeerFenceDeviations*deviation, highestFence)
+	fence := min(1+criteria.Get().PeerFenceDeviations*median(deviations), highestFence)
 	for _, g := range gpus {
-		score := median / g.mhz
-		g.Score, g.Peers = new(round(score, ratioPlaces)), len(peers)
-		if len(peers) >= rules.MinPeers {
+		score := medianMHz / g.mhz
+		g.Score = new(round(score, ratioPlaces))
+		g.Peers = len(peers)
+		if len(peers) >= options.MinPeers {
 			g.Fence = new(round(fence, ratioPlaces))
-			g.Outlier = score > fence && score >= rules.MinScore
+			g.Outlier = score > fence && score >= options.MinScore
 		}
 	}
 }
 
 func summarize(gpus []*GPU) Summary {
 	judged := filter(gpus, (*GPU).judged)
-	summary := Summary{Count: len(gpus), Judged: len(judged), Outliers: len(filter(judged, func(g *GPU) bool { return g.Outlier }))}
+	summary := Summary{Count: len(gpus), Judged: len(judged), Outliers: count(judged, (*GPU).isOutlier)}
 	if len(judged) > 0 {
-		q1, median, q3 := quartiles(clocks(judged))
-		summary.MedianMHz = new(round(median, unitPlaces))
-		summary.Variation = new(round(variationIQRs*(q3-q1)/median, ratioPlaces))
+		mhz := slices.Sorted(slices.Values(clocks(judged)))
+		medianMHz := quantile(mhz, 0.5)
+		interquartileRange := quantile(mhz, 0.75) - quantile(mhz, 0.25)
+		summary.MedianMHz = new(round(medianMHz, unitPlaces))
+		summary.Variation = new(round(variationIQRs*interquartileRange/medianMHz, ratioPlaces))
 	}
 	return summary
 }
@@ -114,14 +127,4 @@ func clocks(gpus []*GPU) []float64 {
 		mhz[i] = g.mhz
 	}
 	return mhz
-}
-
-func filter(gpus []*GPU, keep func(*GPU) bool) []*GPU {
-	return slices.DeleteFunc(slices.Clone(gpus), func(g *GPU) bool { return !keep(g) })
-}
-
-// slowestFirst orders scores from high to low, and then the missing ones.
-func slowestFirst(a, b *float64) int {
-	none := new(-1.0)
-	return cmp.Compare(*cmp.Or(b, none), *cmp.Or(a, none))
 }

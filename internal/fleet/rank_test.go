@@ -87,7 +87,7 @@ func TestHotForItsPower(t *testing.T) {
 			u.WattMilliseconds, u.PowerMilliseconds, u.CelsiusSum, u.CelsiusCount, u.MaxCelsius = c.peerWatts, 1, c.peerCelsius, 1, &c.peerCelsius
 		}
 		gpus[0].WattMilliseconds, gpus[0].CelsiusSum, gpus[0].MaxCelsius = c.watts, c.celsius, new(90.0)
-		hot := filter(rankHour(gpus).gpus(), func(g *GPU) bool { return g.HotForPower != nil })
+		hot := filter(rankHour(gpus).allGPUs(), func(g *GPU) bool { return g.HotForPower != nil })
 		if got := uuids(hot); got != map[bool]string{true: "[GPU-0]", false: "[]"}[c.want] {
 			t.Errorf("%s: the hint is on %s", name, got)
 		}

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -19,16 +20,17 @@ type Header struct {
 	Accounted Coverage `json:"accounted,omitzero"`
 }
 
-// Report is a ranked fleet. Here and below, a nil pointer is a figure that
-// is not known, and is left out.
+// Report is a ranked fleet. Here and below, a nil pointer is a figure that is not known, and is left out.
+// Structs are embedded so that their keys appear in the JSON object itself.
 type Report struct {
 	Header
 	// By is the label that the groups are of.
 	By string `json:"by,omitempty"`
 	// Price is that of a GPU-hour, or zero.
 	Price float64 `json:"price,omitempty"`
-	// Account is that of all GPUs. Accounts has the group that wasted most first.
+	// Account is the sum over all GPUs.
 	Account
+	// Accounts has the group that wasted most first.
 	Accounts []*GroupAccount `json:"accounts,omitempty"`
 	// Jobs has the job that wasted most first, and the time that no job has last.
 	Jobs   []*Job   `json:"jobs,omitempty"`
@@ -38,8 +40,8 @@ type Report struct {
 	// Silent lists the nodes that cannot be scraped, and of which no GPU is known.
 	Silent []string `json:"nodes_not_scraped,omitempty"`
 
-	leftOut  []string
-	noClocks bool
+	surveyWarnings []string
+	noClocks       bool
 }
 
 // Summary describes a set of GPUs of one model.
@@ -101,7 +103,7 @@ type GPU struct {
 
 	Health
 	NoVerdict string `json:"no_verdict,omitempty"`
-	// Since is when it began to need action. Only the drain list has it.
+	// Since is when the GPU began to need action. Only the drain list has it.
 	Since time.Time `json:"since,omitzero"`
 
 	Score    *float64 `json:"score,omitempty"`
@@ -111,7 +113,7 @@ type GPU struct {
 	Capped bool `json:"capped"`
 	// Peers counts the GPU itself.
 	Peers int `json:"peers,omitempty"`
-	// Fence is the score above which it is an outlier. It is nil if there are too few peers.
+	// Fence is the score above which the GPU is an outlier. It is nil if there are too few peers.
 	Fence *float64 `json:"fence,omitempty"`
 	Up    bool     `json:"up"`
 
@@ -122,7 +124,7 @@ type GPU struct {
 	ClockLost map[string]float64 `json:"clock_lost_share,omitempty"`
 	Celsius   *float64           `json:"max_temperature_celsius,omitempty"`
 	Watts     *float64           `json:"mean_power_watts,omitempty"`
-	// HotForPower is how many degrees hotter it runs than its peers would at its
+	// HotForPower is how many degrees hotter the GPU runs than its peers would at its
 	// power. It is nil unless that is enough for a hint.
 	HotForPower *float64 `json:"hot_for_power_celsius,omitempty"`
 	// LimitLowered is true if its exporter reported power_limit_lowered.
@@ -136,7 +138,13 @@ type GPU struct {
 	mhz float64
 }
 
+func sortedByPlace(gpus []*GPU) []*GPU {
+	return slices.SortedFunc(slices.Values(gpus), func(a, b *GPU) int { return byPlace(a.usage, b.usage) })
+}
+
 func (g *GPU) judged() bool { return g.Unjudged == "" }
+
+func (g *GPU) isOutlier() bool { return g.Outlier }
 
 // verdictDropped is true if the GPU is scraped, but its verdict is not.
 func (g *GPU) verdictDropped() bool { return g.usage.Scraped && g.Verdict == "" }

@@ -23,8 +23,15 @@ func ParseSelector(text string) (Selector, error) {
 	if strings.HasPrefix(rest, "{") && strings.HasSuffix(rest, "}") {
 		rest = strings.TrimSpace(rest[1 : len(rest)-1])
 	}
-	const quoted = `"(?:[^"\\]|\\.)*"`
-	next := regexp.MustCompile(`^([a-zA-Z_]\w*|` + quoted + `)\s*(=~|!~|!=|=)\s*(` + quoted + `|'(?:[^'\\]|\\.)*'|` + "`[^`]*`" + `)\s*(?:,\s*|$)`)
+	const (
+		doubleQuoted = `"(?:[^"\\]|\\.)*"`
+		singleQuoted = `'(?:[^'\\]|\\.)*'`
+		backQuoted   = "`[^`]*`"
+		label        = `([a-zA-Z_]\w*|` + doubleQuoted + `)`
+		operator     = `(=~|!~|!=|=)`
+		literal      = `(` + doubleQuoted + `|` + singleQuoted + `|` + backQuoted + `)`
+	)
+	next := regexp.MustCompile(`^` + label + `\s*` + operator + `\s*` + literal + `\s*(?:,\s*|$)`)
 	var selector Selector
 	for rest != "" {
 		parts := next.FindStringSubmatch(rest)
@@ -60,7 +67,8 @@ func newMatcher(label, operator, literal string) (m matcher, err error) {
 
 // unquote is like strconv.Unquote, but single quotes enclose a string, as in PromQL.
 func unquote(literal string) (string, error) {
-	quote, rest := literal[0], literal[1:len(literal)-1]
+	quote := literal[0]
+	rest := literal[1 : len(literal)-1]
 	if quote == '`' {
 		return rest, nil
 	}
@@ -96,10 +104,19 @@ func (s Selector) String() string {
 	return "{" + strings.Join(parts, ",") + "}"
 }
 
-// withoutInfo leaves out the matchers of labels that only gpupulse_gpu_info has.
+// infoLabels returns the labels that only gpupulse_gpu_info has.
+func infoLabels() []string {
+	return []string{"model", "pci_bus_id", "serial", "driver_version", "source", "power_source"}
+}
+
+// withoutInfo keeps the matchers that the exporter's other series can answer.
 func (s Selector) withoutInfo() Selector {
-	_, rest := s.split("model", "pci_bus_id", "serial", "driver_version", "source", "power_source")
+	_, rest := s.split(infoLabels()...)
 	return rest
+}
+
+func (s Selector) namesAny(labels ...string) bool {
+	return slices.ContainsFunc(s, func(m matcher) bool { return slices.Contains(labels, m.label) })
 }
 
 // split separates the matchers of these labels from the rest.
@@ -133,12 +150,22 @@ func (s Selector) compile() func(model.LabelSet) bool {
 			if patterns[i] != nil {
 				found = patterns[i].MatchString(value)
 			}
-			if found == strings.HasPrefix(m.operator, "!") {
+			isWanted := !strings.HasPrefix(m.operator, "!")
+			if found != isWanted {
 				return false
 			}
 		}
 		return true
 	}
+}
+
+// literalPattern returns a regular expression that matches exactly these values.
+func literalPattern(values []string) string {
+	quoted := make([]string, len(values))
+	for i, value := range values {
+		quoted[i] = regexp.QuoteMeta(value)
+	}
+	return strings.Join(quoted, "|")
 }
 
 func anchored(pattern string) (*regexp.Regexp, error) {

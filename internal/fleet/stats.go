@@ -1,21 +1,20 @@
 package fleet
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
 
-// quartiles interpolates as PromQL's quantile does, so that the mixin's alert
-// gets the same figures. There must be at least one value.
-func quartiles(values []float64) (q1, median, q3 float64) {
-	sorted := slices.Sorted(slices.Values(values))
-	return quantile(sorted, 0.25), quantile(sorted, 0.5), quantile(sorted, 0.75)
-}
+// median needs at least one value.
+func median(values []float64) float64 { return quantile(slices.Sorted(slices.Values(values)), 0.5) }
 
+// quantile interpolates as PromQL's quantile does, so that the mixin's alert gets the same figures.
 func quantile(sorted []float64, q float64) float64 {
 	whole, weight := math.Modf(q * float64(len(sorted)-1))
 	below := int(whole)
-	return sorted[below]*(1-weight) + sorted[min(below+1, len(sorted)-1)]*weight
+	above := min(below+1, len(sorted)-1)
+	return sorted[below]*(1-weight) + sorted[above]*weight
 }
 
 // The decimal places that are reported. Further digits are noise from increase(),
@@ -42,6 +41,17 @@ func medianOf(gpus []*GPU, places int, figure func(*GPU) *float64) *float64 {
 	if len(values) == 0 {
 		return nil
 	}
-	_, median, _ := quartiles(values)
-	return new(round(median, places))
+	return new(round(median(values), places))
 }
+
+// highestFirst orders figures that are not negative from high to low, and then the missing ones.
+func highestFirst(a, b *float64) int {
+	missing := new(-1.0)
+	return cmp.Compare(*cmp.Or(b, missing), *cmp.Or(a, missing))
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+func count[T any](items []T, matches func(T) bool) int { return len(filter(items, matches)) }

@@ -16,7 +16,9 @@ type points []float64
 func newPoints(values []model.SamplePair, over v1.Range) points {
 	p := slices.Repeat(points{math.NaN()}, stepsIn(over)+1)
 	for _, value := range values {
-		if i := int(value.Timestamp.Time().Sub(over.Start).Round(over.Step) / over.Step); i >= 0 && i < len(p) {
+		sinceStart := value.Timestamp.Time().Sub(over.Start)
+		i := int(sinceStart.Round(over.Step) / over.Step)
+		if i >= 0 && i < len(p) {
 			p[i] = float64(value.Value)
 		}
 	}
@@ -34,48 +36,48 @@ func (p points) subtractPrevious() {
 	}
 }
 
-// history is what one GPU did in each step of a range, as all of its targets saw it.
-type history struct {
-	// labels are those of one of its series.
-	labels  model.Metric
-	columns []column
-	// targets is how many served it at once.
+// gpuSteps is what one GPU did in each step of a range, as all of its targets saw it.
+type gpuSteps struct {
+	// labels are those of one of the GPU's series.
+	labels model.Metric
+	series []stepSeries
+	// targets is how many targets served the GPU at once.
 	targets points
 }
 
-// column is one series of a reading, with a value for each step.
-type column struct {
-	reading
-	part   string
-	values points
+// stepSeries is one series of a reading, with a value for each step.
+type stepSeries struct {
+	reading reading
+	cause   string
+	values  points
 }
 
 // addStep adds what the GPU did in a step to a usage. Time that several targets saw counts once.
-func (h *history) addStep(step int, to *Usage) {
+func (s *gpuSteps) addStep(step int, to *Usage) {
 	targets := 1.0
-	if h.targets.has(step) {
-		targets = max(h.targets[step], 1)
+	if s.targets.has(step) {
+		targets = max(s.targets[step], 1)
 	}
-	for _, c := range h.columns {
-		value := c.values[step]
-		if c.counter {
+	for _, series := range s.series {
+		value := series.values[step]
+		if series.reading.isCounter {
 			value /= targets
 		}
 		if finite(value) {
-			c.add(to, c.part, value)
+			series.reading.add(to, series.cause, value)
 		}
 	}
 }
 
 // asOneStep is the request's range, for figures that need not follow changes in it.
 func (r Request) asOneStep() v1.Range {
-	return v1.Range{Start: r.End.Add(-r.Range), End: r.End, Step: r.Range}
+	return v1.Range{Start: r.start(), End: r.End, Step: r.Range}
 }
 
 func (r Request) isOneStep(over v1.Range) bool { return over.Step == r.Range }
 
-// histories reads what the GPUs did in each step of a range.
-func (c *Client) histories(ctx context.Context, request Request, over v1.Range) (map[identity]*history, error) {
+// readSteps reads what the GPUs did in each step of a range.
+func (c *Client) readSteps(ctx context.Context, request Request, over v1.Range) (map[identity]*gpuSteps, error) {
 	readings := request.readings(over)
 	answers, err := inParallel(ctx, len(readings), func(ctx context.Context, i int) (model.Matrix, error) {
 		return c.atEachStep(ctx, request, readings[i].query, over)
@@ -83,27 +85,30 @@ func (c *Client) histories(ctx context.Context, request Request, over v1.Range) 
 	if err != nil {
 		return nil, err
 	}
-	all := map[identity]*history{}
+	all := map[identity]*gpuSteps{}
 	for i, answer := range answers {
 		for _, series := range answer {
 			values := newPoints(series.Values, over)
-			if readings[i].counter && !request.isOneStep(over) {
+			if readings[i].isCounter && !request.isOneStep(over) {
 				values.subtractPrevious()
 			}
 			id := request.identify(series.Metric)
 			if all[id] == nil {
-				all[id] = &history{labels: series.Metric}
+				all[id] = &gpuSteps{labels: series.Metric}
 			}
-			all[id].columns = append(all[id].columns, column{readings[i], string(series.Metric["cause"]), values})
+			all[id].series = append(all[id].series, stepSeries{readings[i], string(series.Metric["cause"]), values})
 		}
 	}
 	targets, err := c.atEachStep(ctx, request, request.targetsQuery(over.Step), over)
+	if err != nil {
+		return nil, err
+	}
 	for _, series := range targets {
-		if h := all[request.identify(series.Metric)]; h != nil {
-			h.targets = newPoints(series.Values, over)
+		if steps := all[request.identify(series.Metric)]; steps != nil {
+			steps.targets = newPoints(series.Values, over)
 		}
 	}
-	return all, err
+	return all, nil
 }
 
 // atEachStep evaluates a query at the end of each step. One step is an instant

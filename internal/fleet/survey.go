@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/prometheus/common/model"
+
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
 )
 
 // Survey is what Prometheus knows about a fleet over a range of time.
@@ -23,8 +25,10 @@ type Survey struct {
 	NoDriver []string
 	// Silent lists the nodes that cannot be scraped, and of which no GPU is known.
 	Silent []string
-	// Scraped is the part of the range that has scrapes. Accounted is the part that has a time account, and needs Request.Account.
-	Scraped, Accounted Coverage
+	// Scraped is the part of the range that has scrapes.
+	Scraped Coverage
+	// Accounted is the part of the range that has a time account. It needs Request.Account.
+	Accounted Coverage
 	// NoClocks is true if the range was too long for more than the time account.
 	NoClocks bool
 	// Warnings say what the survey had to leave out.
@@ -43,17 +47,17 @@ type Usage struct {
 	// Labels are those of its newest gpupulse_gpu_info.
 	Labels  model.LabelSet
 	Cluster string
-	// NoInfo is true if it has no such series, so its model is not known.
+	// NoInfo is true if the GPU has no gpupulse_gpu_info, so its model is not known.
 	NoInfo bool
 
-	// These describe the end of the range.
+	// Scraped, Up and Health describe the end of the range.
 	Scraped, Up bool
 	Health      Health
-	// Free is true if it is up and has no work. It needs Request.Free.
+	// Free is true if the GPU is up and has no work. It needs Request.Free.
 	Free bool
-	// HadProblem is true if it had one at any time in the range. It needs Request.Free.
+	// HadProblem is true if the GPU had a problem at any time in the range. It needs Request.Free.
 	HadProblem bool
-	// LastUp is when it last answered. It needs Request.Since.
+	// LastUp is when the GPU last answered. It needs Request.Since.
 	LastUp time.Time
 
 	ObservedSeconds float64
@@ -66,30 +70,32 @@ type Usage struct {
 	// ClockSeconds is the busy time in which the clock was known. It is the
 	// denominator of cycles and of clock lost.
 	ClockSeconds float64
-	// These are the observed time in which their signal was known.
+	// These are the observed time in which the throttle reasons, and the utilisation, were known.
 	ReasonsSeconds, UtilizationSeconds *float64
 
 	WattMilliseconds, PowerMilliseconds float64
 	// CelsiusSum is the sum of CelsiusCount scraped temperatures.
 	CelsiusSum, CelsiusCount float64
 	MaxCelsius               *float64
-	// Scrapes counts all, and SlowedScrapes those in which the exporter reported a problem that lowers the clock.
+	// Scrapes counts all scrapes. SlowedScrapes counts those in which the exporter reported a problem that lowers the clock.
 	Scrapes, SlowedScrapes float64
 	LimitLowered           bool
 
-	// These need Request.Account. StateSeconds is the time account.
+	// StateSeconds is the time account. It and the two tensor figures need Request.Account.
 	StateSeconds   map[string]float64
 	TensorCycles   *float64
 	ReferenceHertz float64
-	// Troubles needs Request.History.
-	Troubles []*Trouble
+	// PastProblems needs Request.History.
+	PastProblems []*PastProblem
 }
 
-func newUsage() Usage {
-	return Usage{LostSeconds: map[string]float64{}, StateSeconds: map[string]float64{}}
+func newUsage() *Usage {
+	return &Usage{LostSeconds: map[string]float64{}, StateSeconds: map[string]float64{}}
 }
 
 func (u *Usage) label(name model.LabelName) string { return string(u.Labels[name]) }
+
+func (u *Usage) secondsIn(state diagnosis.State) float64 { return u.StateSeconds[state.String()] }
 
 // node identifies the scrape target. An instance alone does not, because two
 // clusters can use the same address.
@@ -98,11 +104,9 @@ func (u *Usage) node() model.Fingerprint { return targetOf(model.Metric(u.Labels
 // targetOf identifies the scrape target that a series of the exporter came from.
 func targetOf(series model.Metric) model.Fingerprint {
 	labels := series.Clone()
-	for _, own := range []model.LabelName{
-		model.MetricNameLabel, "gpu", "uuid", "model", "pci_bus_id", "serial", "driver_version", "source", "power_source",
-		"cause", "state", "signal", "verdict", "condition", "severity", "action",
-	} {
-		delete(labels, own)
+	ofExporter := []string{model.MetricNameLabel, "gpu", "uuid", "cause", "state", "signal", "verdict", "condition", "severity", "action"}
+	for _, name := range append(ofExporter, infoLabels()...) {
+		delete(labels, model.LabelName(name))
 	}
 	return labels.Fingerprint()
 }

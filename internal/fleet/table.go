@@ -54,17 +54,14 @@ func (r *Report) writeClocks(out *bytes.Buffer) {
 // WriteTable writes the advice for a terminal.
 func (a *Advice) WriteTable(w io.Writer) error {
 	var out bytes.Buffer
-	p := a.Pick
-	fmt.Fprintf(&out, "Busy clocks over %s. This is advice: nothing is reserved.\n\n%s: %s on %s, worst score %.3f, cost %.3f\n",
-		a.period(a.Scraped), modelName(p.Model), words.Count(len(p.GPUs), "GPU"), words.Count(len(p.Instances), "node"), p.WorstScore, p.Cost)
-	writeRows(&out, gpuRows(p.GPUs))
+	pick := a.Pick
+	fmt.Fprintf(&out, "Busy clocks over %s. This is advice: nothing is reserved.\n\n", a.period(a.Scraped))
+	fmt.Fprintf(&out, "%s: %s on %s, worst score %.3f, cost %.3f\n",
+		modelName(pick.Model), words.Count(len(pick.GPUs), "GPU"), words.Count(len(pick.Instances), "node"), pick.WorstScore, pick.Cost)
+	writeRows(&out, gpuRows(pick.GPUs))
 	_, err := out.WriteTo(w)
 	return err
 }
-
-func (h Header) end() time.Time { return h.Start.Add(h.span()) }
-
-func (h Header) span() time.Duration { return time.Duration(h.Seconds * float64(time.Second)) }
 
 func timeOrEmpty(at time.Time) string {
 	if at.IsZero() {
@@ -83,7 +80,8 @@ func (m *Model) headline() string {
 	if !slices.ContainsFunc(m.GPUs, func(g *GPU) bool { return g.Fence != nil }) {
 		outliers = "too few peers to tell outliers"
 	}
-	return fmt.Sprintf("%d of %s judged, median %.0f MHz, variation %s, %s", m.Judged, words.Count(m.Count, "GPU"), *m.MedianMHz, percent(m.Variation, 1), outliers)
+	return fmt.Sprintf("%d of %s judged, median %.0f MHz, variation %s, %s",
+		m.Judged, words.Count(m.Count, "GPU"), *m.MedianMHz, percent(m.Variation, 1), outliers)
 }
 
 func groupRows(groups []*Group, by string) [][]string {
@@ -109,6 +107,8 @@ func gpuRows(gpus []*GPU) [][]string {
 }
 
 func (p Place) nodeName() string { return qualified(p.Cluster, p.Instance) }
+
+func (p Place) gpuName() string { return p.nodeName() + " GPU " + p.Index }
 
 func (g *GPU) verdictCell() string {
 	if !g.usage.Scraped {

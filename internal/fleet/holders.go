@@ -34,8 +34,7 @@ func markHeld(expression string) string {
 }
 
 func (r Request) namesJobs() bool {
-	matchers, _ := r.Selector.split(jobLabels()...)
-	return len(matchers) > 0 || slices.Contains(jobLabels(), r.By)
+	return r.Selector.namesAny(jobLabels()...) || slices.Contains(jobLabels(), r.By)
 }
 
 // jobFilter says which holders count, and which of them form one job.
@@ -50,7 +49,7 @@ type jobFilter struct {
 func (r Request) jobFilter() (*jobFilter, Request) {
 	filter := &jobFilter{}
 	filter.matchers, r.Selector = r.Selector.split(jobLabels()...)
-	if ofSlurm, _ := filter.matchers.split("slurm_job"); len(ofSlurm) > 0 {
+	if filter.matchers.namesAny("slurm_job") {
 		// A Slurm job is complete by itself, but a Kubernetes job is often many pods.
 		filter.by = "slurm_job"
 	}
@@ -60,7 +59,7 @@ func (r Request) jobFilter() (*jobFilter, Request) {
 	return filter, r
 }
 
-// labels lists those that job needs, for a query.
+// labels lists the labels that a query must keep for jobFilter.job.
 func (f *jobFilter) labels() string {
 	switch f.by {
 	case "":
@@ -75,7 +74,7 @@ func (f *jobFilter) labels() string {
 // jobKey identifies a job. Job ids, namespaces and pod names repeat across clusters.
 type jobKey struct{ cluster, namespace, name string }
 
-// isRest is true for the rows that are no job.
+// isRest is true for the rows (nobody) and (unnamed), which have the rest of the time.
 func (k jobKey) isRest() bool { return k.name == nobody || k.name == unnamed }
 
 // job returns the row of a recorded series that has passed markHeld.
@@ -112,7 +111,7 @@ func (c *Client) bookJobs(ctx context.Context, request Request, filter *jobFilte
 		if key.isRest() && len(filter.matchers) > 0 {
 			continue
 		}
-		book.open(key, &booking.gpu.Usage).StateSeconds[booking.state] += booking.seconds
+		book.usageOf(key, booking.gpu).StateSeconds[booking.state] += booking.seconds
 		booking.gpu.StateSeconds[booking.state] += booking.seconds
 		if !key.isRest() {
 			book.heldSeconds += booking.seconds
@@ -123,7 +122,7 @@ func (c *Client) bookJobs(ctx context.Context, request Request, filter *jobFilte
 			"The exporter finds holders with --kubelet.socket, --slurm.job-dir or --collector.workloads",
 			cmp.Or(filter.matchers.String(), "a "+filter.by), request.describe())}
 	}
-	maps.DeleteFunc(gpus, func(_ identity, gpu *record) bool { return len(gpu.StateSeconds) == 0 })
+	maps.DeleteFunc(gpus, func(_ identity, gpu *record) bool { return len(gpu.usage.StateSeconds) == 0 })
 	return book, nil
 }
 

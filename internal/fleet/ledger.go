@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
-	"strings"
 	"time"
 
 	v1 "github.com/prometheus/client_golang/api/prometheus/v1"
@@ -29,7 +27,7 @@ const (
 
 // JobUsage is what a job did on the GPUs that it held.
 type JobUsage struct {
-	jobKey
+	key jobKey
 	// Held is each GPU's usage while the job held it, by the GPU's entry in Survey.GPUs.
 	Held map[*Usage]*Usage
 	// SynchronousLostSeconds is the clock lost if, at each step, every GPU had
@@ -39,8 +37,8 @@ type JobUsage struct {
 
 // latestLoss is the share of time that a GPU lost between its latest two scrapes.
 type latestLoss struct {
-	lostShare float64
-	at        time.Time
+	share float64
+	at    time.Time
 }
 
 // ledger charges the time and the counters of GPUs to the jobs that hold them.
@@ -52,8 +50,8 @@ type ledger struct {
 	heldSeconds float64
 }
 
-// holds says in which steps each job held each GPU.
-type holds map[identity]map[jobKey][]bool
+// heldInSteps says in which steps each job held each GPU.
+type heldInSteps map[identity]map[jobKey][]bool
 
 // surveyJobs fills in the usage of the GPUs that the jobs held, and removes the other GPUs.
 func (c *Client) surveyJobs(ctx context.Context, request Request, filter *jobFilter, gpus roster, survey *Survey) error {
@@ -76,7 +74,8 @@ func (c *Client) surveyJobs(ctx context.Context, request Request, filter *jobFil
 // followJobs adds the clocks of each GPU, step by step, to the jobs that held it.
 func (c *Client) followJobs(ctx context.Context, request Request, filter *jobFilter, book *ledger) error {
 	step := min(request.step(), maxJobStep)
-	length := step * time.Duration(min(max(gpuStepsPerSlice/len(book.gpus), 1), maxSliceSteps))
+	stepsPerSlice := min(max(gpuStepsPerSlice/len(book.gpus), 1), maxSliceSteps)
+	length := step * time.Duration(stepsPerSlice)
 	end := request.End
 	if request.endsNow {
 		// A scrape that arrived between two queries would be in only some of the counters.
@@ -84,56 +83,59 @@ func (c *Client) followJobs(ctx context.Context, request Request, filter *jobFil
 	}
 	for start := end.Add(-request.Range.Truncate(step)); start.Before(end); start = start.Add(length) {
 		slice := v1.Range{Start: start, End: start.Add(min(length, end.Sub(start))), Step: step}
-		held, nodes, err := c.holds(ctx, request, filter, book, slice)
+		held, instances, err := c.readHolds(ctx, request, filter, book, slice)
 		if err != nil {
 			return err
 		}
 		if len(held) == 0 {
 			continue
 		}
-		histories, err := c.histories(ctx, request.onNodes(nodes), slice)
+		stepsByGPU, err := c.readSteps(ctx, request.onNodes(instances), slice)
 		if err != nil {
 			return err
 		}
 		for i := 1; i <= stepsIn(slice); i++ {
-			book.charge(held, histories, i, start.Add(time.Duration(i)*step))
+			book.charge(held, stepsByGPU, i, start.Add(time.Duration(i)*step))
 		}
 	}
 	return nil
 }
 
-// holds reads when the jobs of the ledger held their GPUs, and returns the instances of those GPUs too.
-func (c *Client) holds(ctx context.Context, request Request, filter *jobFilter, book *ledger, over v1.Range) (holds, []string, error) {
+// readHolds reads when the jobs of the ledger held their GPUs, and returns the instances of those GPUs too.
+func (c *Client) readHolds(ctx context.Context, request Request, filter *jobFilter, book *ledger, over v1.Range) (heldInSteps, []string, error) {
 	holders := markHeld(fmt.Sprintf("timestamp(%s%s)", holderSeries, request.recordedSelector(filter)))
 	answer, err := c.matrix(ctx, fmt.Sprintf("max by (%s, %s) (%s)", request.gpuLabels(), filter.labels(), holders), over)
+	if err != nil {
+		return nil, nil, err
+	}
 	type hold struct {
 		gpu identity
 		job jobKey
 	}
 	sightings := map[hold][]model.SamplePair{}
-	nodes := map[string]bool{}
+	instances := map[string]bool{}
 	for _, series := range answer {
-		id := request.identify(series.Metric)
-		key := filter.job(request, series.Metric)
-		if key.isRest() || !book.has(key, id) {
+		found := hold{gpu: request.identify(series.Metric), job: filter.job(request, series.Metric)}
+		if found.job.isRest() || !book.has(found.job, found.gpu) {
 			continue
 		}
-		nodes[string(series.Metric["instance"])] = true
+		instances[string(series.Metric["instance"])] = true
 		// A GPU has several series if its target or its index changes.
-		sightings[hold{id, key}] = append(sightings[hold{id, key}], series.Values...)
+		sightings[found] = append(sightings[found], series.Values...)
 	}
-	held := holds{}
-	for hold, values := range sightings {
-		if held[hold.gpu] == nil {
-			held[hold.gpu] = map[jobKey][]bool{}
+	held := heldInSteps{}
+	for found, values := range sightings {
+		if held[found.gpu] == nil {
+			held[found.gpu] = map[jobKey][]bool{}
 		}
-		held[hold.gpu][hold.job] = heldSteps(newPoints(values, over), over)
+		held[found.gpu][found.job] = heldSteps(newPoints(values, over), over)
 	}
-	return held, slices.Sorted(maps.Keys(nodes)), err
+	return held, slices.Sorted(maps.Keys(instances)), nil
 }
 
-// heldSteps marks the steps that lie between two sightings of a job, so that it is not charged for the one before
-// or after it. seenAt has the time of the latest sighting, which stays until the rules run again.
+// heldSteps marks the steps that lie between two sightings of a job, so that the job is not charged for the job before
+// or after it. At each point, seenAt has the time of the latest sighting. That value lingers until the rules run again,
+// so the steps are walked backwards, to know the job's last sighting before each of them.
 func heldSteps(seenAt points, over v1.Range) []bool {
 	held := make([]bool, len(seenAt))
 	lastSeen := math.Inf(1)
@@ -151,68 +153,75 @@ func heldSteps(seenAt points, over v1.Range) []bool {
 // onNodes narrows a request, so that one job on a large fleet costs little to read.
 func (r Request) onNodes(instances []string) Request {
 	// The recorded series have no instance if the mixin names nodes by another label.
-	if len(instances) <= maxNamedNodes && !slices.Contains(instances, "") {
-		quoted := make([]string, len(instances))
-		for i, instance := range instances {
-			quoted[i] = regexp.QuoteMeta(instance)
-		}
-		r.Selector = r.Selector.and("instance", "=~", strings.Join(quoted, "|"))
+	if len(instances) > maxNamedNodes || slices.Contains(instances, "") {
+		return r
 	}
+	r.Selector = r.Selector.and("instance", "=~", literalPattern(instances))
 	return r
 }
 
-// charge adds one step, which ends at the time now, to the GPUs and their jobs.
-func (l *ledger) charge(held holds, histories map[identity]*history, step int, now time.Time) {
-	type share struct{ gpuSeconds, worstLostShare float64 }
-	shares := map[jobKey]share{}
+// charge adds one step, which ends at the time end, to the GPUs and their jobs.
+func (l *ledger) charge(held heldInSteps, stepsByGPU map[identity]*gpuSteps, step int, end time.Time) {
+	gpuSeconds := map[jobKey]float64{}
+	worstLostShare := map[jobKey]float64{}
 	for id, jobs := range held {
-		h, inStep := histories[id], newUsage()
-		if h == nil {
+		steps := stepsByGPU[id]
+		if steps == nil {
 			continue
 		}
-		h.addStep(step, &inStep)
-		// Nodes are scraped at different times, so a step may have news of only some of them.
-		observed := inStep.ObservedSeconds
-		if observed > 0 {
-			l.latest[id] = latestLoss{inStep.lostShareOfTime(), now}
-		} else if now.Sub(l.latest[id].at) > maxScrapeInterval {
-			delete(l.latest, id)
-		}
+		inStep := newUsage()
+		steps.addStep(step, inStep)
+		lostShare := l.updateLostShare(id, inStep, end)
 
-		gpu, anyJob := &l.gpus[id].Usage, false
+		gpu := l.gpus[id].usage
+		isCharged := false
 		for key, heldIn := range jobs {
 			if !heldIn[step] {
 				continue
 			}
-			shares[key] = share{shares[key].gpuSeconds + observed, max(shares[key].worstLostShare, l.latest[id].lostShare)}
-			if observed > 0 {
-				h.addStep(step, l.open(key, gpu))
-				anyJob = true
+			worstLostShare[key] = max(worstLostShare[key], lostShare)
+			if inStep.ObservedSeconds > 0 {
+				gpuSeconds[key] += inStep.ObservedSeconds
+				steps.addStep(step, l.usageOf(key, gpu))
+				isCharged = true
 			}
 		}
-		if anyJob {
-			h.addStep(step, gpu)
+		// The GPU's own usage gets the step once, however many jobs share the GPU.
+		if isCharged {
+			steps.addStep(step, gpu)
 		}
 	}
-	for key, s := range shares {
-		if s.gpuSeconds > 0 {
-			l.jobs[key].SynchronousLostSeconds += s.gpuSeconds * s.worstLostShare
-		}
+	for key, seconds := range gpuSeconds {
+		l.jobs[key].SynchronousLostSeconds += seconds * worstLostShare[key]
 	}
 }
 
+// updateLostShare returns the share of time that a GPU is losing. Nodes are scraped at different times, so a short
+// step may have no scrape of this GPU. The GPU then keeps the share of its latest scrape.
+func (l *ledger) updateLostShare(id identity, inStep *Usage, end time.Time) float64 {
+	if inStep.ObservedSeconds > 0 {
+		l.latest[id] = latestLoss{share: inStep.lostShareOfTime(), at: end}
+	} else if end.Sub(l.latest[id].at) > maxScrapeInterval {
+		delete(l.latest, id)
+	}
+	return l.latest[id].share
+}
+
+// has is true if the time account has charged the job for the GPU.
 func (l *ledger) has(key jobKey, id identity) bool {
-	return l.jobs[key] != nil && l.gpus[id] != nil && l.jobs[key].Held[&l.gpus[id].Usage] != nil
+	job := l.jobs[key]
+	gpu := l.gpus[id]
+	return job != nil && gpu != nil && job.Held[gpu.usage] != nil
 }
 
-// open returns a job's usage of a GPU.
-func (l *ledger) open(key jobKey, gpu *Usage) *Usage {
+// usageOf returns a job's usage of a GPU, and adds an empty one if there is none.
+func (l *ledger) usageOf(key jobKey, gpu *Usage) *Usage {
 	if l.jobs[key] == nil {
-		l.jobs[key] = &JobUsage{jobKey: key, Held: map[*Usage]*Usage{}}
+		l.jobs[key] = &JobUsage{key: key, Held: map[*Usage]*Usage{}}
 	}
 	held := l.jobs[key].Held
 	if held[gpu] == nil {
-		held[gpu] = new(newUsage())
+		held[gpu] = newUsage()
 	}
 	return held[gpu]
 }
