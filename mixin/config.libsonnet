@@ -16,9 +16,9 @@ local shared = (import 'diagnosis.json').thresholds;
     nodeExporterSelector: '',
     nodeExporterNodeLabel: 'instance',
 
-    // Throttling. The exporter says what is wrong, and these say how severe that is.
+    // Throttling. The exporter says what is wrong, and these keys say how severe that is.
 
-    // A hot GPU that is busy for a smaller share of the time is overheated, and not throttled.
+    // A hot GPU that is busy for a smaller share of the time raises GPUOverheated in place of GPUThermalThrottling.
     minBusyShare: shared.minBusyShare,
     // Heat is critical when faults take this share of the work.
     thermalCostCritical: 0.2,

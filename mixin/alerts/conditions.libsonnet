@@ -1,4 +1,4 @@
-// Conditions that need no grade.
+// Alerts that pass on a condition just as the exporter reports it.
 function(config)
   local reported = (import '../lib/reported.libsonnet')(config);
 

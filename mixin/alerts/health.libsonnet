@@ -6,7 +6,7 @@ function(config)
   local seriousXids = [std.toString(xid.code) for xid in (import '../diagnosis.json').xids if xid.severity == 'problem'];
 
   [
-    // A driver that is down takes the blame, unless the GPU has paged already.
+    // If the driver is down too, only GPUDriverDown fires. But a GPUDown that fires already goes on.
     reported(
       ['no_answer'],
       'GPUDown',
@@ -27,7 +27,7 @@ function(config)
       finding='%(theGPU)s does not answer.',
       action='Drain the node, and look for an Xid in its kernel log.',
     ),
-    // The exporter holds the condition of a GPU that comes and goes, also while it answers.
+    // For a GPU that comes and goes, the exporter reports no_answer even while the GPU answers.
     reported(
       ['no_answer'],
       'GPUDown',
@@ -70,7 +70,8 @@ function(config)
       finding='%(theGPU)s has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start.',
       action='Check the Fabric Manager and its log.',
     ),
-    // A bad rollout. This alert follows those that it stands for in their group, so it starts together with the first of them.
+    // This alert is for a bad rollout. It must come after GPUDriverDown and GPUFabricNotReady in its group,
+    // so that it starts in the same evaluation as the first of them, and inhibits them all.
     alert(
       'GPUManyNodesFailing',
       'critical',
@@ -89,7 +90,8 @@ function(config)
       finding='%(number)s nodes have the fault {{ $labels.fault }}.',
       action='Stop any rollout of the driver or the Fabric Manager, and look at one of the nodes.',
     ),
-    // The codes are those of the latest fault, which can raise several. They only label the alert.
+    // One fault can raise several Xids. So there is an alert for each code that came within a minute of the latest.
+    // If no code is known, the alert fires without the label.
     reported(
       ['serious_xid'],
       'GPUSeriousXid',

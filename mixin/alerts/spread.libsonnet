@@ -44,7 +44,7 @@ function(config)
       action='Check the cooling and the power feed of the rack before any node.',
     ),
     // An alert can only inhibit others while it fires. This one starts in the same
-    // evaluation as the first critical alert of a GPU. It then reads itself, and goes on
+    // evaluation as the first critical alert of a GPU. It then reads its own state, and goes on
     // for as long as the rack is affected, so that nothing pages during recovery.
     alert(
       'GPURackThrottlingSevere',

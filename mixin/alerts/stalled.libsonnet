@@ -5,6 +5,7 @@ function(config)
   local jobLabels = [label for label in [q.fleet, 'slurm_job', 'namespace', 'pod_group'] if label != ''];
 
   // A Go template that names the ranks on the smaller side: those that did not stall, or the few that did.
+  // Its last query is: up to three of $others if they are not more than $stalled, and otherwise of $stalled.
   local ranksThatDiffer = std.strReplace(|||
     {{ $job := printf `gpu_holder:gpupulse_holder:present{%(matchers)s}` %(values)s }}
     {{ $stalled := printf `(%%s and on (%(key)s) %(stalled)s)` $job }}
@@ -30,7 +31,10 @@ function(config)
         count by (%(job)s) (%(held)s and on (%(key)s) %(holds)s)
         or %(holds)s unless on (%(key)s) %(held)s
       |||,
-      more={ job: q.list(jobLabels), held: '(gpu_holder:gpupulse_holder:present{slurm_job!=""} or gpu_holder:gpupulse_holder:present{pod!=""})' },
+      more={
+        job: q.list(jobLabels),
+        held: '(gpu_holder:gpupulse_holder:present{slurm_job!=""} or gpu_holder:gpupulse_holder:present{pod!=""})',
+      },
       summary='The job on a GPU seems to hang.',
       finding='{{ if $labels.gpu }}%(theGPU)s is fully utilised, but draws little power and moves no data.'
               + '{{ else }}' + job + ' seems to hang on %(number)s of its GPUs.' + std.strReplace(ranksThatDiffer, '%', '%%') + '{{ end }}',

@@ -17,11 +17,11 @@ function(config)
     cause='thermal',
     costly=true,
   );
-  local hardware(severity, pending, grade, summary, action) = reported(
+  local hardware(severity, grade, summary, action) = reported(
     ['power_brake', 'hw_slowdown'],
     'GPUHardwareSlowdown',
     severity,
-    pending,
+    pending=null,
     summary=summary,
     finding='The clock of %(theGPU)s is cut by {{ $labels.cause }}.',
     action=action,
@@ -38,7 +38,7 @@ function(config)
     |||, 'Check its airflow or coolant, and compare its temperature with its neighbours.'),
     thermal(['thermal', 'memory_thermal', 'thermal_flag_when_cool'], 'critical', '5m', |||
       %(holds)s
-      and on (%(key)s) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m >= %(thermalCostCritical)s or %(wasSoUntilItFailed)s)
+      and on (%(key)s) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m >= %(thermalCostCritical)s or %(firingAndUnreadable)s)
     |||, 'Move work off it, then check its airflow or coolant.'),
     reported(
       ['thermal'],
@@ -81,12 +81,23 @@ function(config)
       notice=true,
     ),
 
-    // One second of either is a fault of the power supply or the cooling, so the ticket has no wait.
-    hardware('warning', null, '%(holds)s', 'A power brake or a hardware slowdown is cutting the clock of a GPU.', 'Look for power supply events in the BMC log.'),
-    hardware('critical', null, |||
-      %(holds)s
-      and on (%(key)s, cause) (rate(%(throttled)s[5m]) >= %(hardwareShareCritical)s or %(wasSoUntilItFailed)s)
-    |||, 'A power brake or a hardware slowdown holds a GPU down.', 'Look for power supply events in the BMC log, and check the power cables.'),
+    // Even one second of a power brake or a hardware slowdown shows a fault of the power supply or the cooling.
+    // So the warning has no wait.
+    hardware(
+      'warning',
+      grade='%(holds)s',
+      summary='A power brake or a hardware slowdown is cutting the clock of a GPU.',
+      action='Look for power supply events in the BMC log.',
+    ),
+    hardware(
+      'critical',
+      grade=|||
+        %(holds)s
+        and on (%(key)s, cause) (rate(%(throttled)s[5m]) >= %(hardwareShareCritical)s or %(firingAndUnreadable)s)
+      |||,
+      summary='A power brake or a hardware slowdown holds a GPU down.',
+      action='Look for power supply events in the BMC log, and check the power cables.',
+    ),
 
     reported(
       ['clock_held'],

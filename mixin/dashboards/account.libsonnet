@@ -2,13 +2,13 @@
 local p = import '../lib/panels.libsonnet';
 local states = import '../lib/states.libsonnet';
 
-// chosen selects a recorded series by the dashboard's filters, and targets the exporter's own series.
+// `chosen` selects a recorded series by the dashboard's filters. `targets` has those filters for the exporter's own series.
 function(q, chosen, targets)
   local wasted = std.join('|', [state.name for state in states if 'wasted' in state]);
   // The hours of the time range that were booked for the states that match.
   local booked(level, matching) = 'sum_over_time(%s[$__range]) / 3600' % chosen(level + ':gpupulse_time_seconds:increase1m', 'state=~"%s"' % matching);
 
-  // named adds to each series of hours the label of its row, if that is missing.
+  // `named` adds to each series of hours the label of its row, if that is missing.
   local table(title, description, labels, named=function(hours) hours, more=[]) =
     local hours(matching) = 'sum by (%s) (%s)' % [q.list([label.label for label in labels]), named(booked('rack_holder_state', matching))];
     local all = hours('.+');
@@ -30,7 +30,10 @@ function(q, chosen, targets)
     local name = label.label;
     local held = 'group by (%s, %s) (%s)' % [q.key, name, chosen('gpu_holder:gpupulse_holder:present', name + '!=""')];
     local tensor = 'rate(%s[$__rate_interval])' % q.raw('tensor_cycles_total', targets);
-    local total(rates) = 'sum_over_time(sum by (%s) (%s * on (%s) group_left () max by (%s) (%s))[$__range:$__interval])' % [q.list([q.fleet, name]), held, q.key, q.key, rates];
+    local total(rates) = q.format(
+      'sum_over_time(sum by (%(row)s) (%(held)s * on (%(key)s) group_left () max by (%(key)s) (%(rates)s))[$__range:$__interval])',
+      { row: q.list([q.fleet, name]), held: held, rates: rates },
+    );
     table(
       title,
       'The time of the GPUs that it held. Holders that share a GPU share its time. The row (none) has the time that no %s held.' % std.asciiLower(label.title),

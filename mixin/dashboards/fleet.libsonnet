@@ -37,7 +37,9 @@ function(config)
   local lostShare(labels) = 'sum by (%s) (%s) / (sum by (%s) (%s and ignoring (cause) %s) > 0)' % [labels, lost, labels, clockKnown, lost];
 
   local account = (import 'account.libsonnet')(q, chosen, targets);
-  local integrated = { interval: '1m', maxDataPoints: 300 };
+  // The options of a panel that sums over time. Its steps must not be shorter than the minute that the rules book.
+  local overMinutes = { interval: '1m', maxDataPoints: 300 };
+  // "or 0 * count" shows 0, and not "No data", for a fleet that has no time in those states.
   local total(matching) = '(sum(%s) or 0 * count(%s))' % [account.booked('rack_holder_state', matching), chosen(info)];
   local hoursWasted = total(account.wasted);
   local hoursLostToFaults = total(faults);
@@ -75,15 +77,15 @@ function(config)
       'The work that faults took, beyond what each GPU loses anyway, and the time in which a GPU or its node was down. A repair would win this back.',
       'suffix: h',
       hoursLostToFaults,
-    ) + integrated + p.decimals(1),
-    p.stat('Cost of faults', 'GPU-hours lost to faults, at the price above.', money.unit, hoursLostToFaults + ' * $price') + integrated + p.decimals(money.decimals),
+    ) + overMinutes + p.decimals(1),
+    p.stat('Cost of faults', 'GPU-hours lost to faults, at the price above.', money.unit, hoursLostToFaults + ' * $price') + overMinutes + p.decimals(money.decimals),
     p.stat(
       'GPU-hours wasted',
       'Those, and the time in which GPUs were stalled, waiting or idle.',
       'suffix: h',
       hoursWasted,
-    ) + integrated + p.decimals(1),
-    p.stat('Cost of waste', 'GPU-hours wasted, at the price above.', money.unit, hoursWasted + ' * $price') + integrated + p.decimals(money.decimals),
+    ) + overMinutes + p.decimals(1),
+    p.stat('Cost of waste', 'GPU-hours wasted, at the price above.', money.unit, hoursWasted + ' * $price') + overMinutes + p.decimals(money.decimals),
   ];
   local covered = p.stat(
     'Range covered',
@@ -96,33 +98,27 @@ function(config)
   local hoursByGPU = 'sum by (%s) (%s)' % [q.slot, account.booked('gpu_holder_state', faults)];
   local listed = ' and on (%s) (%s or %s)' % [q.slot, verdicts.needAction, verdicts.capped];
   // A node's row has the hours of the GPUs that it does not serve.
-  local hoursOfRow = '(%s%s or sum by (%s) (%s and on (%s) gpu:gpupulse_gpu_absent:info) and on (%s) (%s))' % [
-    hoursByGPU,
-    listed,
-    q.node,
-    hoursByGPU,
-    q.slot,
-    q.node,
-    verdicts.silentNodes,
-  ];
-  local attention = p.table(
+  local hoursOfRow = q.format('(%(hours)s%(listed)s or sum by (%(node)s) (%(ofAbsentGPUs)s) and on (%(node)s) (%(silentNodes)s))', {
+    hours: hoursByGPU,
+    listed: listed,
+    ofAbsentGPUs: '%s and on (%s) gpu:gpupulse_gpu_absent:info' % [hoursByGPU, q.slot],
+    silentNodes: verdicts.silentNodes,
+  });
+  local actionRows = q.fragment(|||
+    ((%(gpus)s)%(listed)s) * on (%(slot)s) group_left (model, serial) topk by (%(slot)s) (1, %(models)s)
+    or %(silentNodes)s
+  |||, { gpus: verdicts.gpus(lossNow), listed: listed, models: models, silentNodes: verdicts.silentNodes });
+  local actionTable = p.table(
     'What needs action: faults first, power capping last',
     'The verdict of each exporter at the end of the time range. Power capping is normal under heavy load, and needs no action. Clock lost covers the last 5 minutes. Hours and cost are those of faults and outages, in the time range. Click a node or a GPU to open its dashboard.',
     nodeAndGPU + verdicts.labels + [model, serial] + place,
     [
-      p.column('', 'none', '((%s)%s) * on (%s) group_left (model, serial) topk by (%s) (1, %s) or %s' % [
-        verdicts.gpus(lossNow),
-        listed,
-        q.slot,
-        q.slot,
-        models,
-        verdicts.silentNodes,
-      ]),
+      p.column('', 'none', actionRows),
       p.column('Clock lost', 'percentunit', lossNow + listed, { decimals: 1 }),
       p.column('Hours lost', 'suffix: h', hoursOfRow, { decimals: 2 }),
       p.column('Cost', money.unit, '$price * ' + hoursOfRow, money),
     ],
-  ) + integrated;
+  ) + overMinutes;
 
   local clockHours = 'sum_over_time(sum by (%s) (avg_over_time(%s[$__interval]))[$__range:$__interval]) * $__interval_ms / 3600000' % [q.key, lost];
   local everyGPU = p.table(
@@ -137,7 +133,7 @@ function(config)
       p.column('Busy clock', 'rothz', perGPU('max', chosen('gpu:gpupulse_sm_busy_clock_hertz:mean5m'))),
       p.column('Of median', 'percentunit', perGPU('max', chosen('gpu:gpupulse_sm_busy_clock:ratio_to_model_median')), { decimals: 0 }),
     ],
-  ) + integrated;
+  ) + overMinutes;
 
   local linkedByLegend = p.links(toNode('${__field.labels.%s:percentencode}' % config.nodeLabel));
   local topNodes(title, description, name) = p.timeseries(
@@ -164,7 +160,7 @@ function(config)
     'The time account of all GPUs. One whose node cannot be scraped counts as down.',
     'none',
     [p.query('sum by (state) (%s)' % meanGPUs('.+'), '{{state}}')],
-  ) + integrated + p.stacked + p.fromZero + p.colors({ [state.name]: state.color for state in states });
+  ) + overMinutes + p.stacked + p.fromZero + p.colors({ [state.name]: state.color for state in states });
   local accountBy(title, labels) = account.table(title, 'A GPU whose node cannot be scraped counts as down.', labels);
   local clusters = [label for label in place if label.label == config.clusterLabel];
 
@@ -175,6 +171,7 @@ function(config)
     [p.query('topk(10, %s)' % lostShare(q.node), '{{%s}}' % config.nodeLabel)],
   ) + p.upTo(0.1) + p.colorByName + linkedByLegend;
 
+  local clockQuantile(title, quantile) = p.column(title, 'rothz', 'quantile by (model) (%s, %s)' % [quantile, clock]);
   local spreadNow = p.table(
     'Spread per model',
     'Mean busy clocks of the last 5 minutes, among the GPUs that are busy enough to compare. Spread is how far the slowest is below the median.',
@@ -182,9 +179,11 @@ function(config)
     [
       p.column('Spread', 'percentunit', '1 - min by (model) (%s) / quantile by (model) (0.5, %s)' % [clock, clock]),
       p.column('GPUs', 'none', 'count by (model) (%s)' % clock),
-    ] + [
-      p.column(at[0], 'rothz', 'quantile by (model) (%s, %s)' % [at[1], clock])
-      for at in [['Slowest', '0'], ['Q1', '0.25'], ['Median', '0.5'], ['Q3', '0.75'], ['Fastest', '1']]
+      clockQuantile('Slowest', '0'),
+      clockQuantile('Q1', '0.25'),
+      clockQuantile('Median', '0.5'),
+      clockQuantile('Q3', '0.75'),
+      clockQuantile('Fastest', '1'),
     ],
   );
 
@@ -212,11 +211,11 @@ function(config)
         "How many GPUs' worth of work faults and outages take. If only one rack rises, check its cooling and its power supply.",
         'none',
         [p.query('sum by (%s) (%s)' % [q.rack, meanGPUs(faults)], rackLegend)],
-      ) + integrated + p.upTo(0.1) + p.colorByName,
+      ) + overMinutes + p.upTo(0.1) + p.colorByName,
     ])]),
   ];
 
-  local hurt(title, level, labels) =
+  local jobTable(title, level, labels) =
     local by = q.list([label.label for label in labels]);
     local total(metric) = 'sum_over_time(sum by (%s) (%s)[$__range:1m]) / 60' % [by, inCluster(metric)];
     local jobLost = total(level + '_cause:gpupulse_clock_lost_seconds:irate');
@@ -229,14 +228,14 @@ function(config)
         p.column('If synchronous', 'suffix: h', total(level + ':gpupulse_synchronous_clock_lost_seconds:irate') + ' > 0', { decimals: 2 }),
         p.column('Clock lost', 'percentunit', '(%s) / (%s > 0)' % [jobLost, total(level + ':gpupulse_sm_clock_observed_busy_seconds:irate')], { decimals: 1 }),
       ],
-    ) + integrated;
+    ) + overMinutes;
   local jobTables =
     (if config.enableWorkloadRules then [
-       hurt('Slurm jobs', 'slurm_job', [{ label: 'slurm_job', title: 'Job' }]),
-       hurt('Pods by UID', 'pod_uid', [{ label: 'pod_uid', title: 'Pod UID', width: 320 }]),
+       jobTable('Slurm jobs', 'slurm_job', [{ label: 'slurm_job', title: 'Job' }]),
+       jobTable('Pods by UID', 'pod_uid', [{ label: 'pod_uid', title: 'Pod UID', width: 320 }]),
      ] else []) +
     (if config.enableDcgmPodRules then [
-       hurt('Pods', 'namespace_pod', [{ label: 'namespace', title: 'Namespace' }, { label: 'pod', title: 'Pod' }]),
+       jobTable('Pods', 'namespace_pod', [{ label: 'namespace', title: 'Namespace' }, { label: 'pod', title: 'Pod' }]),
      ] else []);
 
   d.new(
@@ -254,7 +253,7 @@ function(config)
     lines=[
       d.line(3, counts + [covered]),
       d.line(3, costs),
-      d.line(11, [attention]),
+      d.line(11, [actionTable]),
       d.line(8, [byState, byCause]),
       d.line(4, [accountBy('Time of the fleet', clusters)]),
       d.folded('Time by rack, namespace and job', [

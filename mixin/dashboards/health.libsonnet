@@ -38,8 +38,8 @@ function(q, scope, labels, filter='')
 
   // increase() cannot see the first error of a code, but its timestamp can.
   local lastXid = '(max by (%s, xid) (max_over_time(%s[$__range])) >= $__from / 1000)%s' % [gpu, raw('xid_last_timestamp_seconds'), filter];
-  // A counter can begin anew with the exporter, so this counts the timestamps: those of one
-  // target, which is exact, or those of all targets step by step.
+  // A counter can begin anew with the exporter, so this counts how often the timestamp changed. For one target that is
+  // exact. Across targets it can be counted only step by step. The larger count is shown.
   local timesRaised =
     local times(range) = 'changes(%s) + (min_over_time(%s) >= bool $__from / 1000)' % [range, range];
     local ofOne = 'max by (%s, xid) (%s)' % [gpu, times(raw('xid_last_timestamp_seconds') + '[$__range]')];

@@ -16,6 +16,7 @@ local rank = { [verdicts[index].name]: std.length(verdicts) - index for index in
 // scope has the matchers that select the targets, and gpu the labels that identify a row.
 function(q, scope, gpu, node)
   local raw(name, more='') = q.raw(name, q.list([scope, more]));
+  // A row that no exporter gives. Its value is the rank of its verdict.
   local row(verdict, expr, cause, action) = std.foldl(
     function(inner, label) 'label_replace(%s, "%s", "%s", "", "")' % [inner, label[0], label[1]],
     [['verdict', verdict], ['condition', cause], ['action', action]],
@@ -25,6 +26,7 @@ function(q, scope, gpu, node)
     '%d * %s' % [rank[verdict.name], raw('verdict_info', 'verdict="%s"' % verdict.name)]
     for verdict in verdicts
   ] + ['0 * ' + raw('verdict_info')])];
+  // Each GPU's worst condition. "or on" keeps only the first that it has.
   local cause = std.join(' or on (%s) ' % gpu, [
     'group by (%s, condition) (%s)' % [gpu, raw('condition_info', 'condition="%s", severity!="notice"' % name)]
     for name in import '../lib/conditions.libsonnet'
@@ -33,7 +35,7 @@ function(q, scope, gpu, node)
     for name in ['stalled', 'starved', 'power_capped']
   ]);
   local missing = q.format('node:gpupulse_gpus_missing:last > 0 and on (%(node)s) %(driver)s == 1', { driver: raw('driver_up') });
-  local noCause = raw('verdict_info');
+  local anyVerdict = raw('verdict_info');
   // A GPU whose verdict is dropped by a relabelling must not look healthy.
   local noVerdict = 'group by (%s) (%s unless on (%s) %s)' % [gpu, raw('gpu_info'), gpu, raw('verdict_info')];
 
@@ -43,7 +45,7 @@ function(q, scope, gpu, node)
     gpus(loss):: |||
       (
         max by (%(gpu)s, verdict, action) (%(ranked)s)
-        * on (%(gpu)s) group_left (condition) (%(cause)s or on (%(gpu)s) group by (%(gpu)s) (%(noCause)s))
+        * on (%(gpu)s) group_left (condition) (%(cause)s or on (%(gpu)s) group by (%(gpu)s) (%(anyVerdict)s))
         or %(noVerdict)s
       )
       + on (%(gpu)s) group_left () (clamp_max(%(loss)s, 0.99) or 0 * group by (%(gpu)s) (%(info)s))
@@ -51,7 +53,7 @@ function(q, scope, gpu, node)
       gpu: gpu,
       ranked: ranked,
       cause: cause,
-      noCause: noCause,
+      anyVerdict: anyVerdict,
       noVerdict: row('unknown', noVerdict, 'no_verdict', 'check_scrape'),
       loss: loss,
       info: raw('gpu_info'),

@@ -1,5 +1,6 @@
-// Builds an alerting rule. Its expression and its texts are filled in as by promql.format.
-// conditions are the names that `check` has for the same problem.
+// Builds an alerting rule. promql.format fills in its expression, with `more`, and its description, with `words`.
+// `pending` is how long the alert waits before it fires, or null. The description is `finding` followed by `action`.
+// `conditions` are the names that `check` has for the same problem.
 function(config)
   local q = (import 'promql.libsonnet')(config);
   local label(name) = '{{ $labels.%s }}' % name;

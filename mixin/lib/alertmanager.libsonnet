@@ -14,35 +14,42 @@ function(config)
 
   local rackAlerts = named(['RackThrottling', 'RackThrottlingSevere']);
   local throttling = ['ThermalThrottling', 'ThermalBursts', 'HardwareSlowdown'];
-  // These have no cause label.
+  // These alerts are about heat too, but have no cause label.
   local heat = ['ThermalMarginLow', 'MemoryThermalThrottling', 'Overheated'];
-  local damage = ['UncorrectableECC', 'RecoveryPending', 'RowRemapPending', 'RepairPending', 'NVLinkDown', 'ErrorsRising', 'Unreadable'];
+  // These alerts often follow from a worse fault of the same GPU.
+  local consequences = ['UncorrectableECC', 'RecoveryPending', 'RowRemapPending', 'RepairPending', 'NVLinkDown', 'ErrorsRising', 'Unreadable'];
 
   // Throttling is grouped by rack, so that the first hot node and the rack alert
   // that follows it are one incident. The wait lets other nodes catch up.
   local throttlingByRack = if config.rackLabel == '' then [] else [
     { matchers: ['cause!=""', config.rackLabel + '!=""'], group_by: rack + ['cause'], group_wait: '2m', group_interval: '5m' },
   ];
-  // One rollout, setting or outage raises these on many nodes.
-  local shared = ['DriverDown', 'FabricNotReady', 'ExporterDown', 'NodeGone', 'PowerLimitLowered', 'VGPUUnlicensed', 'SamplerMissingTicks', 'WindowShorterThanScrapeInterval'];
+  // One rollout, setting or outage raises these alerts on many nodes.
+  local clusterWide = ['DriverDown', 'FabricNotReady', 'ExporterDown', 'NodeGone', 'PowerLimitLowered', 'VGPUUnlicensed', 'SamplerMissingTicks', 'WindowShorterThanScrapeInterval'];
   local routes = throttlingByRack + [
     { matchers: ['cause!=""'], group_by: node + ['cause'], group_interval: '5m' },
-    { matchers: named(shared), group_by: cluster + ['alertname'] },
+    { matchers: named(clusterWide), group_by: cluster + ['alertname'] },
     { matchers: named(['ManyNodesFailing']), group_by: cluster + ['fault'] },
     { matchers: named(['Stalled']), group_by: node + ['slurm_job', 'namespace', 'pod_group'] },
   ];
+
+  // groupInterval is how long a second fault waits on a node that has had a notification.
+  local routeTo(receiver, severity, groupInterval, repeatInterval) = {
+    matchers: named(['.+']) + severity,
+    receiver: receiver,
+    group_by: node,
+    group_wait: '30s',
+    group_interval: groupInterval,
+    repeat_interval: repeatInterval,
+    routes: routes,
+  };
 
   {
     route: {
       receiver: 'discard',
       routes: [
-        { matchers: named(['.+']) + severity.matchers, receiver: severity.receiver, group_by: node, routes: routes }
-        + { group_wait: '30s', group_interval: severity.next, repeat_interval: severity.repeat }
-        // next is how long a second fault waits on a node that has had a notification.
-        for severity in [
-          { matchers: critical, receiver: 'page', next: '1m', repeat: '12h' },
-          { matchers: warning, receiver: 'ticket', next: '5m', repeat: '24h' },
-        ]
+        routeTo('page', critical, groupInterval='1m', repeatInterval='12h'),
+        routeTo('ticket', warning, groupInterval='5m', repeatInterval='24h'),
       ],
     },
     receivers: [{ name: name } for name in ['page', 'ticket', 'discard']],
@@ -55,8 +62,8 @@ function(config)
       inhibit(named(throttling) + critical, named(throttling) + warning, gpu + ['cause']),
       inhibit(named(['ThermalThrottling']), named(['ThermalBursts', 'ThermalMarginLow']), gpu),
       inhibit(named(['MemoryThermalThrottling', 'ThermalFlagWhenCool']), named(['ThermalThrottling']) + warning, gpu),
-      inhibit(named(['SeriousXid']), named(['Down'] + damage), gpu),
-      inhibit(named(['Down', 'RowRemapFailed', 'MemoryUnrepairable']), named(damage), gpu),
+      inhibit(named(['SeriousXid']), named(['Down'] + consequences), gpu),
+      inhibit(named(['Down', 'RowRemapFailed', 'MemoryUnrepairable']), named(consequences), gpu),
       inhibit(named(['UncorrectableECC']), named(['RecoveryPending', 'RowRemapPending']), gpu),
       inhibit(named(['SwitchError', 'FabricNotReady']), named(['NVLinkDown']), node),
       inhibit(named(['DriverDown']), named(['Unreadable']), node),

@@ -1,9 +1,9 @@
-// Who holds each GPU. The scheduler's word counts. Where there is none, the processes tell.
+// Who holds each GPU. The scheduler's allocations count first. For a GPU without any, its processes name the holder.
 function(config)
   local q = (import 'promql.libsonnet')(config);
 
-  // Without honor_labels, a plain label names the pod that was scraped, and the true one has the prefix exported_.
-  local honored(metric, matchers) = '(%s or %s)' % [
+  // Without honor_labels, `pod` names the pod that was scraped, and `exported_pod` the pod that the series is about.
+  local withTruePodLabels(metric, matchers) = '(%s or %s)' % [
     q.select(metric, matchers + ['pod!="", exported_pod=""']),
     q.copyLabels(q.select(metric, matchers + ['exported_pod!=""']), { [label]: 'exported_' + label for label in ['namespace', 'pod', 'container'] }),
   ];
@@ -11,7 +11,7 @@ function(config)
   {
     // A series for each GPU and container that the kubelet has given it to.
     containers: q.format('group by (%(key)s, namespace, pod, container) %(allocations)s', {
-      allocations: honored('gpupulse_allocation_info', [config.gpupulseSelector, 'slurm_job=""']),
+      allocations: withTruePodLabels('gpupulse_allocation_info', [config.gpupulseSelector, 'slurm_job=""']),
     }),
     // A series for each GPU and holder. kube-state-metrics, if it is there, names the pod of a process.
     all: q.format(|||
@@ -25,6 +25,6 @@ function(config)
       containers: $.containers,
       jobs: q.raw('allocation_info', 'slurm_job!=""'),
       processes: '%s or %s' % [q.raw('workload_memory_bytes', label + '!=""') for label in ['slurm_job', 'pod_uid']],
-      pods: q.copyLabels(honored('kube_pod_info', ['uid!=""']), { pod_uid: 'uid' }),
+      pods: q.copyLabels(withTruePodLabels('kube_pod_info', ['uid!=""']), { pod_uid: 'uid' }),
     }),
   }

@@ -11,15 +11,19 @@ function(config) {
   // The exporter's targets, for series that lack its prefix.
   targets: if config.gpupulseSelector == '' then 'job="gpupulse"' else config.gpupulseSelector,
 
-  // Lists of labels. A GPU is identified by its UUID, because its index and its
-  // target can change, and two targets serve it during a rollout.
+  // The labels that name a cluster, a rack and a node.
   fleet: config.clusterLabel,
   rack: q.list([q.fleet, config.rackLabel]),
   node: q.list([q.rack, config.nodeLabel]),
+  // The labels that identify a GPU. Its index and its target can change, and two targets serve it during a rollout.
   key: q.list([q.fleet, 'uuid']),
+  // The labels that tell a reader where a GPU is, and which card it is.
   place: q.list([config.rackLabel, config.nodeLabel, 'gpu', 'model', 'serial']),
+  // The labels of a GPU in recorded series and alerts.
   gpu: q.list([q.key, q.place]),
+  // The labels that a GPU's recorded series share with the exporter's series. They also tell apart GPUs without a UUID.
   slot: q.list([q.node, 'gpu', 'uuid']),
+  // The labels that name the job or pod that holds a GPU.
   holder: 'slurm_job, namespace, pod, pod_uid',
 
   faults: 'cause=~"thermal|power_brake|hw_slowdown"',
@@ -41,11 +45,13 @@ function(config) {
 
   // What was last reported keeps an alert firing while its source is silent, but cannot fill the alert's wait.
   // Otherwise whatever a node said while it shut down would page during its reboot.
-  confirmed(expr, alert, labels, source):: '(%s and on (%s) (%s or ALERTS{alertname="%s", alertstate="firing"}))' % [expr, labels, source, alert],
+  confirmed(expr, alert, labels, source)::
+    local firing = 'ALERTS{alertname="%s", alertstate="firing"}' % alert;
+    '(%s and on (%s) (%s or %s))' % [expr, labels, source, firing],
 
   // The rate in the latest scrape interval. The "and" drops a target as soon as it is gone.
   latestRate(counter):: 'irate(%s[5m]) and %s' % [counter, counter],
-  // sources maps each new label to the label that it copies.
+  // Copies labels. sources maps each new label to the label that it copies.
   copyLabels(expr, sources):: std.foldl(
     function(inner, label) 'label_replace(%s, "%s", "$1", "%s", "(.*)")' % [inner, label, sources[label]],
     [label for label in std.objectFields(sources) if sources[label] != label],
@@ -59,5 +65,7 @@ function(config) {
     local text(value) = if std.isNumber(value) then '%g' % value else value;
     local values = config + q + more;
     template % { [name]: text(values[name]) for name in std.objectFieldsAll(values) },
+  // The same for a part of a larger expression, which must not end in a line break.
+  fragment(template, more={}):: std.rstripChars(q.format(template, more), '\n'),
   record(name, template, more={}):: { record: name, expr: q.format(template, more) },
 }

@@ -3,8 +3,8 @@
 function(config)
   local q = (import 'promql.libsonnet')(config);
 
-  // A sum is right when one exporter follows another. Dividing by the overlap
-  // also makes it right when both run at once, or when two replicas scrape one.
+  // The sum of the targets' rates is right when one exporter follows another. Dividing by the overlap
+  // also makes it right when two exporters run at once, or when two replicas scrape one exporter.
   local perGPU(name, rates, by) = q.record(
     '%s:gpupulse_%s:rate5m' % [if by == '' then 'gpu' else 'gpu_' + by, name],
     |||

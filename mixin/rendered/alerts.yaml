@@ -8,7 +8,16 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalthrottling"
           summary: "A GPU is losing clock to heat."
         expr: |
-          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)")))
+          (
+            group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((
+            gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m)
+            or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((
+            gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ), "cause", "thermal", "condition", "(.*)"))
+          )
           unless on (cluster, uuid) gpu:gpupulse_busy:ratio_rate5m < 0.05
         for: "10m"
         labels:
@@ -20,7 +29,16 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalthrottling"
           summary: "A GPU is losing clock to heat."
         expr: |
-          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)")))
+          (
+            group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((
+            gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ), "cause", "thermal", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m)
+            or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((
+            gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal|memory_thermal|thermal_flag_when_cool", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalThrottling", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ), "cause", "thermal", "condition", "(.*)"))
+          )
           and on (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m >= 0.2 or (ALERTS{alertname="GPUThermalThrottling", severity="critical", alertstate="firing"} unless on (cluster, uuid) gpupulse_gpu_up == 1))
         for: "5m"
         labels:
@@ -32,7 +50,10 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuoverheated"
           summary: "A GPU is so hot that it is slowed down, even with little or no load."
         expr: |
-          group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUOverheated", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))
+          group by (cluster, uuid, rack, instance, gpu, model, serial) ((
+            gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUOverheated", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ))
           and on (cluster, uuid) gpu:gpupulse_busy:ratio_rate5m < 0.05
         for: "10m"
         labels:
@@ -44,7 +65,10 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalbursts"
           summary: "Heat keeps cutting the clock of a GPU for fractions of a second."
         expr: |
-          group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((gpu_condition:gpupulse_condition_info:last{condition=~"thermal"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalBursts", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120), "cause", "thermal", "condition", "(.*)"))
+          group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace((
+            gpu_condition:gpupulse_condition_info:last{condition=~"thermal"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"thermal"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUThermalBursts", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ), "cause", "thermal", "condition", "(.*)"))
           and on (cluster, uuid) (60 * rate(gpupulse_throttle_episodes_total{cause="thermal"}[5m]) >= 3 and rate(gpupulse_throttled_seconds_total{cause="thermal"}[5m]) < rate(gpupulse_throttle_episodes_total{cause="thermal"}[5m]))
         for: "15m"
         labels:
@@ -55,7 +79,7 @@ groups:
           description: "A little more heat will slow GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} down. Check the inlet temperature and the fans."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalmarginlow"
           summary: "A loaded GPU is at or near its maximum operating temperature."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"running_hot\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"running_hot\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUThermalMarginLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"running_hot\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"running_hot\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUThermalMarginLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "15m"
         labels:
           severity: "warning"
@@ -65,7 +89,7 @@ groups:
           description: "The clock of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is cut by {{ $labels.cause }}.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Look for power supply events in the BMC log."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuhardwareslowdown"
           summary: "A power brake or a hardware slowdown is cutting the clock of a GPU."
-        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}, \"cause\", \"$1\", \"condition\", \"(.*)\")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}, \"cause\", \"$1\", \"condition\", \"(.*)\")))"
+        expr: "(\n  group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}, \"cause\", \"$1\", \"condition\", \"(.*)\")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m)\n  or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~\"power_brake|hw_slowdown\", severity!=\"notice\"}, \"cause\", \"$1\", \"condition\", \"(.*)\"))\n)"
         labels:
           severity: "warning"
       - alert: "GPUHardwareSlowdown"
@@ -75,7 +99,10 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuhardwareslowdown"
           summary: "A power brake or a hardware slowdown holds a GPU down."
         expr: |
-          (group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~"power_brake|hw_slowdown", severity!="notice"}, "cause", "$1", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~"power_brake|hw_slowdown", severity!="notice"}, "cause", "$1", "condition", "(.*)")))
+          (
+            group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~"power_brake|hw_slowdown", severity!="notice"}, "cause", "$1", "condition", "(.*)")) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m)
+            or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial, cause) (label_replace(gpu_condition:gpupulse_condition_info:last{condition=~"power_brake|hw_slowdown", severity!="notice"}, "cause", "$1", "condition", "(.*)"))
+          )
           and on (cluster, uuid, cause) (rate(gpupulse_throttled_seconds_total{cause=~"power_brake|hw_slowdown"}[5m]) >= 0.2 or (ALERTS{alertname="GPUHardwareSlowdown", severity="critical", alertstate="firing"} unless on (cluster, uuid) gpupulse_gpu_up == 1))
         labels:
           severity: "critical"
@@ -85,7 +112,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} runs far below its reference clock.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Look for locked or application clocks with nvidia-smi -q -d CLOCK,PERFORMANCE."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuclocklow"
           summary: "A loaded GPU runs far below its reference clock, and neither heat nor its power limit explains it."
-        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)))"
+        expr: "(\n  group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n)) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m)\n  or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"clock_held\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))\n)"
         for: "15m"
         labels:
           severity: "warning"
@@ -95,7 +122,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is held back by a lowered power limit.{{ with $value }} Faults took {{ . | humanizePercentage }} of its work in the last 5 minutes.{{ end }} Find out whether that is intended; nvidia-smi -q -d POWER shows both limits."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupowerlimitlowered"
           summary: "A power limit that is set below its default holds a GPU back."
-        expr: "(group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerLimitLowered\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m) or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerLimitLowered\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)))"
+        expr: "(\n  group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerLimitLowered\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n)) * on (cluster, uuid) group_left () max by (cluster, uuid) (gpu:gpupulse_work_lost_to_faults:ratio_rate5m)\n  or 0 * group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_limit_lowered\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerLimitLowered\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))\n)"
         for: "15m"
         labels:
           severity: "warning"
@@ -168,8 +195,14 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpustalled"
           summary: "The job on a GPU seems to hang."
         expr: |
-          count by (cluster, slurm_job, namespace, pod_group) ((gpu_holder:gpupulse_holder:present{slurm_job!=""} or gpu_holder:gpupulse_holder:present{pod!=""}) and on (cluster, uuid) group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"stalled"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"stalled"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUStalled", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)))
-          or group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"stalled"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"stalled"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUStalled", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120)) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} or gpu_holder:gpupulse_holder:present{pod!=""})
+          count by (cluster, slurm_job, namespace, pod_group) ((gpu_holder:gpupulse_holder:present{slurm_job!=""} or gpu_holder:gpupulse_holder:present{pod!=""}) and on (cluster, uuid) group by (cluster, uuid, rack, instance, gpu, model, serial) ((
+            gpu_condition:gpupulse_condition_info:last{condition=~"stalled"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"stalled"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUStalled", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          )))
+          or group by (cluster, uuid, rack, instance, gpu, model, serial) ((
+            gpu_condition:gpupulse_condition_info:last{condition=~"stalled"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"stalled"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUStalled", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          )) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} or gpu_holder:gpupulse_holder:present{pod!=""})
         for: "10m"
         labels:
           severity: "warning"
@@ -182,11 +215,17 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpudown"
           summary: "A GPU has stopped answering."
         expr: |
-          group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))
+          group by (cluster, uuid, rack, instance, gpu, model, serial) ((
+            gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ))
           unless on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up == 1
           unless on (cluster, uuid) gpupulse_gpu_up{uuid!=""} == 1
           unless on (cluster, rack, instance, gpu, uuid) (
-            group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))
+            group by (cluster, uuid, rack, instance, gpu, model, serial) ((
+            gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ))
             and on (cluster, rack, instance) node:gpupulse_driver_up:last == 0
             unless on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", severity="critical", alertstate="firing"}
           )
@@ -200,7 +239,10 @@ groups:
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpudown"
           summary: "A GPU keeps failing to answer for a time."
         expr: |
-          group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))
+          group by (cluster, uuid, rack, instance, gpu, model, serial) ((
+            gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up
+            or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~"no_answer", severity!="notice"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname="GPUDown", alertstate="firing"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120
+          ))
           and on (cluster, rack, instance, gpu, uuid) (max_over_time(gpupulse_gpu_up[3m]) == 1 and ignoring (condition, severity, action) gpupulse_condition_info{condition="no_answer"})
         for: "5m"
         labels:
@@ -229,7 +271,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has not joined its NVLink fabric, or the fabric is unhealthy, so CUDA jobs may not start. Check the Fabric Manager and its log."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpufabricnotready"
           summary: "A GPU is not a working part of its NVLink fabric."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"fabric_not_ready\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"fabric_not_ready\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUFabricNotReady\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"fabric_not_ready\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"fabric_not_ready\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUFabricNotReady\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "2m"
         labels:
           severity: "critical"
@@ -299,7 +341,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has fewer working NVLinks than it had, or than similar GPUs in its node. Drain the node, and run nvidia-smi nvlink --status."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpunvlinkdown"
           summary: "A GPU has lost NVLinks."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"nvlink_down\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"nvlink_down\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUNVLinkDown\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"nvlink_down\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"nvlink_down\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUNVLinkDown\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "2m"
         labels:
           severity: "critical"
@@ -309,7 +351,7 @@ groups:
           description: "Under load, the PCIe link of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is narrower or slower than it was, or than those of similar GPUs in its node. Have the card and its riser reseated."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupciedegraded"
           summary: "The PCIe link of a GPU is slower than it should be."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"pcie_degraded\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"pcie_degraded\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPCIeDegraded\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"pcie_degraded\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"pcie_degraded\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPCIeDegraded\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "2m"
         labels:
           severity: "warning"
@@ -319,7 +361,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} keeps reporting a power draw far above its limit. Power-cycle the node, and check the firmware of the card."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpupowersensorfault"
           summary: "The power reading of a GPU cannot be right."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"power_sensor_fault\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_sensor_fault\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerSensorFault\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"power_sensor_fault\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"power_sensor_fault\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUPowerSensorFault\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "15m"
         labels:
           severity: "warning"
@@ -329,7 +371,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} is throttled by the temperature of its memory. Check its airflow or coolant, and then the thermal pads."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumemorythermalthrottling"
           summary: "A GPU is throttled because its memory is too hot."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"memory_thermal\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_thermal\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUMemoryThermalThrottling\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"memory_thermal\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_thermal\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUMemoryThermalThrottling\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "10m"
         labels:
           severity: "warning"
@@ -339,7 +381,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} loses clock to thermal throttling, but none of its sensors is hot. Check its target temperature and its firmware."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gputhermalflagwhencool"
           summary: "A GPU is throttled for heat although it is not hot."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"thermal_flag_when_cool\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"thermal_flag_when_cool\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUThermalFlagWhenCool\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"thermal_flag_when_cool\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"thermal_flag_when_cool\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUThermalFlagWhenCool\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "10m"
         labels:
           severity: "warning"
@@ -349,7 +391,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} loses clock to the power cap under steady load, but draws far less than its limit. Check its firmware, and look for a power cap in the BMC."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpucappedbelowlimit"
           summary: "A GPU is power-capped while it draws far less than its limit."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"capped_below_limit\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"capped_below_limit\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUCappedBelowLimit\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"capped_below_limit\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"capped_below_limit\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUCappedBelowLimit\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "15m"
         labels:
           severity: "warning"
@@ -359,7 +401,7 @@ groups:
           description: "The memory of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} runs far below its maximum clock under load. Look for a locked memory clock with nvidia-smi -q -d CLOCK."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumemoryclocklow"
           summary: "The memory clock of a loaded GPU is far below its maximum."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"memory_clock_low\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_clock_low\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUMemoryClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"memory_clock_low\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"memory_clock_low\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUMemoryClockLow\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "15m"
         labels:
           severity: "warning"
@@ -396,7 +438,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} has no licence, so the driver slows it down. Check nvidia-gridd and its licence server."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuvgpuunlicensed"
           summary: "A vGPU has no licence."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"vgpu_unlicensed\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"vgpu_unlicensed\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUVGPUUnlicensed\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"vgpu_unlicensed\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"vgpu_unlicensed\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUVGPUUnlicensed\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "15m"
         labels:
           severity: "warning"
@@ -406,7 +448,7 @@ groups:
           description: "The corrected ECC errors, PCIe replays or NVLink errors of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} keep growing. Have it checked when it is next drained."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuerrorsrising"
           summary: "A GPU corrects far more errors than a healthy one."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"errors_rising\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"errors_rising\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUErrorsRising\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"errors_rising\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"errors_rising\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUErrorsRising\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "15m"
         labels:
           severity: "warning"
@@ -416,7 +458,7 @@ groups:
           description: "GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} cannot keep its record of memory errors. Ask its vendor to restore the InfoROM."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuinforomcorrupt"
           summary: "The InfoROM of a GPU is corrupt."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"inforom_corrupt\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"inforom_corrupt\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUInfoROMCorrupt\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"inforom_corrupt\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"inforom_corrupt\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUInfoROMCorrupt\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "15m"
         labels:
           severity: "warning"
@@ -426,7 +468,7 @@ groups:
           description: "Some readings of GPU {{ $labels.gpu }} of {{ $labels.instance }}{{ with $labels.serial }} (serial {{ . }}){{ end }} fail or hang, so it may have a problem that raises no alert. Read the log of the exporter, which names the reading."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpuunreadable"
           summary: "The health of a GPU cannot be judged."
-        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((gpu_condition:gpupulse_condition_info:last{condition=~\"unreadable\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"unreadable\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUUnreadable\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120))"
+        expr: "group by (cluster, uuid, rack, instance, gpu, model, serial) ((\n  gpu_condition:gpupulse_condition_info:last{condition=~\"unreadable\", severity!=\"notice\"} and on (cluster, rack, instance, gpu, uuid) gpupulse_gpu_up\n  or last_over_time(gpu_condition:gpupulse_condition_info:last{condition=~\"unreadable\", severity!=\"notice\"}[4m]) and on (cluster, rack, instance, gpu, uuid) ALERTS{alertname=\"GPUUnreadable\", alertstate=\"firing\"} unless on (cluster, uuid) gpupulse_observed_seconds_total >= 120\n))"
         for: "15m"
         labels:
           severity: "warning"

@@ -23,10 +23,16 @@ groups:
           or (node:gpupulse_gpus_missing:last and on (cluster, rack, instance) last_over_time(up{job="gpupulse"}[3600s]))
         record: "node:gpupulse_gpus_missing:last"
       - expr: |
-          topk by (cluster, uuid) (1, group by (cluster, uuid, rack, instance, gpu, model, serial, pci_bus_id) (last_over_time(gpupulse_gpu_info{uuid!=""}[10m]) or last_over_time(gpu:gpupulse_gpu_absent:info[10m])))
+          topk by (cluster, uuid) (1, group by (cluster, uuid, rack, instance, gpu, model, serial, pci_bus_id) (
+            last_over_time(gpupulse_gpu_info{uuid!=""}[10m]) or last_over_time(gpu:gpupulse_gpu_absent:info[10m])
+          ))
           unless on (cluster, uuid) gpupulse_gpu_up
           unless on (cluster, rack, instance, pci_bus_id) gpupulse_gpu_info{pci_bus_id!=""}
-          and on (cluster, rack, instance) (max by (cluster, rack, instance) (up{job="gpupulse"}) == 0 or node:gpupulse_driver_up:last == 0 and on (cluster, rack, instance) up{job="gpupulse"} or node:gpupulse_gpus_missing:last > 0 and on (cluster, rack, instance) up{job="gpupulse"})
+          and on (cluster, rack, instance) (
+            max by (cluster, rack, instance) (up{job="gpupulse"}) == 0
+            or node:gpupulse_driver_up:last == 0 and on (cluster, rack, instance) up{job="gpupulse"}
+            or node:gpupulse_gpus_missing:last > 0 and on (cluster, rack, instance) up{job="gpupulse"}
+          )
         record: "gpu:gpupulse_gpu_absent:info"
       - expr: |
           group by (cluster, uuid, condition, severity) (gpupulse_condition_info{uuid!="", severity!="notice"} or gpupulse_condition_info{uuid!="", condition=~"thermal|running_hot|errors_rising|inforom_corrupt|stalled|starved|few_sms_active"}) * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
@@ -45,7 +51,9 @@ groups:
       - expr: |
           group by (cluster, uuid, condition) (
             max by (cluster, uuid, condition) (max_over_time(gpupulse_incidents_total{uuid!="", condition=~"serious_xid|uncorrectable_ecc|switch_error"}[5m]))
-            unless max by (cluster, uuid, condition) (max_over_time(gpupulse_incidents_total{uuid!="", condition=~"serious_xid|uncorrectable_ecc|switch_error"}[5m])) <= max by (cluster, uuid, condition) (max_over_time(gpupulse_incidents_total{uuid!="", condition=~"serious_xid|uncorrectable_ecc|switch_error"}[1d] offset 5m))
+            unless
+              max by (cluster, uuid, condition) (max_over_time(gpupulse_incidents_total{uuid!="", condition=~"serious_xid|uncorrectable_ecc|switch_error"}[5m]))
+              <= max by (cluster, uuid, condition) (max_over_time(gpupulse_incidents_total{uuid!="", condition=~"serious_xid|uncorrectable_ecc|switch_error"}[1d] offset 5m))
             and on (cluster, uuid, condition) time() - max_over_time(gpupulse_incident_last_timestamp_seconds{uuid!="", condition=~"serious_xid|uncorrectable_ecc|switch_error"}[5m]) < 24 * 3600
           ) * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
         record: "gpu_condition:gpupulse_incidents:new5m"
@@ -132,7 +140,10 @@ groups:
     rules:
       - expr: |
           sum by (cluster, uuid, state) (((rate(gpupulse_time_seconds_total{uuid!=""}[90s]) or irate(gpupulse_time_seconds_total{uuid!=""}[5m])) and gpupulse_time_seconds_total{uuid!=""}) > 0) / on (cluster, uuid) group_left () sum by (cluster, uuid) (((rate(gpupulse_time_seconds_total{uuid!=""}[90s]) or irate(gpupulse_time_seconds_total{uuid!=""}[5m])) and gpupulse_time_seconds_total{uuid!=""}) > 0) * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
-          or on (cluster, uuid) label_replace(topk by (cluster, uuid) (1, group by (cluster, uuid, rack, instance, gpu, model, serial) (gpu:gpupulse_gpu_absent:info or last_over_time(gpu:gpupulse_gpu_absent:info[90s]) and on (cluster, uuid) gpupulse_gpu_up)), "state", "down", "", "")
+          or on (cluster, uuid) label_replace(topk by (cluster, uuid) (1, group by (cluster, uuid, rack, instance, gpu, model, serial) (
+            gpu:gpupulse_gpu_absent:info
+            or last_over_time(gpu:gpupulse_gpu_absent:info[90s]) and on (cluster, uuid) gpupulse_gpu_up
+          )), "state", "down", "", "")
           or label_replace(group by (cluster, rack, instance, gpu, uuid) (gpupulse_gpu_up{uuid=""}), "state", "down", "", "") unless on (cluster, rack, instance) gpu:gpupulse_gpu_absent:info
         record: "gpu_state:gpupulse_time:ratio1m"
       - expr: |

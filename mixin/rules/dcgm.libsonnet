@@ -26,7 +26,7 @@ function(config)
     current: q.onePerGPU('gpu:gpupulse_gpu_info:current'),
   });
 
-  // value gives series with the exporter's labels.
+  // Records one of dcgm-exporter's series. `value` is PromQL with this exporter's labels, and `keep` a label of it that stays.
   local series(name, value, keep='') = q.record('DCGM_FI_' + name, |||
     max without (uuid) (
       %(labels)s
@@ -92,8 +92,12 @@ function(config)
         ))
       |||, {
         // The pod that was chosen before stays, because a change would end every series of the GPU.
+        // Adding the last result gives that pod the highest value.
         allocated: q.format('group without () (%(chosen)s)', {
-          chosen: q.onePerGPU('%(containers)s + on (%(key)s, namespace, pod, container) gpu_pod:gpupulse_dcgm_labels:info or %(containers)s' % { containers: holders.containers, key: q.key }),
+          chosen: q.onePerGPU(q.fragment(|||
+            %(containers)s + on (%(key)s, namespace, pod, container) gpu_pod:gpupulse_dcgm_labels:info
+            or %(containers)s
+          |||, { containers: holders.containers })),
         }),
         holder: q.copyLabels(
           q.onePerGPU('sum without (command, mig_instance) (%s)' % q.raw('workload_memory_bytes', 'pod_uid!=""')),

@@ -5,6 +5,7 @@ function(config)
   local time = 'gpu_state:gpupulse_time_seconds:rate5m';
 
   [
+    // Each target observes one second per second, so the sum is the number of targets that served the GPU.
     q.record('gpu:gpupulse_exporter_overlap:ratio_rate5m', |||
       clamp_min(sum by (%(key)s) (rate(%(observed)s[5m])), 1)
       * %(withPlace)s
@@ -23,21 +24,22 @@ function(config)
 
     // Most states are zero at any time, and are left out.
     r.rate('time_seconds', by='state', counter=q.raw('time_seconds_total', 'state!="down"')) { expr+: '> 0\n' },
-    // A GPU that is not served counts nothing itself. It was down for all the time that no other state has.
+    // No exporter counts the time of an absent GPU. Such a GPU was down for all the time that no other state has.
+    // For a GPU that is served, the exporter counts the time down.
     q.record(time, |||
       (
         %(absent)s - on (%(key)s) group_left () sum by (%(key)s) (%(time)s{state!="down"})
         or on (%(key)s) %(absent)s
         or on (%(key)s) max by (%(key)s) (rate(%(down)s[5m])) * %(withPlace)s
-        or max by (%(slot)s) (rate(%(unnamed)s[5m])) unless on (%(node)s) gpu:gpupulse_gpu_absent:info
+        or max by (%(slot)s) (rate(%(downWithoutUUID)s[5m])) unless on (%(node)s) gpu:gpupulse_gpu_absent:info
       ) > 0
     |||, {
       time: time,
       absent: q.onePerGPU(q.format('group by (%(gpu)s) (last_over_time(gpu:gpupulse_gpu_absent:info[6m]))')),
       down: q.raw('time_seconds_total', 'state="down"'),
-      unnamed: q.raw('time_seconds_total', 'state="down", uuid=""'),
+      downWithoutUUID: q.raw('time_seconds_total', 'state="down", uuid=""'),
     }) { labels: { state: 'down' } },
-    // It is absent unless the GPU had some load.
+    // This share is absent unless the GPU had some load.
     q.record('gpu:gpupulse_work_lost_to_faults:ratio_rate5m', |||
       sum without (state) (%(time)s{state="slowed_by_fault"})
       / (sum without (state) (%(time)s{state=~"working|slowed_by_fault"}) >= %(minBusyShare)s)
