@@ -114,3 +114,25 @@ func testPods(t *testing.T, build *rig.Build) {
 	}
 	fleet.wantError("finds holders with --kubelet.socket", `--selector=instance="bare",slurm_job="1"`)
 }
+
+// testBlindSource has a node that could not ask the kubelet for a part of the range, and one that failed for a moment.
+func testBlindSource(t *testing.T, build *rig.Build) {
+	cards := slices.Concat(node("blind", "X", "", maxMHz), node("restarted", "X", "", maxMHz))
+	for i := range cards {
+		cards[i].holders = []holder{{namespace: "training"}}
+	}
+	s := storeCards(t, cards)
+	for i, down := range []period{{-30 * time.Minute, -10 * time.Minute}, {-20 * time.Minute, -20*time.Minute + scrapeInterval}} {
+		cards[i].series(s, "allocation_source_up", model.LabelSet{"source": "kubelet"}, period{}, func(at time.Duration) float64 {
+			return oneIf(at < down.from || at >= down.until)
+		})
+	}
+	s.book()
+	fleet := command{t, build, s.URL}
+	if _, stderr, _ := fleet.run(s.endsNow(), "--by=namespace", "--range=40m"); !strings.Contains(stderr, "not all holders are known on 1 node") {
+		t.Errorf("the warnings are %q", stderr)
+	}
+	if _, stderr, _ := fleet.run(s.endsNow(), "--by=namespace", "--range=5m"); stderr != "" {
+		t.Errorf("the outage is older than the range, but the warnings are %q", stderr)
+	}
+}

@@ -37,6 +37,7 @@ func TestFleet(t *testing.T) {
 		"Month":             testMonth,
 		"Pods":              testPods,
 		"IdleHolder":        testIdleHolder,
+		"BlindSource":       testBlindSource,
 		"Agreement":         testAgreement,
 		"Cluster":           testCluster,
 		"Demo":              testDemo,

@@ -126,10 +126,12 @@ func (c *Client) bookJobs(ctx context.Context, request Request, filter *jobFilte
 	return book, nil
 }
 
-// blindSources warns of nodes that could not tell who held their GPUs at the end of the range.
+// blindSources warns of nodes that could not tell who held their GPUs, at the end of the range or for a part of it.
 func (c *Client) blindSources(ctx context.Context, request Request) ([]string, error) {
 	blind := fmt.Sprintf("gpupulse_allocation_source_up%[1]s == 0 or gpupulse_allocations_unmapped%[1]s > 0", request.nodeSelector())
-	nodes, err := c.nodesWhere(ctx, request, blind)
+	// A single step is not enough, because each exporter is blind for a moment when it starts.
+	inRange := fmt.Sprintf("count_over_time((%s)[%s:%s]) > 1", blind, model.Duration(request.Range), model.Duration(request.step()))
+	nodes, err := c.nodesWhere(ctx, request, blind+" or "+inRange)
 	if len(nodes) == 0 {
 		return nil, err
 	}

@@ -38,11 +38,11 @@ function(config)
       'warning',
       '15m',
       expr=|||
-        count by (%(fleet)s) (group by (%(node)s) (%(kernelLog)s == 0 or %(saved)s == 0))
+        count by (%(fleet)s) (group by (%(node)s) (%(kernelLog)s == 0 or %(saved)s == 0 or %(holders)s == 0))
       |||,
-      more={ kernelLog: q.raw('kernel_log_up'), saved: q.raw('state_saved') },
-      summary='Some GPU exporters cannot see every fault, or cannot remember faults.',
-      finding='Nodes whose exporter cannot read the kernel log or cannot save its state: %(number)s.',
+      more={ kernelLog: q.raw('kernel_log_up'), saved: q.raw('state_saved'), holders: q.raw('allocation_source_up') },
+      summary='Some GPU exporters cannot see every fault, remember faults, or tell who holds their GPUs.',
+      finding='Nodes whose exporter cannot read the kernel log, save its state, or ask the scheduler for the holders of its GPUs: %(number)s.',
       action='Read the log of one such exporter, which names the error.',
     ),
     // When the driver budget lengthens the interval, there are fewer samples but no missed ticks.

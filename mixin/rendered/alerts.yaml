@@ -498,11 +498,11 @@ groups:
           severity: "warning"
       - alert: "GPUMonitoringIncomplete"
         annotations:
-          description: "Nodes whose exporter cannot read the kernel log or cannot save its state: {{ $value | printf \"%.0f\" }}. Read the log of one such exporter, which names the error."
+          description: "Nodes whose exporter cannot read the kernel log, save its state, or ask the scheduler for the holders of its GPUs: {{ $value | printf \"%.0f\" }}. Read the log of one such exporter, which names the error."
           runbook_url: "https://github.com/gpupulse/gpupulse_exporter/blob/main/mixin/runbook.md#gpumonitoringincomplete"
-          summary: "Some GPU exporters cannot see every fault, or cannot remember faults."
+          summary: "Some GPU exporters cannot see every fault, remember faults, or tell who holds their GPUs."
         expr: |
-          count by (cluster) (group by (cluster, rack, instance) (gpupulse_kernel_log_up == 0 or gpupulse_state_saved == 0))
+          count by (cluster) (group by (cluster, rack, instance) (gpupulse_kernel_log_up == 0 or gpupulse_state_saved == 0 or gpupulse_allocation_source_up == 0))
         for: "15m"
         labels:
           severity: "warning"

@@ -93,6 +93,11 @@ local hungNodes = s.node([stalled, stalled]) + s.node([stalled, s.idle], 'b');
     + s.process('gpupulse_kernel_log_up', 1, { instance: 'c' }),
     [t.alert('GPUMonitoringIncomplete', '2', {})],
   ),
+  t.fires(
+    'a node cannot tell who holds its GPUs',
+    s.process('gpupulse_allocation_source_up', 0, { source: 'kubelet' }) + s.process('gpupulse_allocation_source_up', 1, { source: 'slurm' }),
+    [t.alert('GPUMonitoringIncomplete', '1', {})],
+  ),
   t.spares('GPUMonitoringIncomplete', 'a disk is full for five minutes', s.process('gpupulse_state_saved', [s.lasting(10, 1), s.lasting(5, 0), rest(1)])),
 
   t.fires(
