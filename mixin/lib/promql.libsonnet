@@ -51,6 +51,13 @@ function(config) {
 
   // The rate in the latest scrape interval. The "and" drops a target as soon as it is gone.
   latestRate(counter):: 'irate(%s[5m]) and %s' % [counter, counter],
+  // The rate since the scrape that was the latest some seconds ago. If a rule runs at that interval, each second counts
+  // in exactly one result. rate() and irate() count some seconds twice or not at all, which misjudges whatever repeats
+  // in step with the rule. After a restart, or if there was no scrape in between, this is the latest rate.
+  rateOverLast(seconds, counter):: q.fragment(|||
+    (%(now)s - %(before)s) / (timestamp(%(now)s) - timestamp(%(before)s) > 0) >= 0
+    or %(latestRate)s
+  |||, { now: counter, before: '%s offset %ds' % [counter, seconds], latestRate: q.latestRate(counter) }),
   // Copies labels. sources maps each new label to the label that it copies.
   copyLabels(expr, sources):: std.foldl(
     function(inner, label) 'label_replace(%s, "%s", "$1", "%s", "(.*)")' % [inner, label, sources[label]],

@@ -139,7 +139,9 @@ groups:
     name: "gpupulse-account.rules"
     rules:
       - expr: |
-          sum by (cluster, uuid, state) (((rate(gpupulse_time_seconds_total{uuid!=""}[90s]) or irate(gpupulse_time_seconds_total{uuid!=""}[5m])) and gpupulse_time_seconds_total{uuid!=""}) > 0) / on (cluster, uuid) group_left () sum by (cluster, uuid) (((rate(gpupulse_time_seconds_total{uuid!=""}[90s]) or irate(gpupulse_time_seconds_total{uuid!=""}[5m])) and gpupulse_time_seconds_total{uuid!=""}) > 0) * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
+          sum by (cluster, uuid, state) (((gpupulse_time_seconds_total{uuid!=""} - gpupulse_time_seconds_total{uuid!=""} offset 60s) / (timestamp(gpupulse_time_seconds_total{uuid!=""}) - timestamp(gpupulse_time_seconds_total{uuid!=""} offset 60s) > 0) >= 0
+          or irate(gpupulse_time_seconds_total{uuid!=""}[5m]) and gpupulse_time_seconds_total{uuid!=""}) > 0) / on (cluster, uuid) group_left () sum by (cluster, uuid) (((gpupulse_time_seconds_total{uuid!=""} - gpupulse_time_seconds_total{uuid!=""} offset 60s) / (timestamp(gpupulse_time_seconds_total{uuid!=""}) - timestamp(gpupulse_time_seconds_total{uuid!=""} offset 60s) > 0) >= 0
+          or irate(gpupulse_time_seconds_total{uuid!=""}[5m]) and gpupulse_time_seconds_total{uuid!=""}) > 0) * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
           or on (cluster, uuid) label_replace(topk by (cluster, uuid) (1, group by (cluster, uuid, rack, instance, gpu, model, serial) (
             gpu:gpupulse_gpu_absent:info
             or last_over_time(gpu:gpupulse_gpu_absent:info[90s]) and on (cluster, uuid) gpupulse_gpu_up

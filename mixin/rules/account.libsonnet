@@ -12,7 +12,7 @@ function(config)
     or on (%(key)s) label_replace(%(absent)s, "state", "down", "", "")
     or label_replace(group by (%(slot)s) (%(withoutUUID)s), "state", "down", "", "") unless on (%(node)s) gpu:gpupulse_gpu_absent:info
   |||, {
-    rates: '((rate(%(named)s[90s]) or irate(%(named)s[5m])) and %(named)s) > 0' % { named: q.raw('time_seconds_total', 'uuid!=""') },
+    rates: '(%s) > 0' % q.rateOverLast(config.accountSeconds, q.raw('time_seconds_total', 'uuid!=""')),
     // A GPU that has just come back has no rate yet, so it counts as absent once more.
     absent: q.onePerGPU(q.fragment(|||
       group by (%(gpu)s) (

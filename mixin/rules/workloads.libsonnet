@@ -1,24 +1,33 @@
 // Clock lost and busy time for each job or pod that holds a GPU.
 //
-// A five-minute rate would charge a job for the one before it. So these rules
-// take only the latest scrape interval, and only for a holder that is there now
-// and was also seen in an earlier scrape.
+// The rules take the mean of the last minute, so that they miss no scrape. That mean would charge a new job for the
+// job before it. So on a GPU with a new holder, they take only the latest scrape interval.
+// The rules' names end in irate because they were released with these names.
 function(config)
   local q = (import '../lib/promql.libsonnet')(config);
 
-  local holding(selector) = '%s and count_over_time(%s[5m]) > 1' % [selector, selector];
+  // A holder is charged only if it is there now, and was also seen in an earlier scrape.
+  local seenTwice(selector) = '%s and count_over_time(%s[5m]) > 1' % [selector, selector];
   local perGPU(rates) = 'max by (%s) (%s)' % [q.key, rates];
-  local busy = q.latestRate(q.raw('busy_seconds_total'));
-  local clockKnown = q.latestRate(q.raw('sm_clock_observed_busy_seconds_total'));
-  local lost(matchers='') = q.latestRate(q.raw('clock_lost_seconds_total', matchers));
 
-  local charges(level, owner, holders) =
+  // `owner` has the labels that name a job. `charged` is PromQL for the holders to charge, and `seen` selects all holders.
+  local charges(level, owner, charged, seen) =
+    local rate(name, matchers='') = q.fragment(|||
+      (%(lastMinute)s) unless on (%(key)s) (%(seen)s unless on (%(key)s, %(owner)s) %(seen)s offset 60s)
+      or %(latest)s
+    |||, {
+      lastMinute: q.rateOverLast(60, q.raw(name, matchers)),
+      latest: q.latestRate(q.raw(name, matchers)),
+      seen: seen,
+      owner: owner,
+    });
+    local lost(matchers='') = rate('clock_lost_seconds_total', matchers);
     local more = {
       level: level,
       job: q.list([q.fleet, owner]),
-      held: 'group by (%s, %s) (%s)' % [q.key, owner, holders],
-      busy: perGPU(busy),
-      clockKnown: perGPU(clockKnown),
+      held: 'group by (%s, %s) (%s)' % [q.key, owner, charged],
+      busy: perGPU(rate('busy_seconds_total')),
+      clockKnown: perGPU(rate('sm_clock_observed_busy_seconds_total')),
       lost: lost(),
     };
     local total(name, rates, filter='') = q.record(name, |||
@@ -58,19 +67,20 @@ function(config)
       |||, more),
     ];
 
-  local processes(label) = holding(q.raw('workload_memory_bytes', label + '!=""'));
+  local processes(label) = q.raw('workload_memory_bytes', label + '!=""');
   local slurmJobs = q.format('gpu_holder:gpupulse_holder:present and on (%(key)s, slurm_job) (%(allocations)s or %(processes)s)', {
-    allocations: holding(q.raw('allocation_info', 'slurm_job!=""')),
-    processes: processes('slurm_job'),
+    allocations: seenTwice(q.raw('allocation_info', 'slurm_job!=""')),
+    processes: seenTwice(processes('slurm_job')),
   });
-  local pods = holding(q.select(config.dcgmMetric, [config.dcgmSelector, config.dcgmPodLabel + '!=""']));
+  local dcgmPods = seenTwice(q.select(config.dcgmMetric, [config.dcgmSelector, config.dcgmPodLabel + '!=""']));
+  local recordedPods = 'gpu_namespace_pod:gpupulse_holder:present';
 
   {
-    slurmJobs: charges('slurm_job', 'slurm_job', slurmJobs),
-    podUIDs: charges('pod_uid', 'pod_uid', processes('pod_uid')),
+    slurmJobs: charges('slurm_job', 'slurm_job', charged=slurmJobs, seen='gpu_holder:gpupulse_holder:present{slurm_job!=""}'),
+    podUIDs: charges('pod_uid', 'pod_uid', charged=seenTwice(processes('pod_uid')), seen=processes('pod_uid')),
     dcgmPods: [
-      q.record('gpu_namespace_pod:gpupulse_holder:present', |||
+      q.record(recordedPods, |||
         group by (%(key)s, namespace, pod) (%(pods)s)
-      |||, { pods: q.copyLabels(pods, { uuid: 'UUID', namespace: config.dcgmNamespaceLabel, pod: config.dcgmPodLabel }) }),
-    ] + charges('namespace_pod', 'namespace, pod', 'gpu_namespace_pod:gpupulse_holder:present'),
+      |||, { pods: q.copyLabels(dcgmPods, { uuid: 'UUID', namespace: config.dcgmNamespaceLabel, pod: config.dcgmPodLabel }) }),
+    ] + charges('namespace_pod', 'namespace, pod', charged=recordedPods, seen=recordedPods),
   }

@@ -43,6 +43,14 @@ local ownPod = pod('monitoring', 'gpupulse');
   )
   + secondsNow('namespace, pod_uid', [[{ namespace: 'x' }, 60], [{ namespace: 'y', pod_uid: 'named' }, 60], [{ pod_uid: 'static' }, 60], [{}, 60]]),
 
+  // The rules run once a minute, and so always meet the pause at the same point.
+  local pausing(index, waits) =
+    s.counterByQuarters('gpupulse_time_seconds_total', s.of(index, { state: 'waiting' }), waits)
+    + s.counterByQuarters('gpupulse_time_seconds_total', s.of(index, { state: 'working' }), [1 - wait for wait in waits])
+    + std.flattenArrays([s.gauge('gpupulse_' + name, s.of(index), s.lasting(82, 1)) for name in ['gpu_info', 'gpu_up', 'observed_seconds_total']]);
+  t.records('a job pauses for 15 s of every minute', pausing(0, [1, 0, 0, 0]) + pausing(1, [0, 0, 0, 1])) { interval: '15s' }
+  + minutesBy('gpu, state', [[{ gpu: gpu, state: 'waiting' }, 10] for gpu in ['0', '1']] + [[{ gpu: gpu, state: 'working' }, 30] for gpu in ['0', '1']]),
+
   t.records('two replicas scrape one exporter', s.gpu(hot, more={ replica: '0' }) + s.gpu(hot, more={ replica: '1' }))
   + secondsNow('state', [[{ state: 'working' }, 30], [{ state: 'slowed_by_fault' }, 30]]),
   t.records('a node stays down', s.gpu([s.healthy { minutes: 10.5 }, s.gone(1)]) + s.process('up', [s.lasting(10.5, 1), s.lasting(31, 0)]))

@@ -36,6 +36,10 @@ local story(states) = if std.isArray(states) then states else [states];
 
   gauge(metric, labels, states, read=function(s) s.value):: series(metric, labels, story(states), read, false),
   counter(metric, labels, states, read=function(s) s.value):: series(metric, labels, story(states), read, true),
+  // A counter that is scraped every 15 s, for a test with that interval. `rates` has its rate in each quarter of every minute.
+  counterByQuarters(metric, labels, rates)::
+    local value(scrape) = 15 * (std.floor(scrape / 4) * std.sum(rates) + std.sum(rates[:scrape % 4]));
+    [{ series: name(metric, labels), values: std.join(' ', ['' + value(scrape) for scrape in std.range(0, 4 * $.minutes)]), changes:: true }],
   lasting(minutes, value):: { minutes: minutes, value: value },
   gone(minutes):: { minutes: minutes, gone: true },
 

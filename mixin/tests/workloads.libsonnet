@@ -71,6 +71,23 @@ local capped = s.healthy + s.cause('power_cap', 1, 0.1);
   )
   + t.gives(seconds(jobLost), []),
 
+  // There are two scrapes for each evaluation, and only one of them has the loss.
+  local inTurns(first, second) = std.flattenArrays(std.repeat([[first { minutes: 0.5 }, second { minutes: 0.5 }]], 41));
+  t.records(
+    'a job loses clock in one half of every minute',
+    s.node([inTurns(hot, s.healthy), inTurns(s.healthy, hot)]) + workload({ slurm_job: '1' }, always) + workload({ slurm_job: '2' }, always, index=1),
+  )
+  + t.gives('60 * sum_over_time(%s[30m])' % jobLost, [[thermal { slurm_job: '1' }, 450], [thermal { slurm_job: '2' }, 450]]),
+
+  t.records(
+    'a job is not charged for the part of a minute before it arrives',
+    s.gpu([hot { minutes: 19.5 }, s.healthy]) + workload({ slurm_job: '2' }, [s.gone(19.5), always]),
+  )
+  + t.gives(seconds(jobLost), []),
+
+  t.records('the exporter restarts under a job', s.gpu([hot { minutes: 19.5 }, hot { restart: true }]) + job('1', 1))
+  + t.gives(seconds(jobLost), [[thermal { slurm_job: '1' }, 1200]]),
+
   t.records(
     'GPUs add up; commands and targets do not',
     s.node([hot, hot]) + s.gpu(hot, more={ pod: 'new' })

@@ -5,21 +5,27 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
+            max by (cluster, uuid) (((gpupulse_busy_seconds_total - gpupulse_busy_seconds_total offset 60s) / (timestamp(gpupulse_busy_seconds_total) - timestamp(gpupulse_busy_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
           )
         record: "slurm_job:gpupulse_busy_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total)
+            max by (cluster, uuid) (((gpupulse_sm_clock_observed_busy_seconds_total - gpupulse_sm_clock_observed_busy_seconds_total offset 60s) / (timestamp(gpupulse_sm_clock_observed_busy_seconds_total) - timestamp(gpupulse_sm_clock_observed_busy_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total)
           )
         record: "slurm_job:gpupulse_sm_clock_observed_busy_seconds:irate"
       - expr: |
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="hw_slowdown"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="hw_slowdown"} - gpupulse_clock_lost_seconds_total{cause="hw_slowdown"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="hw_slowdown"})
           ) > 0
         labels:
           cause: "hw_slowdown"
@@ -28,7 +34,9 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="other"}[5m]) and gpupulse_clock_lost_seconds_total{cause="other"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="other"} - gpupulse_clock_lost_seconds_total{cause="other"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="other"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="other"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="other"}[5m]) and gpupulse_clock_lost_seconds_total{cause="other"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="other"}[5m]) and gpupulse_clock_lost_seconds_total{cause="other"})
           ) > 0
         labels:
           cause: "other"
@@ -37,7 +45,9 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="power_brake"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_brake"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="power_brake"} - gpupulse_clock_lost_seconds_total{cause="power_brake"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="power_brake"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="power_brake"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="power_brake"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_brake"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="power_brake"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_brake"})
           ) > 0
         labels:
           cause: "power_brake"
@@ -46,7 +56,9 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="power_cap"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_cap"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="power_cap"} - gpupulse_clock_lost_seconds_total{cause="power_cap"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="power_cap"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="power_cap"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="power_cap"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_cap"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="power_cap"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_cap"})
           ) > 0
         labels:
           cause: "power_cap"
@@ -55,7 +67,9 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="setting"}[5m]) and gpupulse_clock_lost_seconds_total{cause="setting"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="setting"} - gpupulse_clock_lost_seconds_total{cause="setting"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="setting"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="setting"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="setting"}[5m]) and gpupulse_clock_lost_seconds_total{cause="setting"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="setting"}[5m]) and gpupulse_clock_lost_seconds_total{cause="setting"})
           ) > 0
         labels:
           cause: "setting"
@@ -64,7 +78,9 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="sync_boost"}[5m]) and gpupulse_clock_lost_seconds_total{cause="sync_boost"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="sync_boost"} - gpupulse_clock_lost_seconds_total{cause="sync_boost"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="sync_boost"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="sync_boost"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="sync_boost"}[5m]) and gpupulse_clock_lost_seconds_total{cause="sync_boost"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="sync_boost"}[5m]) and gpupulse_clock_lost_seconds_total{cause="sync_boost"})
           ) > 0
         labels:
           cause: "sync_boost"
@@ -73,7 +89,9 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="thermal"}[5m]) and gpupulse_clock_lost_seconds_total{cause="thermal"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="thermal"} - gpupulse_clock_lost_seconds_total{cause="thermal"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="thermal"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="thermal"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="thermal"}[5m]) and gpupulse_clock_lost_seconds_total{cause="thermal"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="thermal"}[5m]) and gpupulse_clock_lost_seconds_total{cause="thermal"})
           ) > 0
         labels:
           cause: "thermal"
@@ -82,7 +100,9 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="unexplained"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unexplained"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="unexplained"} - gpupulse_clock_lost_seconds_total{cause="unexplained"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="unexplained"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="unexplained"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="unexplained"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unexplained"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="unexplained"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unexplained"})
           ) > 0
         labels:
           cause: "unexplained"
@@ -91,7 +111,9 @@ groups:
           sum by (cluster, slurm_job) (
             group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="unknown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unknown"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="unknown"} - gpupulse_clock_lost_seconds_total{cause="unknown"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="unknown"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="unknown"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="unknown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unknown"}) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="unknown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unknown"})
           ) > 0
         labels:
           cause: "unknown"
@@ -100,9 +122,15 @@ groups:
           group by (cluster, uuid, slurm_job) (gpu_holder:gpupulse_holder:present and on (cluster, uuid, slurm_job) (gpupulse_allocation_info{slurm_job!=""} and count_over_time(gpupulse_allocation_info{slurm_job!=""}[5m]) > 1 or gpupulse_workload_memory_bytes{slurm_job!=""} and count_over_time(gpupulse_workload_memory_bytes{slurm_job!=""}[5m]) > 1))
           * on (cluster, uuid) group_left ()
           (
-            max by (cluster, uuid) (sum without (cause) (irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
-            * max by (cluster, uuid) (irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
-            / clamp_min(max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total), 1e-9)
+            max by (cluster, uuid) (sum without (cause) (((gpupulse_clock_lost_seconds_total - gpupulse_clock_lost_seconds_total offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total) - timestamp(gpupulse_clock_lost_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
+            * max by (cluster, uuid) (((gpupulse_busy_seconds_total - gpupulse_busy_seconds_total offset 60s) / (timestamp(gpupulse_busy_seconds_total) - timestamp(gpupulse_busy_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
+            / clamp_min(max by (cluster, uuid) (((gpupulse_sm_clock_observed_busy_seconds_total - gpupulse_sm_clock_observed_busy_seconds_total offset 60s) / (timestamp(gpupulse_sm_clock_observed_busy_seconds_total) - timestamp(gpupulse_sm_clock_observed_busy_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total), 1e-9)
           )
         record: "gpu_slurm_job:gpupulse_clock_lost_seconds:irate"
       - expr: |
@@ -111,7 +139,9 @@ groups:
         record: "slurm_job:gpupulse_synchronous_clock_lost_seconds:irate"
       - expr: |
           topk by (cluster, slurm_job) (1, gpu_slurm_job:gpupulse_clock_lost_seconds:irate > 0)
-          * on (cluster, uuid) group_left (cause) group by (cluster, uuid, cause) (topk by (cluster, uuid) (1, irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
+          * on (cluster, uuid) group_left (cause) group by (cluster, uuid, cause) (topk by (cluster, uuid) (1, ((gpupulse_clock_lost_seconds_total - gpupulse_clock_lost_seconds_total offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total) - timestamp(gpupulse_clock_lost_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total) unless on (cluster, uuid) (gpu_holder:gpupulse_holder:present{slurm_job!=""} unless on (cluster, uuid, slurm_job) gpu_holder:gpupulse_holder:present{slurm_job!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
           * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
         record: "gpu_slurm_job_cause:gpupulse_slowest_clock_lost_seconds:irate"
   - name: "gpupulse-pod-uids.rules"
@@ -120,21 +150,27 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
+            max by (cluster, uuid) (((gpupulse_busy_seconds_total - gpupulse_busy_seconds_total offset 60s) / (timestamp(gpupulse_busy_seconds_total) - timestamp(gpupulse_busy_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
           )
         record: "pod_uid:gpupulse_busy_seconds:irate"
       - expr: |
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total)
+            max by (cluster, uuid) (((gpupulse_sm_clock_observed_busy_seconds_total - gpupulse_sm_clock_observed_busy_seconds_total offset 60s) / (timestamp(gpupulse_sm_clock_observed_busy_seconds_total) - timestamp(gpupulse_sm_clock_observed_busy_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total)
           )
         record: "pod_uid:gpupulse_sm_clock_observed_busy_seconds:irate"
       - expr: |
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="hw_slowdown"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="hw_slowdown"} - gpupulse_clock_lost_seconds_total{cause="hw_slowdown"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="hw_slowdown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="hw_slowdown"})
           ) > 0
         labels:
           cause: "hw_slowdown"
@@ -143,7 +179,9 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="other"}[5m]) and gpupulse_clock_lost_seconds_total{cause="other"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="other"} - gpupulse_clock_lost_seconds_total{cause="other"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="other"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="other"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="other"}[5m]) and gpupulse_clock_lost_seconds_total{cause="other"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="other"}[5m]) and gpupulse_clock_lost_seconds_total{cause="other"})
           ) > 0
         labels:
           cause: "other"
@@ -152,7 +190,9 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="power_brake"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_brake"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="power_brake"} - gpupulse_clock_lost_seconds_total{cause="power_brake"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="power_brake"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="power_brake"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="power_brake"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_brake"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="power_brake"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_brake"})
           ) > 0
         labels:
           cause: "power_brake"
@@ -161,7 +201,9 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="power_cap"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_cap"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="power_cap"} - gpupulse_clock_lost_seconds_total{cause="power_cap"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="power_cap"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="power_cap"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="power_cap"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_cap"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="power_cap"}[5m]) and gpupulse_clock_lost_seconds_total{cause="power_cap"})
           ) > 0
         labels:
           cause: "power_cap"
@@ -170,7 +212,9 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="setting"}[5m]) and gpupulse_clock_lost_seconds_total{cause="setting"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="setting"} - gpupulse_clock_lost_seconds_total{cause="setting"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="setting"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="setting"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="setting"}[5m]) and gpupulse_clock_lost_seconds_total{cause="setting"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="setting"}[5m]) and gpupulse_clock_lost_seconds_total{cause="setting"})
           ) > 0
         labels:
           cause: "setting"
@@ -179,7 +223,9 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="sync_boost"}[5m]) and gpupulse_clock_lost_seconds_total{cause="sync_boost"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="sync_boost"} - gpupulse_clock_lost_seconds_total{cause="sync_boost"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="sync_boost"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="sync_boost"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="sync_boost"}[5m]) and gpupulse_clock_lost_seconds_total{cause="sync_boost"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="sync_boost"}[5m]) and gpupulse_clock_lost_seconds_total{cause="sync_boost"})
           ) > 0
         labels:
           cause: "sync_boost"
@@ -188,7 +234,9 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="thermal"}[5m]) and gpupulse_clock_lost_seconds_total{cause="thermal"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="thermal"} - gpupulse_clock_lost_seconds_total{cause="thermal"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="thermal"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="thermal"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="thermal"}[5m]) and gpupulse_clock_lost_seconds_total{cause="thermal"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="thermal"}[5m]) and gpupulse_clock_lost_seconds_total{cause="thermal"})
           ) > 0
         labels:
           cause: "thermal"
@@ -197,7 +245,9 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="unexplained"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unexplained"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="unexplained"} - gpupulse_clock_lost_seconds_total{cause="unexplained"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="unexplained"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="unexplained"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="unexplained"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unexplained"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="unexplained"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unexplained"})
           ) > 0
         labels:
           cause: "unexplained"
@@ -206,7 +256,9 @@ groups:
           sum by (cluster, pod_uid) (
             group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
             * on (cluster, uuid) group_left ()
-            max by (cluster, uuid) (irate(gpupulse_clock_lost_seconds_total{cause="unknown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unknown"})
+            max by (cluster, uuid) (((gpupulse_clock_lost_seconds_total{cause="unknown"} - gpupulse_clock_lost_seconds_total{cause="unknown"} offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total{cause="unknown"}) - timestamp(gpupulse_clock_lost_seconds_total{cause="unknown"} offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total{cause="unknown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unknown"}) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total{cause="unknown"}[5m]) and gpupulse_clock_lost_seconds_total{cause="unknown"})
           ) > 0
         labels:
           cause: "unknown"
@@ -215,9 +267,15 @@ groups:
           group by (cluster, uuid, pod_uid) (gpupulse_workload_memory_bytes{pod_uid!=""} and count_over_time(gpupulse_workload_memory_bytes{pod_uid!=""}[5m]) > 1)
           * on (cluster, uuid) group_left ()
           (
-            max by (cluster, uuid) (sum without (cause) (irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
-            * max by (cluster, uuid) (irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
-            / clamp_min(max by (cluster, uuid) (irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total), 1e-9)
+            max by (cluster, uuid) (sum without (cause) (((gpupulse_clock_lost_seconds_total - gpupulse_clock_lost_seconds_total offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total) - timestamp(gpupulse_clock_lost_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
+            * max by (cluster, uuid) (((gpupulse_busy_seconds_total - gpupulse_busy_seconds_total offset 60s) / (timestamp(gpupulse_busy_seconds_total) - timestamp(gpupulse_busy_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_busy_seconds_total[5m]) and gpupulse_busy_seconds_total)
+            / clamp_min(max by (cluster, uuid) (((gpupulse_sm_clock_observed_busy_seconds_total - gpupulse_sm_clock_observed_busy_seconds_total offset 60s) / (timestamp(gpupulse_sm_clock_observed_busy_seconds_total) - timestamp(gpupulse_sm_clock_observed_busy_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_sm_clock_observed_busy_seconds_total[5m]) and gpupulse_sm_clock_observed_busy_seconds_total), 1e-9)
           )
         record: "gpu_pod_uid:gpupulse_clock_lost_seconds:irate"
       - expr: |
@@ -226,6 +284,8 @@ groups:
         record: "pod_uid:gpupulse_synchronous_clock_lost_seconds:irate"
       - expr: |
           topk by (cluster, pod_uid) (1, gpu_pod_uid:gpupulse_clock_lost_seconds:irate > 0)
-          * on (cluster, uuid) group_left (cause) group by (cluster, uuid, cause) (topk by (cluster, uuid) (1, irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
+          * on (cluster, uuid) group_left (cause) group by (cluster, uuid, cause) (topk by (cluster, uuid) (1, ((gpupulse_clock_lost_seconds_total - gpupulse_clock_lost_seconds_total offset 60s) / (timestamp(gpupulse_clock_lost_seconds_total) - timestamp(gpupulse_clock_lost_seconds_total offset 60s) > 0) >= 0
+          or irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total) unless on (cluster, uuid) (gpupulse_workload_memory_bytes{pod_uid!=""} unless on (cluster, uuid, pod_uid) gpupulse_workload_memory_bytes{pod_uid!=""} offset 60s)
+          or irate(gpupulse_clock_lost_seconds_total[5m]) and gpupulse_clock_lost_seconds_total))
           * on (cluster, uuid) group_left (rack, instance, gpu, model, serial) topk by (cluster, uuid) (1, gpu:gpupulse_gpu_info:current)
         record: "gpu_pod_uid_cause:gpupulse_slowest_clock_lost_seconds:irate"
