@@ -34,6 +34,8 @@ type card struct {
 	// idleShare of every scrape interval is idle, and all of it after idleFrom.
 	idleShare float64
 	idleFrom  time.Duration
+	// hasStopped makes the time after idleFrom idle. Otherwise the job waits.
+	hasStopped bool
 	// memoryShare is the share of its memory in use.
 	memoryShare float64
 
@@ -135,7 +137,8 @@ func (c card) store(s *storage) {
 	clocked := period{until: cmp.Or(c.clockFailsFrom, working.until)}
 	slow := period{c.slowIn.from, cmp.Or(c.slowIn.until, clocked.until)}
 
-	c.gauge(s, "gpu_info", model.LabelSet{"model": model.LabelValue(c.model), "serial": model.LabelValue(c.serial), "pci_bus_id": model.LabelValue(strconv.Itoa(c.index))}, period{}, 1)
+	busID := model.LabelValue(fmt.Sprintf("00000000:%02X:00.0", 0x18+0x10*c.index))
+	c.gauge(s, "gpu_info", model.LabelSet{"model": model.LabelValue(c.model), "serial": model.LabelValue(c.serial), "pci_bus_id": busID}, period{}, 1)
 	c.series(s, "gpu_up", nil, period{}, func(at time.Duration) float64 { return oneIf(at < alive.until) })
 	counter("observed_seconds_total", nil, 1, alive)
 	counter("busy_seconds_total", nil, busy, working)
@@ -189,10 +192,12 @@ func (c card) storeAccount(s *storage, alive, working, slow period) {
 	stall := period{from: cmp.Or(c.stalledFrom, 2*ahead)}
 	lost := func(at time.Duration) float64 { return busy * (1 - c.mhz/maxMHz) * c.seconds(at, slow) }
 	worked := func(at time.Duration) float64 { return busy*c.seconds(at, working) - lost(at) - c.seconds(at, stall) }
+	idle := func(at time.Duration) float64 { return oneIf(c.hasStopped) * c.seconds(at, period{from: c.idleFrom}) }
 	for state, seconds := range map[string]func(time.Duration) float64{
+		"idle":    idle,
 		"working": worked, slowed: lost,
 		"stalled": func(at time.Duration) float64 { return c.seconds(at, stall) },
-		"waiting": func(at time.Duration) float64 { return c.seconds(at, alive) - busy*c.seconds(at, working) },
+		"waiting": func(at time.Duration) float64 { return c.seconds(at, alive) - busy*c.seconds(at, working) - idle(at) },
 		"down":    func(at time.Duration) float64 { return c.seconds(at, period{from: alive.until}) },
 	} {
 		c.series(s, "time_seconds_total", model.LabelSet{"state": model.LabelValue(state)}, period{}, seconds)

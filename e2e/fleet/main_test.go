@@ -35,6 +35,7 @@ func TestFleet(t *testing.T) {
 		"HistoryOfRestarts": testHistoryOfRestarts,
 		"HistoryOfACrash":   testHistoryOfACrash,
 		"Month":             testMonth,
+		"Manual":            testManual,
 		"Pods":              testPods,
 		"IdleHolder":        testIdleHolder,
 		"BlindSource":       testBlindSource,
