@@ -312,42 +312,85 @@ type inbox struct {
 	url           string
 	mutex         sync.Mutex
 	notifications []string
+	// announced has each alert that a notification has shown as firing, by its fingerprint and its start.
+	announced map[string]bool
+}
+
+type notification struct {
+	Receiver, Status string
+	CommonLabels     map[string]string
+	Alerts           []struct {
+		Status, Fingerprint, StartsAt string
+		Labels                        map[string]string
+	}
 }
 
 func newInbox(t *testing.T) *inbox {
 	t.Helper()
-	box := &inbox{}
+	box := &inbox{announced: map[string]bool{}}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		var message struct {
-			Receiver, Status string
-			CommonLabels     map[string]string
-			Alerts           []struct {
-				Status string
-				Labels map[string]string
-			}
-		}
+		var message notification
 		if err := json.NewDecoder(r.Body).Decode(&message); err != nil {
 			t.Error(err)
 		}
-		box.mutex.Lock()
-		defer box.mutex.Unlock()
-		// A page also repeats the alerts of its group that have just resolved.
-		var names []string
-		for _, alert := range message.Alerts {
-			if alert.Status == message.Status {
-				names = append(names, alert.Labels["alertname"]+" "+alert.Labels["serial"])
-			}
-		}
-		text := fmt.Sprintf("%s %s: %d %s %s", message.CommonLabels["cluster"], message.Receiver, len(names), strings.Join(slices.Compact(names), ", "), strings.TrimPrefix(message.Status, "firing"))
-		box.notifications = append(box.notifications, strings.Join(strings.Fields(text), " "))
+		box.add(message)
 	}))
 	t.Cleanup(server.Close)
 	box.url = server.URL
 	return box
 }
 
+// add keeps a notification, unless its only news is that some alerts of a firing group have resolved. Prometheus
+// sends a resolved alert again for 15 minutes, so Alertmanager can add that news to a page that has already gone out.
+func (b *inbox) add(message notification) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	var names []string
+	hasNewAlert := false
+	for _, alert := range message.Alerts {
+		if alert.Status == message.Status {
+			names = append(names, alert.Labels["alertname"]+" "+alert.Labels["serial"])
+		}
+		if id := alert.Fingerprint + alert.StartsAt; alert.Status == "firing" && !b.announced[id] {
+			b.announced[id] = true
+			hasNewAlert = true
+		}
+	}
+	isPartlyResolved := len(names) < len(message.Alerts)
+	if isPartlyResolved && !hasNewAlert {
+		return
+	}
+	text := fmt.Sprintf("%s %s: %d %s %s", message.CommonLabels["cluster"], message.Receiver,
+		len(names), strings.Join(slices.Compact(names), ", "), strings.TrimPrefix(message.Status, "firing"))
+	b.notifications = append(b.notifications, strings.Join(strings.Fields(text), " "))
+}
+
 func (b *inbox) received() []string {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return slices.Sorted(slices.Values(b.notifications))
+}
+
+// Alertmanager sends the second of these when Prometheus repeats the resolved Xid. The others are pages.
+func TestNewsOfAResolvedAlertIsNoSecondPage(t *testing.T) {
+	t.Parallel()
+	const (
+		down      = `{"status": "firing", "fingerprint": "1", "startsAt": "10:00", "labels": {"alertname": "GPUDown"}}`
+		downAgain = `{"status": "firing", "fingerprint": "1", "startsAt": "10:05", "labels": {"alertname": "GPUDown"}}`
+		xid       = `{"status": "resolved", "fingerprint": "2", "startsAt": "09:00", "labels": {"alertname": "GPUSeriousXid"}}`
+	)
+	box := newInbox(t)
+	for _, step := range []struct {
+		alerts string
+		pages  int
+	}{{down, 1}, {down + "," + xid, 1}, {down, 2}, {downAgain + "," + xid, 3}} {
+		var message notification
+		if err := json.Unmarshal([]byte(`{"status": "firing", "alerts": [`+step.alerts+`]}`), &message); err != nil {
+			t.Fatal(err)
+		}
+		box.add(message)
+		if got := box.received(); len(got) != step.pages {
+			t.Errorf("after %s the pages are %q, want %d", step.alerts, got, step.pages)
+		}
+	}
 }
