@@ -94,7 +94,7 @@ func TestCheckNamesTheConditionLiveAndFromATrace(t *testing.T) {
 		"1 hang.xid 1":                           {1, "unknown check_driver unreadable", "Xid errors"},
 		"1 fail.clock 999":                       {1, "unknown check_driver unreadable", "SM clock"},
 		"1 fail.fan 999; 1 fail.energy 999":      {0, "healthy none", ""},
-		"1 fail 15":                              {3, "lost reset no_answer", "never answered"},
+		"1 fail 15":                              {3, "lost reset no_answer", "no readings from it"},
 		"1 fail.handle 4":                        {0, "healthy none", "no permission to use GPU 1"},
 	} {
 		t.Run(script, func(t *testing.T) {

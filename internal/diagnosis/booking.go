@@ -36,6 +36,8 @@ func (j *Judge) bookLosses(judged *Judged) {
 		stall.Grade = Lasting
 	}
 
+	j.bookUnmeasuredFaults(account)
+
 	kernelsLeft := account.Seconds[StateWorking]
 	kernelsPerSecond := j.kernelsPerLossySecond()
 	for cause := range j.clock.lossy {
@@ -47,6 +49,21 @@ func (j *Judge) bookLosses(judged *Judged) {
 		kernelsLeft -= kernels
 		j.bookPart(p, kernels, judged)
 	}
+}
+
+// bookUnmeasuredFaults is for a second without any clock. Work that a fault held back lost an unknown part of its time.
+func (j *Judge) bookUnmeasuredFaults(account *Account) {
+	totals := &j.second.Totals
+	if totals.Known[aggregate.SMClock] > 0 {
+		return
+	}
+	var heldBack float64
+	for cause := range j.clock.parts {
+		if j.clock.parts[cause].blame == onFault {
+			heldBack += totals.BusyByCause[cause].Seconds()
+		}
+	}
+	bookUnknown(account, account.Seconds[StateWorking]*min(ratio(heldBack, j.busy), 1))
 }
 
 // kernelsPerLossySecond returns for how much of the time at a low clock kernels ran. Utilisation

@@ -61,8 +61,8 @@ func (t *Teller) Condition(c *verdict.Condition) Finding {
 	if f.Seen != "" {
 		if len(c.Incidents) > 1 {
 			f.When = t.when(c.Incidents)
-			f.Cost = t.cost(c.Incidents)
 		}
+		f.Cost = t.cost(c.Incidents)
 		return f
 	}
 
@@ -138,17 +138,18 @@ func (t *Teller) when(incidents []verdict.Incident) string {
 		return "" // what was seen of an outage is its time
 	}
 
-	var length time.Duration
-	for _, incident := range timed {
-		length += incident.End - incident.Start
-	}
+	times, length := timesAndLength(timed)
 	layout := time.TimeOnly
 	if last.End-first.Start >= time.Hour {
 		layout = "15:04"
 	}
-	from := textIf(len(timed) > 1, fmt.Sprintf("%d times ", len(timed))) + "from " + t.clockTime(first.Start, first.Start, layout)
+	from := textIf(times > 1, fmt.Sprintf("%d times ", times)) + "from " + t.clockTime(first.Start, first.Start, layout)
 	end := t.clockTime(last.End, first.Start, layout)
-	lasted := ", for " + words.Duration(length) + textIf(len(timed) > 1, " in all")
+	lasted := ", for " + words.Duration(length) + textIf(times > 1, " in all")
+	// An incident of waiting also spans short times without a job, in which nothing waited.
+	if account := &t.figures.Span.Account; last.Symptom == diagnosis.Starvation && spansIdleTime(account, length) {
+		lasted = ", on and off"
+	}
 
 	switch {
 	case last.Earlier && last.End <= 0:
@@ -164,6 +165,27 @@ func (t *Teller) when(incidents []verdict.Incident) string {
 	default:
 		return from + " to " + end + lasted
 	}
+}
+
+// timesAndLength counts incidents that touch or overlap as one time. Two symptoms of one condition can take turns.
+func timesAndLength(incidents []verdict.Incident) (times int, length time.Duration) {
+	byStart := func(a, b verdict.Incident) int { return cmp.Compare(a.Start, b.Start) }
+	reached := time.Duration(math.MinInt64)
+	for _, incident := range slices.SortedFunc(slices.Values(incidents), byStart) {
+		if incident.Start > reached {
+			times++
+			reached = incident.Start
+		}
+		length += max(incident.End-reached, 0)
+		reached = max(reached, incident.End)
+	}
+	return times, length
+}
+
+// spansIdleTime tells that the GPU was idle for a part of a time of that length, because its jobs were shorter.
+func spansIdleTime(account *diagnosis.Account, length time.Duration) bool {
+	const slack = 1.05
+	return account.Share(diagnosis.StateIdle) >= leastShown && length.Seconds() > slack*secondsWithJob(account)
 }
 
 // workEndedWith tells that the GPU has not worked since a slowdown, so nothing shows that its cause has gone.
@@ -202,6 +224,9 @@ func (t *Teller) cost(incidents []verdict.Incident) string {
 
 // lostTime gives the price of stalls and outages. Without a price, their length says it all.
 func (t *Teller) lostTime(incidents []verdict.Incident) string {
+	if t.gpu.Loop.Samples <= 1 && t.figures.Span.Length() <= time.Second {
+		return "" // nobody saw the time of a snapshot
+	}
 	var lost float64
 	for _, incident := range incidents {
 		if incident.Symptom == diagnosis.Stall || incident.Symptom == diagnosis.Outage {

@@ -161,8 +161,6 @@ func (t *Teller) starvation(i *verdict.Incident, ofSpan bool) Finding {
 		return f
 	}
 	account := &t.figures.Span.Account
-	kernels := kernelSeconds(account)
-	withJob := kernels + account.Seconds[diagnosis.StateWaiting]
-	f.Seen = "Kernels ran for " + words.Seconds(kernels) + " of the " + words.Seconds(withJob) + " in which it had a job."
+	f.Seen = "Kernels ran for " + words.Seconds(kernelSeconds(account)) + " of the " + words.Seconds(secondsWithJob(account)) + " in which it had a job."
 	return t.besidePeers(f)
 }

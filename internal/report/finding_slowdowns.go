@@ -156,6 +156,8 @@ func (t *Teller) loweredLimit(i *verdict.Incident, ending string) Finding {
 	case known && limitNow >= criteria.Get().LoweredPowerLimitRatio*byDefault:
 		tense = "was"
 		advice = "It has been restored since. Find out what changed it."
+	case t.gpu.Card.Model.Laptop:
+		advice = laptopPowerAdvice
 	case verdict.HostAsksForDefault(i.Incident):
 		advice = fmt.Sprintf("The host already asks for %.0f W, so nvidia-smi -pl will not help. Look at the BMC's power cap and the firmware.",
 			i.Gauge(diagnosis.RequestedWatts).Min)

@@ -53,11 +53,13 @@ func (t *Teller) withoutIncident(c *verdict.Condition) Finding {
 }
 
 func (t *Teller) silentNow() Finding {
-	f := Finding{Seen: "It has never answered", Advice: xidAdvice}
-	last, ever := t.gpu.LastReading()
+	f := Finding{Seen: "There are no readings from it", Advice: xidAdvice}
+	last, ever := t.lastAnswer()
 	switch {
 	case ever:
-		f.Seen = "It last answered " + t.at(last) + textIf(t.node.Now > last, ", and has been silent for "+words.Duration(t.node.Now-last))
+		// A log's message of a failure has no time, so the log ends a moment after the last answer.
+		silent := t.node.Now - last
+		f.Seen = "It last answered " + t.at(last) + textIf(silent >= time.Second, ", and has been silent for "+words.Duration(silent))
 	case t.gpu.Remembered:
 		f.Seen = "It was here before the exporter last started, and is missing now"
 	}
@@ -69,6 +71,18 @@ func (t *Teller) silentNow() Finding {
 	return f
 }
 
+// lastAnswer leaves out the readings that some GPUs still give in an outage, as one does that awaits a reset.
+func (t *Teller) lastAnswer() (at time.Duration, ever bool) {
+	at, ever = t.gpu.LastReading()
+	for _, incident := range t.result.Incidents {
+		isUnbroken := incident.Holding && incident.Times == 1 && !incident.Earlier
+		if incident.Symptom == diagnosis.Outage && isUnbroken {
+			at = min(at, incident.Began)
+		}
+	}
+	return at, ever
+}
+
 func (t *Teller) powerCapped() Finding {
 	extent := t.extent(aggregate.PowerCap)
 	if t.figures.Span.Shown.Has(diagnosis.LimitHoldsBack) && t.result.Has(diagnosis.PowerLimitLowered) {
@@ -77,7 +91,7 @@ func (t *Teller) powerCapped() Finding {
 	limit := "its power limit"
 	watts := t.figures.Span.Extremes.PowerLimit
 	if watts.Valid {
-		limit = fmt.Sprintf("its %.0f W power limit", watts.Max)
+		limit = "its " + spread([]float64{watts.Min, watts.Max}, words.Whole) + " W power limit"
 	}
 	f := Finding{Seen: sentences("At "+limit+" "+extent+".", t.cappedClock(), t.normalCapping())}
 	if t.isCappedDeeply() && !t.result.Has(diagnosis.SlowerThanPeers) {

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -15,6 +16,8 @@ import (
 const (
 	replaceAdvice = "A reset does not cure that. Have the GPU replaced."
 	xidAdvice     = "Look for Xid errors in dmesg."
+	// A laptop lowers its own power limit and memory clock, on battery or in a quiet mode.
+	laptopPowerAdvice = "Plug in the laptop's own charger, and choose its fastest power mode."
 )
 
 // describe says what was seen of an incident, and what to do. With ofSpan, the
@@ -54,7 +57,10 @@ func (t *Teller) describe(i *verdict.Incident, ofSpan bool) Finding {
 		return Finding{
 			Seen: fmt.Sprintf("The memory clock was %.0f of %.0f MHz for %s under load, which slows all work that depends on memory.",
 				i.Gauge(diagnosis.MemoryHertz).Min/1e6, i.Gauge(diagnosis.MaxMemoryHertz).Max/1e6, words.Duration(i.Observed)),
-			Advice: "See whether it was locked: nvidia-smi -rmc and -rac unlock it. If it was not, have the GPU reset.",
+			Advice: cmp.Or(
+				textIf(t.gpu.Card.Model.Laptop, laptopPowerAdvice),
+				"See whether it was locked: nvidia-smi -rmc and -rac unlock it. If it was not, have the GPU reset.",
+			),
 		}
 	case diagnosis.NearMaxTemperature:
 		return Finding{

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
 
@@ -59,10 +60,21 @@ func (r *Report) allIdle() bool {
 // opening has the sentences that follow the headline, before any table.
 func (r *Report) opening() []string {
 	return nonEmpty(
+		r.hangBesideTrouble(),
 		r.bill(),
 		r.earlierProblems(),
 		textIf(r.allIdle() && !r.Problem(), noLoadAdvice),
 	)
+}
+
+// hangBesideTrouble tells of a hang for which the first line has no room. A hang can cost more than the problem does.
+func (r *Report) hangBesideTrouble() string {
+	isInFirstLine := func(group []*assessment) bool { return group[0].Conditions[0].Name == diagnosis.Stalled }
+	if !r.Problem() && !r.Unreadable() || slices.ContainsFunc(troubled(r.gpus), isInFirstLine) {
+		return ""
+	}
+	hang := r.hang()
+	return textIf(hang != "", "Also, "+hang+".")
 }
 
 // complaints names each GPU that has a problem or could not be checked, the worst first.
@@ -89,7 +101,33 @@ func (r *Report) consequence() string {
 	if len(r.where(func(a *assessment) bool { return a.Problem() || a.Unreadable() })) > 1 {
 		whose = "The work of GPU " + worst.name()
 	}
-	return ". " + whose + " took " + longer(extra, worst.account.AtMost(diagnosis.StateSlowedByFault))
+	return ". " + whose + " took " + longer(extra, worst.account.AtMost(diagnosis.StateSlowedByFault)) + worst.causesOfLoss()
+}
+
+// causesOfLoss continues the consequence, unless the condition that the first line names caused nearly all of the loss.
+func (a *assessment) causesOfLoss() string {
+	const leastShare = 0.05
+	least := leastShare * a.account.Seconds[diagnosis.StateSlowedByFault]
+	var causes []string
+	for _, c := range a.Conditions {
+		if lostWorkOf(c.Incidents) >= least {
+			causes = append(causes, title(c.Name))
+		}
+	}
+	if len(causes) == 0 || slices.Equal(causes, []string{title(a.Conditions[0].Name)}) {
+		return ""
+	}
+	return " (" + byNumber(len(causes), "cause", "causes") + ": " + words.List(causes) + ")"
+}
+
+// lostWorkOf returns the seconds of work that the slowdowns among the incidents took.
+func lostWorkOf(incidents []verdict.Incident) (seconds float64) {
+	for _, incident := range incidents {
+		if incident.Symptom.SlowsWork() {
+			seconds += incident.Lost
+		}
+	}
+	return seconds
 }
 
 func (r *Report) unexplainedLoss() string {
@@ -106,7 +144,7 @@ func (r *Report) earlierProblems() string {
 	var order []diagnosis.Name
 	affected := map[diagnosis.Name][]*assessment{}
 	for _, i := range r.incidents() {
-		if i.Severity != diagnosis.Problem || i.gpu.Has(i.Condition) || slices.Contains(affected[i.Condition], i.gpu) {
+		if !r.wasProblem(&i.Incident) || i.gpu.Has(i.Condition) || slices.Contains(affected[i.Condition], i.gpu) {
 			continue
 		}
 		if affected[i.Condition] == nil {
@@ -119,6 +157,14 @@ func (r *Report) earlierProblems() string {
 		parts = append(parts, title(name)+" on "+names(affected[name]))
 	}
 	return textIf(len(parts) > 0, "Earlier problems, which are over: "+strings.Join(parts, "; ")+".")
+}
+
+// wasProblem also holds for a flag that the driver has cleared, which is only a notice by now.
+func (r *Report) wasProblem(i *verdict.Incident) bool {
+	if i.Rule().Kind != diagnosis.Flag || i.Running {
+		return i.Severity == diagnosis.Problem
+	}
+	return i.Condition.Row().Severity == diagnosis.Problem && !slices.Contains(r.options.Verdict.Ignore, i.Condition)
 }
 
 // missing says in a few words what absence says.

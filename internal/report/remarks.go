@@ -21,7 +21,9 @@ func (t *Teller) Remarks() []Finding {
 	}
 	remarks := []Finding{
 		t.briefBrake(), minor(t.harmlessThermalFlag()), minor(t.otherCapping()), t.syncBoost(), minor(t.factoryClocks()),
-		t.earlierThrottling(), t.causeNotRecorded(), minor(t.noLoad()), t.unobservedTime(), t.notMeasured(), minor(t.averagedPower()), t.withheld(),
+		t.settingUnderLightLoad(), t.possibleHang(),
+		t.earlierThrottling(), t.causeNotRecorded(), minor(t.noLoad()), t.lateStart(), t.unobservedTime(),
+		t.notMeasured(), minor(t.averagedPower()), t.withheld(),
 	}
 	return slices.DeleteFunc(remarks, func(f Finding) bool { return f.Seen == "" })
 }
@@ -113,6 +115,40 @@ func (t *Teller) factoryClocks() Finding {
 	}
 }
 
+// settingUnderLightLoad tells of a setting that is no clock_held, because the load was too light to judge it.
+func (t *Teller) settingUnderLightLoad() Finding {
+	isToldElsewhere := t.hasAny(diagnosis.ClockHeld) || t.factoryClocks().Seen != ""
+	if isToldElsewhere || !t.figures.Loaded() || !t.tookClock(aggregate.Setting) || t.figures.WorksAtLeast(criteria.Get().MinLoadUtilization) {
+		return Finding{}
+	}
+	seen := "A clock setting was on for " + words.Percent(t.figures.BusyShareOf(aggregate.Setting)) + " of busy time."
+	return Finding{
+		Seen:   sentences(seen, fullStop(t.clockUnder("Meanwhile", aggregate.Setting))),
+		Advice: "The load was too light to tell whether the setting holds the GPU back. nvidia-smi -rgc and -rac undo it.",
+	}
+}
+
+// possibleHang is for a GPU that was never seen at real work. Without SM activity, its hang cannot be told from some real work.
+func (t *Teller) possibleHang() Finding {
+	limits := criteria.Get()
+	span := t.figures.Span
+	if t.hasAny(diagnosis.Stalled) || t.figures.Has(aggregate.SMActivity) || t.figures.ThrottledShare() > 0 {
+		return Finding{}
+	}
+	utilization, _ := span.Totals.Utilization.Mean()
+	memoryActivity, knowsMemory := t.gpu.Value(gpu.MemoryUtilization)
+	limit, _ := t.gpu.Value(gpu.PowerDefaultLimit)
+	peak := span.Extremes.Power
+	drewLittle := peak.Valid && peak.Max < limits.StalledPowerRatio*limit
+	if utilization < 100*limits.FullUtilization || !drewLittle || !knowsMemory || memoryActivity > 0 {
+		return Finding{}
+	}
+	return Finding{
+		Seen:   fmt.Sprintf("Fully utilised, but at no more than %.0f of %.0f W, and its memory shows no traffic.", peak.Max, limit),
+		Advice: "A job that hangs looks like this, and so does some real work. See whether the job still makes progress.",
+	}
+}
+
 func (t *Teller) causeNotRecorded() Finding {
 	if !t.figures.HasUnrecordedLoss() {
 		return Finding{}
@@ -146,10 +182,30 @@ func (t *Teller) noLoad() Finding {
 	return Finding{Seen: "There was no load to judge by.", Advice: noLoadAdvice}
 }
 
+// isNotableGap tells that so much time without readings is worth a remark.
+func (t *Teller) isNotableGap(gap time.Duration) bool {
+	return gap > max(t.figures.Span.Length()/20, 2*t.gpu.Loop.Interval, time.Second)
+}
+
+// lateStart tells that the GPU's time begins later than that of the other GPUs.
+func (t *Teller) lateStart() Finding {
+	start := t.figures.Span.Start
+	earliest := start
+	for n := range t.node.GPUs {
+		if other := &t.node.GPUs[n].Span; other.Totals.Observed > 0 {
+			earliest = min(earliest, other.Start)
+		}
+	}
+	if t.figures.Span.Totals.Observed == 0 || !t.isNotableGap(start-earliest) {
+		return Finding{}
+	}
+	return Finding{Seen: "Its readings begin only " + t.at(start) + ", so its figures leave out the first " + words.Duration(start-earliest) + "."}
+}
+
 func (t *Teller) unobservedTime() Finding {
 	span := t.figures.Span
 	unobserved := span.Length() - span.Totals.Observed
-	if t.result.Has(diagnosis.NoAnswer) || unobserved <= max(span.Length()/20, 2*t.gpu.Loop.Interval, time.Second) {
+	if t.result.Has(diagnosis.NoAnswer) || !t.isNotableGap(unobserved) {
 		return Finding{}
 	}
 	return Finding{Seen: "There are no readings for " + words.Duration(unobserved) + " of " + words.Duration(span.Length()) + "."}

@@ -9,7 +9,7 @@ import (
 type summary struct {
 	account diagnosis.Account
 	joules  float64
-	// synchronousLost is the GPU time that faults cost if all the GPUs that worked waited for the worst.
+	// synchronousLost is the GPU time that faults cost if all the GPUs that worked always waited for the slowest.
 	synchronousLost float64
 }
 
@@ -24,7 +24,9 @@ func (r *Report) summary() (s summary) {
 			working++
 		}
 	}
-	s.synchronousLost = worst * float64(working)
+	// Incidents only estimate when a loss arose. The job lost at least what its worst GPU did, and at most what all did.
+	lostByEach := min(max(lostBySlowest(r.gpus), worst), s.account.Seconds[diagnosis.StateSlowedByFault])
+	s.synchronousLost = lostByEach * float64(working)
 	return s
 }
 

@@ -82,3 +82,8 @@ func (r *Report) deepCap() string {
 func kernelSeconds(account *diagnosis.Account) float64 {
 	return account.Needed() + account.Seconds[diagnosis.StateSlowedByFault] + account.Seconds[diagnosis.StateStalled] + account.UnknownLoss
 }
+
+// secondsWithJob is the time in which a job held the GPU.
+func secondsWithJob(account *diagnosis.Account) float64 {
+	return kernelSeconds(account) + account.Seconds[diagnosis.StateWaiting]
+}

@@ -31,7 +31,7 @@ func stories() map[diagnosis.Name][]story {
 	return map[diagnosis.Name][]story{
 		diagnosis.NoAnswer: {
 			{"lost", down(5*second, time.Hour, errRead), "lost reset no_answer", "^It last answered at 2026-01-05 10:00:04 UTC.*15.0 s: unknown error"},
-			{"dead from the start", down(0, time.Hour, gpu.ErrLost), "lost reset no_answer", "^It has never answered"},
+			{"dead from the start", down(0, time.Hour, gpu.ErrLost), "lost reset no_answer", "^There are no readings from it"},
 			{"lost and back", down(5*second, 7*second, gpu.ErrLost), "lost reset no_answer", "^It has recovered.*after 2.0 s"},
 			{"hung for long", down(5*second, 11*second, gpu.ErrSilent), "lost reset no_answer", "after 6.0 s"},
 			{"lost once, and then often held up", down(second, 2*second, gpu.ErrLost).and(func(m *moment) {
