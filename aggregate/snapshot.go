@@ -13,8 +13,8 @@ type SignalState struct {
 	// Supported is set by the first plausible reading, and cleared by
 	// [Sample.Withdraw].
 	Supported bool
-	// Standing tells whether the reading was still valid when the snapshot was taken.
-	Standing bool
+	// Valid tells whether the reading was still valid when the snapshot was taken.
+	Valid bool
 	// Resolution is how often the source really refreshes, as far as it has
 	// been seen to. It is zero until that is known.
 	Resolution time.Duration
@@ -86,9 +86,9 @@ func (a *Aggregator) Snapshot(now, window time.Duration) Snapshot {
 	s.Run.WorstEpisodes = a.throttling.episodes.worstOfRun(running)
 	s.Window.WorstEpisodes = a.throttling.episodes.worstBetween(s.Window.Start, now, running)
 	for signal := range NumSignals {
-		s.Signals[signal].Standing = a.valid.has(signal) && now <= a.expiry[signal]
+		s.Signals[signal].Valid = a.valid.has(signal) && now <= a.expiry[signal]
 		s.Signals[signal].Resolution = a.resolution(signal)
-		if s.Signals[signal].Standing && a.polled.has(signal) {
+		if s.Signals[signal].Valid && a.polled.has(signal) {
 			s.Observing = true
 		}
 	}
@@ -120,7 +120,7 @@ func (a *Aggregator) DetailBetween(from, to, now time.Duration) (detail Detail) 
 // Resolution. It allocates nothing.
 func (a *Aggregator) Signal(signal Signal) SignalState {
 	state := a.signals[signal]
-	state.Standing = a.valid.has(signal)
+	state.Valid = a.valid.has(signal)
 	return state
 }
 

@@ -43,6 +43,6 @@ func allocationSourceFamilies() []family {
 	}
 }
 
-func allocatable(state *store.State) allocation.GPU {
+func allocatable(state *store.GPUSnapshot) allocation.GPU {
 	return allocation.GPU{Identity: state.Identity, Instances: state.Instances}
 }

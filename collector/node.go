@@ -22,7 +22,7 @@ func nodeFamilies() []family {
 				s.emitIf(s.node.KernelLogErr != nil || s.node.KernelLogRead, oneIf(s.node.KernelLogRead))
 			}),
 		gauge("state_saved", "Whether the latest attempt to open or save the state file succeeded. Absent without --state.dir.",
-			func(s *scrape) { s.emitIf(s.node.Kept.Wanted, oneIf(s.node.Kept.SaveErr == nil)) }),
+			func(s *scrape) { s.emitIf(s.node.StateFile.Wanted, oneIf(s.node.StateFile.SaveErr == nil)) }),
 		gauge("window_seconds", "Length of the window of extremes and quantiles, besides the second in progress.",
 			func(s *scrape) { s.emit(s.window.Seconds()) }),
 

@@ -24,7 +24,7 @@ type scrape struct {
 	family *family
 
 	// These describe the GPU that is being collected. They are nil for the families of the node.
-	gpu       *store.State
+	gpu       *store.GPUSnapshot
 	result    *verdict.Result
 	gpuLabels []*dto.LabelPair
 }

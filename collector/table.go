@@ -30,7 +30,7 @@ func latest(signal aggregate.Signal) func(*scrape) {
 	scale := gpu.BaseUnits(signal.Info().Unit)
 	return func(s *scrape) {
 		state := &s.gpu.Signals[signal]
-		s.emitIf(s.gpu.Up && state.Standing, state.Value*scale)
+		s.emitIf(s.gpu.Up && state.Valid, state.Value*scale)
 	}
 }
 

@@ -172,7 +172,7 @@ func (r *Request) Snapshot(st *store.Store, timeline store.Timeline) (node store
 func notesOnMemory(node *store.Node) (notes []string) {
 	from := node.Span.From
 	// If the exporter has no state, the report says so itself.
-	hasState := !node.Kept.Since.IsZero()
+	hasState := !node.StateFile.Since.IsZero()
 	if hasState && from < node.KnownFrom() {
 		notes = append(notes, "The exporter's knowledge begins at "+node.TimeText(node.KnownFrom())+". It does not know of earlier faults.")
 	}

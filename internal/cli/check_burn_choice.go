@@ -51,7 +51,7 @@ func chooseForBurn(node *store.Node, request *check.Request) (uuids []string, er
 }
 
 // indexesWhere selects the node's GPUs that match.
-func indexesWhere(node *store.Node, matches func(*store.State) bool) gpu.Selection {
+func indexesWhere(node *store.Node, matches func(*store.GPUSnapshot) bool) gpu.Selection {
 	var indexes gpu.Selection
 	for n := range node.GPUs {
 		if state := &node.GPUs[n]; matches(state) {
@@ -62,7 +62,7 @@ func indexesWhere(node *store.Node, matches func(*store.State) bool) gpu.Selecti
 }
 
 // whyNotToLoad ends a sentence that begins with the GPU's name. It is empty if the GPU may be loaded.
-func whyNotToLoad(state *store.State, mindsMemory bool) string {
+func whyNotToLoad(state *store.GPUSnapshot, mindsMemory bool) string {
 	limits := criteria.Get()
 	mig, _ := state.Value(gpu.MIGEnabled)
 	usedBytes, knowsMemory := state.Value(gpu.MemoryUsed)

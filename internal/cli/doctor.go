@@ -89,7 +89,7 @@ func (c *doctorCommand) examine(ctx context.Context, recorder *doctor.Recorder, 
 	usual.Groups = gpu.AllGroups()
 	node := sample(usual, c.duration/3)
 
-	answering := indexesWhere(&node, func(state *store.State) bool { return state.Fault == nil })
+	answering := indexesWhere(&node, func(state *store.GPUSnapshot) bool { return state.Fault == nil })
 	if node.DriverErr != nil || len(answering) == 0 || ctx.Err() != nil {
 		return node
 	}

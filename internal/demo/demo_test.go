@@ -11,7 +11,7 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/store"
 )
 
-func run(t *testing.T, duration time.Duration, seed uint64) []store.State {
+func run(t *testing.T, duration time.Duration, seed uint64) []store.GPUSnapshot {
 	return demotest.Run(t, duration, seed, store.Options{}).Snapshot(time.Minute, store.NoTimeline).GPUs
 }
 

@@ -79,7 +79,7 @@ func (d *device) watchChanges() {
 	d.watching = true
 }
 
-func (d *device) takeResolution(state *store.State) {
+func (d *device) takeResolution(state *store.GPUSnapshot) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for signal := range d.signals {

@@ -124,7 +124,7 @@ func (r *Recorder) Report(node store.Node) *Report {
 	return report
 }
 
-func (r *Recorder) reportGPU(state *store.State) gpuReport {
+func (r *Recorder) reportGPU(state *store.GPUSnapshot) gpuReport {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fault := cmp.Or(state.Fault, r.lateFaults[state.Index])
@@ -141,7 +141,7 @@ func (r *Recorder) reportGPU(state *store.State) gpuReport {
 }
 
 // addCalls adds what the device has recorded to the GPU's report.
-func (d *device) addCalls(report *gpuReport, state *store.State) {
+func (d *device) addCalls(report *gpuReport, state *store.GPUSnapshot) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	report.Signals = map[string]signalReport{}
@@ -157,7 +157,7 @@ func (d *device) addCalls(report *gpuReport, state *store.State) {
 	}
 }
 
-func (r *signalRecord) report(signal aggregate.Signal, state *store.State) signalReport {
+func (r *signalRecord) report(signal aggregate.Signal, state *store.GPUSnapshot) signalReport {
 	report := signalReport{
 		Supported: state.Signals[signal].Supported, lacking: errors.Is(r.lastErr, gpu.ErrUnsupported),
 		Call: r.call, trouble: troubleOf(r.lastErr),

@@ -12,7 +12,7 @@ import (
 
 // assessment is one GPU with its verdict.
 type assessment struct {
-	*store.State
+	*store.GPUSnapshot
 	verdict.Result
 	span   *history.Sum
 	totals *aggregate.Totals
@@ -26,7 +26,7 @@ type assessment struct {
 
 func newAssessment(node *store.Node, result verdict.Result, price float64) *assessment {
 	state := result.Figures.State
-	a := &assessment{State: state, Result: result, span: &state.Span, totals: &state.Span.Totals}
+	a := &assessment{GPUSnapshot: state, Result: result, span: &state.Span, totals: &state.Span.Totals}
 	a.account = state.Span.Account
 	a.extremes = state.Span.Extremes
 	a.teller = NewTeller(node, &a.Result)

@@ -8,7 +8,7 @@ import (
 )
 
 // forgetful tells that the report is of a running exporter that has no state.
-func (r *Report) forgetful() bool { return r.isExporter() && r.node.Kept.Since.IsZero() }
+func (r *Report) forgetful() bool { return r.isExporter() && r.node.StateFile.Since.IsZero() }
 
 func (r *Report) isExporter() bool { return r.isServed() && r.node.Source.Present }
 
@@ -20,7 +20,7 @@ func (r *Report) blindSpots() (notes []string) {
 	if r.forgetful() {
 		notes = append(notes, "The exporter keeps no state, and has watched only since "+r.node.TimeText(0)+".")
 	}
-	if err := r.node.Kept.SaveErr; err != nil {
+	if err := r.node.StateFile.SaveErr; err != nil {
 		notes = append(notes, "The exporter cannot save its state ("+gpu.Printable(err.Error())+"), so a restart would forget new faults.")
 	}
 	return notes

@@ -43,7 +43,7 @@ func nonEmpty(texts ...string) []string {
 // Teller puts the verdict on one GPU into words.
 type Teller struct {
 	node    *store.Node
-	gpu     *store.State
+	gpu     *store.GPUSnapshot
 	result  *verdict.Result
 	figures verdict.Figures
 	// price is that of a GPU-hour, or zero.

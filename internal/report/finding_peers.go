@@ -14,7 +14,7 @@ import (
 )
 
 // peers returns the other GPUs of the same model that had load.
-func (t *Teller) peers() (peers []*store.State) {
+func (t *Teller) peers() (peers []*store.GPUSnapshot) {
 	for n := range t.node.GPUs {
 		other := &t.node.GPUs[n]
 		if other != t.gpu && other.Model == t.gpu.Model && verdict.FiguresOf(other).Loaded() {
@@ -51,7 +51,7 @@ func (t *Teller) isCappedNormally() bool {
 	own := t.figures.LostTo(aggregate.PowerCap)
 	slack := min(max(own/2, smallLoss), verdict.LeastLag)
 	peers := t.peers()
-	return len(peers) == 0 || slices.ContainsFunc(peers, func(state *store.State) bool {
+	return len(peers) == 0 || slices.ContainsFunc(peers, func(state *store.GPUSnapshot) bool {
 		peer := verdict.FiguresOf(state)
 		return peer.BusyShareOf(aggregate.PowerCap) > 0 && own-peer.LostTo(aggregate.PowerCap) < slack
 	})

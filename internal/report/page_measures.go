@@ -51,7 +51,7 @@ func textIf(known bool, text string) string {
 // pageMeasures returns the same measures, in the same order, for every GPU.
 func (a *assessment) pageMeasures(present bool) []pageMeasure {
 	now := func(signal aggregate.Signal, text string) string {
-		if present && a.Figures.Has(signal) && (!a.Up || !a.Signals[signal].Standing) {
+		if present && a.Figures.Has(signal) && (!a.Up || !a.Signals[signal].Valid) {
 			return pageUnknownNow
 		}
 		return textIf(present && a.Figures.Has(signal), text)

@@ -152,7 +152,7 @@ func (r *Report) pagePower(present bool) *pagePower {
 	watts := func(value float64) string { return words.Whole(value) + " W" }
 	mean, knowsMean := sum.Integral.Mean()
 	now, knowsNow := r.pageSum(func(a *assessment) (float64, bool) {
-		return a.Signals[aggregate.Power].Value, present && a.Up && a.Signals[aggregate.Power].Standing
+		return a.Signals[aggregate.Power].Value, present && a.Up && a.Signals[aggregate.Power].Valid
 	})
 	p := &pagePower{
 		Summary: sentence,

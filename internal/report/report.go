@@ -146,7 +146,7 @@ func (r *Report) slowest() *assessment {
 	var slowest, fastest *assessment
 	working := r.where(func(a *assessment) bool {
 		hasBusyClock := a.Figures.Loaded() && a.Figures.MeanClock() > 0
-		return a.Verdict != diagnosis.Lost && hasBusyClock && r.options.Verdict.MayCompare(a.State)
+		return a.Verdict != diagnosis.Lost && hasBusyClock && r.options.Verdict.MayCompare(a.GPUSnapshot)
 	})
 	ratio := func(a, b *assessment) float64 { return a.Figures.MeanClock() / b.Figures.MeanClock() }
 	for _, a := range working {

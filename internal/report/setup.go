@@ -30,7 +30,7 @@ func (a *assessment) showsSetup() bool {
 }
 
 func (a *assessment) settings() []setting {
-	unusual := verdict.UnusualOf(a.teller.node, a.State)
+	unusual := verdict.UnusualOf(a.teller.node, a.GPUSnapshot)
 	return []setting{
 		{
 			line: line{"Link", a.linkText()}, unusual: unusual.NarrowLink, oddity: "a narrow PCIe link",

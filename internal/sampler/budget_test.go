@@ -91,7 +91,7 @@ func TestOneSlowCallSlowsNoOtherAndTheCollectorsKeepToTheBudget(t *testing.T) {
 			settled := n.after(30 * time.Second).GPUs[0]
 			n.change(func() { n.lockHeld = 0 })
 			for range 120 {
-				if s := n.after(time.Second).GPUs[0]; !s.Up || !s.Collected[gpu.GroupDevice] || !s.Signals[aggregate.Power].Standing {
+				if s := n.after(time.Second).GPUs[0]; !s.Up || !s.Collected[gpu.GroupDevice] || !s.Signals[aggregate.Power].Valid {
 					t.Fatalf("%d GPUs: up %t, collected %v, power %+v", gpus, s.Up, s.Collected, s.Signals[aggregate.Power])
 				}
 			}

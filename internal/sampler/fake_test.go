@@ -271,6 +271,6 @@ func near(t *testing.T, what string, got, want, tolerance float64) {
 	}
 }
 
-func thermalShare(s store.State) float64 {
+func thermalShare(s store.GPUSnapshot) float64 {
 	return s.Run.Totals.Throttled[aggregate.Thermal].Seconds() / s.Run.Totals.Observed.Seconds()
 }

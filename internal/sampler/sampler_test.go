@@ -45,7 +45,7 @@ func TestOneSickGPUDisturbsNoOtherAndComesBack(t *testing.T) {
 				n.after(5 * time.Second)
 				n.set(1, sickness)
 				down := n.after(2 * time.Second).GPUs[1]
-				if _, stale := down.Value(gpu.PowerLimit); down.Up || down.Fault == nil || stale || down.Signals[aggregate.Power].Standing {
+				if _, stale := down.Value(gpu.PowerLimit); down.Up || down.Fault == nil || stale || down.Signals[aggregate.Power].Valid {
 					t.Errorf("after 2 s: up %t, fault %v, stale gauge %t", down.Up, down.Fault, stale)
 				}
 
@@ -207,7 +207,7 @@ func TestOneBadSignalLeavesTheOthers(t *testing.T) {
 		n.wantLoggedOnce("keeps failing")
 
 		n.set(0, behaviour{})
-		if s := n.after(11 * time.Second).GPUs[0]; !s.Signals[aggregate.Utilization].Standing || !s.Signals[aggregate.Power].Standing {
+		if s := n.after(11 * time.Second).GPUs[0]; !s.Signals[aggregate.Utilization].Valid || !s.Signals[aggregate.Power].Valid {
 			t.Errorf("the signals did not come back: %+v", s.Signals)
 		}
 	})

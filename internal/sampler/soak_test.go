@@ -84,7 +84,7 @@ func TestAnHourOfRandomFaults(t *testing.T) {
 	})
 }
 
-func brokenInvariant(was, is *store.State) string {
+func brokenInvariant(was, is *store.GPUSnapshot) string {
 	old, totals := was.Run.Totals, is.Run.Totals
 	var busy time.Duration
 	for _, d := range totals.BusyByCause {

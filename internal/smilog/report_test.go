@@ -47,7 +47,7 @@ func TestTheReportOfAnH100(t *testing.T) {
 }
 
 func TestFaultsInAReport(t *testing.T) {
-	with := func(name, value string) store.State {
+	with := func(name, value string) store.GPUSnapshot {
 		before, rest, _ := strings.Cut(h100Report(t), " "+name+"  ")
 		_, after, _ := strings.Cut(rest, "\n")
 		node, _ := mustPlay(t, before+" "+name+" : "+value+"\n"+after)

@@ -154,15 +154,15 @@ func TestTheStateIsTriedAgain(t *testing.T) {
 		m.must(err)
 		m.must(unix.Flock(int(lock.Fd()), unix.LOCK_EX))
 		m.start()
-		if kept := m.snapshot().Kept; kept.SaveErr == nil {
+		if kept := m.snapshot().StateFile; kept.SaveErr == nil {
 			t.Errorf("%+v", kept)
 		}
 		m.must(lock.Close())
 		m.settle()
 		m.wantProblems("GPU-0001 serious_xid")
 		node := m.snapshot()
-		if s := node.GPUs[1]; node.Kept.SaveErr != nil || s.Xids[119].Count != 1 || s.Record.Problems[diagnosis.SeriousXid].Count != 1 {
-			t.Errorf("%+v, %v, %v", node.Kept, s.Xids, s.Record.Problems)
+		if s := node.GPUs[1]; node.StateFile.SaveErr != nil || s.Xids[119].Count != 1 || s.Record.Problems[diagnosis.SeriousXid].Count != 1 {
+			t.Errorf("%+v, %v, %v", node.StateFile, s.Xids, s.Record.Problems)
 		}
 	})
 	onMachine(t, "after it was deleted", func(t *testing.T, m *machine) {

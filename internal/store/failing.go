@@ -10,7 +10,7 @@ import (
 )
 
 // Interval returns the time between two reads.
-func (s *State) Interval(reading gpu.Reading) time.Duration {
+func (s *GPUSnapshot) Interval(reading gpu.Reading) time.Duration {
 	switch info := reading.Info(); info.Kind {
 	case gpu.Sampled:
 		return max(s.Signals[info.Signal].Interval, s.Loop.Interval)
@@ -97,13 +97,13 @@ func (g *GPU) isSignalFailing(signal aggregate.Signal) bool {
 		return g.everSampled[signal] && signal != aggregate.Utilization
 	}
 	// After a pause, it takes a few samples until each signal has had its turn.
-	isOverdue := !state.Standing && g.latestSampleAt-g.resumedAt >= state.Hold()
+	isOverdue := !state.Valid && g.latestSampleAt-g.resumedAt >= state.Hold()
 	return isOverdue && g.latestSampleHadAReading()
 }
 
 func (g *GPU) latestSampleHadAReading() bool {
 	for signal := range aggregate.PolledSignals() {
-		if state := g.aggregator.Signal(signal); state.Standing && state.At >= g.latestSampleAt {
+		if state := g.aggregator.Signal(signal); state.Valid && state.At >= g.latestSampleAt {
 			return true
 		}
 	}

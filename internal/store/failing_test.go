@@ -44,7 +44,7 @@ func (w *watched) run(length time.Duration, limit float64) {
 	}
 }
 
-func (w *watched) state() *store.State { return &w.store.Snapshot(0, store.NoTimeline).GPUs[0] }
+func (w *watched) state() *store.GPUSnapshot { return &w.store.Snapshot(0, store.NoTimeline).GPUs[0] }
 
 func TestEachSpanHasTheLimitsOfItsOwnTime(t *testing.T) {
 	w := newWatched()

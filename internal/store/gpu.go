@@ -55,7 +55,7 @@ type GPU struct {
 	shown bool
 	// hidden keeps a GPU that is away for a good reason out of snapshots.
 	hidden bool
-	// excused is as in Known, and goesOn is as in State.
+	// excused is as in Known, and goesOn is as in GPUSnapshot.
 	excused, goesOn bool
 
 	loop       Loop

@@ -163,7 +163,7 @@ func (g *GPU) underMIG() bool { return g.groups[gpu.GroupMIG].value(gpu.MIGEnabl
 // presentLoad falls back on SM activity, which is never above utilisation.
 func (g *GPU) presentLoad() aggregate.Range {
 	for _, signal := range [...]aggregate.Signal{aggregate.Utilization, aggregate.SMActivity} {
-		if state := g.aggregator.Signal(signal); state.Standing {
+		if state := g.aggregator.Signal(signal); state.Valid {
 			return aggregate.Range{Min: state.Value, Max: state.Value, Valid: true}
 		}
 	}

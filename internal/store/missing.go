@@ -143,7 +143,7 @@ func (r *rollCall) inSlot(busID string) *GPU {
 // forgetAnotherMachine drops the state of a disk that has moved: none of the remembered GPUs is here, and others are.
 func (r *rollCall) forgetAnotherMachine() {
 	r.store.mu.Lock()
-	isStateOpen := !r.store.kept.Since.IsZero()
+	isStateOpen := !r.store.stateFile.Since.IsZero()
 	r.store.mu.Unlock()
 	if r.store.machineChecked || !isStateOpen {
 		return

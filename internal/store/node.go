@@ -44,7 +44,7 @@ type Node struct {
 	// DriverErr says why the source does not work, and is nil if it does.
 	DriverErr error
 	// GPUs are in order of index.
-	GPUs []State
+	GPUs []GPUSnapshot
 	// Forbidden has the indexes of the GPUs that this process may not use.
 	// They are not among GPUs.
 	Forbidden []int
@@ -53,8 +53,8 @@ type Node struct {
 	KernelLogErr  error
 	KernelLogRead bool
 	// Notes are about lines of the kernel log that made no condition.
-	Notes []string
-	Kept  Kept
+	Notes     []string
+	StateFile StateFile
 	// ExpectGPUs is Options.ExpectGPUs without the GPUs that virtual machines have.
 	ExpectGPUs int
 	// KnownGPUs is how many GPUs the node should have by its state file, or zero.
@@ -89,15 +89,15 @@ func (n *Node) TimeText(at time.Duration) string {
 
 // KnownFrom is the time from which the node's incidents are known.
 func (n *Node) KnownFrom() time.Duration {
-	if n.Kept.Since.IsZero() {
+	if n.StateFile.Since.IsZero() {
 		return 0
 	}
-	return min(n.Kept.Since.Sub(n.Origin), 0)
+	return min(n.StateFile.Since.Sub(n.Origin), 0)
 }
 
 // Has reports whether the node has the GPU of that name.
 func (n *Node) Has(name gpu.Name) bool {
-	return slices.ContainsFunc(n.GPUs, func(s State) bool { return name.Matches(s.Identity) })
+	return slices.ContainsFunc(n.GPUs, func(s GPUSnapshot) bool { return name.Matches(s.Identity) })
 }
 
 // Snapshot copies the recent state of every GPU. It changes nothing.
@@ -131,7 +131,7 @@ func (s *Store) snapshot(node Node, window time.Duration, timeline Timeline) Nod
 	node.KernelLogErr = s.kernelLogErr
 	node.KernelLogRead = s.kernelLogRead
 	node.Notes = slices.Clone(s.kernelNotes)
-	node.Kept = s.kept
+	node.StateFile = s.stateFile
 	node.KnownGPUs = s.knownGPUs
 	node.HandedOver = s.handedOver
 	node.ExpectGPUs = max(s.options.ExpectGPUs-s.handedOver, 0)
@@ -144,13 +144,13 @@ func (s *Store) snapshot(node Node, window time.Duration, timeline Timeline) Nod
 	gpus := slices.Clone(s.gpus)
 	s.mu.Unlock()
 
-	node.GPUs = make([]State, 0, len(gpus))
+	node.GPUs = make([]GPUSnapshot, 0, len(gpus))
 	for _, g := range gpus {
-		if state, shown := g.state(&node, window, timeline); shown {
-			node.GPUs = append(node.GPUs, state)
+		if snapshot, shown := g.snapshot(&node, window, timeline); shown {
+			node.GPUs = append(node.GPUs, snapshot)
 		}
 	}
-	slices.SortStableFunc(node.GPUs, func(a, b State) int { return cmp.Compare(a.Index, b.Index) })
+	slices.SortStableFunc(node.GPUs, func(a, b GPUSnapshot) int { return cmp.Compare(a.Index, b.Index) })
 	node.Power = s.nodePower(&node, window, timeline)
 	return node
 }

@@ -28,8 +28,8 @@ func (k *Known) Key() string {
 	return gpu.Slot(k.PCIBusID)
 }
 
-// Kept describes the state file.
-type Kept struct {
+// StateFile describes the state file.
+type StateFile struct {
 	// Wanted tells that there should be a state file.
 	Wanted bool
 	// Since is when the file began to remember the node. It is zero until the file has been opened.
@@ -42,13 +42,13 @@ type Kept struct {
 func (s *Store) SetSaved(err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.kept.SaveErr = err
+	s.stateFile.SaveErr = err
 }
 
 func (s *Store) setKnownSince(since time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.kept.Since = since
+	s.stateFile.Since = since
 }
 
 // Remember gives the store what earlier processes have known since that time. It is called once, as early as it can be.
@@ -109,7 +109,7 @@ func (s *Store) Known() (since time.Time, gpus []Known) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.kept.Since, append(gpus, s.absent...)
+	return s.stateFile.Since, append(gpus, s.absent...)
 }
 
 func (g *GPU) known() Known {

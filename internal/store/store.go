@@ -108,7 +108,7 @@ type Store struct {
 	kernelLogErr  error
 	kernelLogRead bool
 	kernelNotes   []string
-	kept          Kept
+	stateFile     StateFile
 	knownGPUs     int
 	handedOver    int
 
@@ -149,7 +149,7 @@ func New(options Options) *Store {
 		ready:     make(chan struct{}),
 		power:     aggregate.NewNodePower(options.aggregateConfig()),
 		forbidden: map[int]error{},
-		kept:      Kept{Wanted: options.HasState},
+		stateFile: StateFile{Wanted: options.HasState},
 		driverErr: &gpu.Fault{What: "the driver has not answered yet", Class: gpu.ErrSilent},
 	}
 }

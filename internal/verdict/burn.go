@@ -38,7 +38,7 @@ func (h *hearing) failedTheLoad(result *burn.Result) bool {
 	if result.Ending != burn.Crashed && result.Ending != burn.Hung {
 		return false
 	}
-	return result.Started || slices.ContainsFunc(h.like(), func(other *store.State) bool {
+	return result.Started || slices.ContainsFunc(h.like(), func(other *store.GPUSnapshot) bool {
 		return h.options.Burn.Of(other.UUID).Started
 	})
 }
@@ -64,7 +64,7 @@ func (h *hearing) burnSpeeds() Speeds {
 }
 
 func (h *hearing) burnSpeed(tallyOf func(*burn.Result) burn.Tally) Speed {
-	rateOf := func(state *store.State) (float64, bool) {
+	rateOf := func(state *store.GPUSnapshot) (float64, bool) {
 		result := h.options.Burn.Of(state.UUID)
 		if result == nil || result.Ending != burn.Completed {
 			return 0, false

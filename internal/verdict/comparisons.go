@@ -15,7 +15,7 @@ type Comparison struct {
 	// WithItself tells that the GPU has had more at other times.
 	WithItself bool
 	// Peer is a GPU of the same model that has more. PeerMHz is its clock, where clocks are compared.
-	Peer    *store.State
+	Peer    *store.GPUSnapshot
 	PeerMHz float64
 	// WithFabric tells that the GPU belongs to an NVLink fabric, and so should have links.
 	WithFabric bool
@@ -32,7 +32,7 @@ func (h *hearing) compare(incident *Incident) bool {
 	if problem := incident.Problem; problem != nil {
 		incident.ownSeverity = severity
 		if problem.PeerMHz > 0 {
-			incident.Comparison = Comparison{Peer: &store.State{Identity: gpu.Identity{Index: problem.PeerIndex}}, PeerMHz: problem.PeerMHz}
+			incident.Comparison = Comparison{Peer: &store.GPUSnapshot{Identity: gpu.Identity{Index: problem.PeerIndex}}, PeerMHz: problem.PeerMHz}
 		}
 		return true
 	}
@@ -62,7 +62,7 @@ func (h *hearing) compareNow(incident *Incident) bool {
 }
 
 // like returns the node's other GPUs of the same model.
-func (h *hearing) like() (others []*store.State) {
+func (h *hearing) like() (others []*store.GPUSnapshot) {
 	for n := range h.node.GPUs {
 		if other := &h.node.GPUs[n]; other != h.gpu && other.Model == h.gpu.Model {
 			others = append(others, other)
@@ -72,7 +72,7 @@ func (h *hearing) like() (others []*store.State) {
 }
 
 // whoHadMore looks at the GPU itself, and then at those peers that are a fair measure.
-func (h *hearing) whoHadMore(incident *history.Incident, peers []*store.State, isMore func(history.Best) bool) Comparison {
+func (h *hearing) whoHadMore(incident *history.Incident, peers []*store.GPUSnapshot, isMore func(history.Best) bool) Comparison {
 	links := &h.gpu.Record.Links
 	if incident.Regressed || isMore(links.Best) {
 		return Comparison{WithItself: true}
@@ -161,7 +161,7 @@ func (h *hearing) fasterPeer(incident *history.Incident) Comparison {
 }
 
 // clockDuring is the GPU's mean clock, unless a slowdown of its own tells more exactly what it did at that time.
-func clockDuring(state *store.State, when *history.Incident) float64 {
+func clockDuring(state *store.GPUSnapshot, when *history.Incident) float64 {
 	clocks := []float64{FiguresOf(state).MeanClock()}
 	for _, its := range state.Record.Incidents() {
 		mhz, known := its.Clock.Mean()

@@ -22,12 +22,12 @@ const (
 // Figures are the ratios of one span of one GPU. Each divides by the time in
 // which its numerator was known, so a read that fails does not count as zero.
 type Figures struct {
-	State *store.State
+	State *store.GPUSnapshot
 	Span  *history.Sum
 }
 
 // FiguresOf returns those of the time that the snapshot is about.
-func FiguresOf(state *store.State) Figures { return Figures{State: state, Span: &state.Span} }
+func FiguresOf(state *store.GPUSnapshot) Figures { return Figures{State: state, Span: &state.Span} }
 
 func share(part, total time.Duration) float64 {
 	if total <= 0 {

@@ -21,7 +21,7 @@ type Unusual struct {
 }
 
 // UnusualOf looks at the latest readings. What is not known is not unusual.
-func UnusualOf(node *store.Node, state *store.State) Unusual {
+func UnusualOf(node *store.Node, state *store.GPUSnapshot) Unusual {
 	limits := criteria.Get()
 	model := state.Card.Model
 	ecc, knowsECC := state.Value(gpu.ECCEnabled)
@@ -37,7 +37,7 @@ func UnusualOf(node *store.Node, state *store.State) Unusual {
 }
 
 // hasNarrowLink ignores the generation, which falls on every idle GPU.
-func hasNarrowLink(node *store.Node, state *store.State) bool {
+func hasNarrowLink(node *store.Node, state *store.GPUSnapshot) bool {
 	// Desktop boards and clouds often give a sound card eight lanes. Four or fewer are a riser, or a slot for something else.
 	const fewLanes = 4
 	model := state.Card.Model
@@ -45,7 +45,7 @@ func hasNarrowLink(node *store.Node, state *store.State) bool {
 	if !known || model.Integrated || model.Laptop {
 		return false
 	}
-	peerHasMore := slices.ContainsFunc(node.GPUs, func(other store.State) bool {
+	peerHasMore := slices.ContainsFunc(node.GPUs, func(other store.GPUSnapshot) bool {
 		itsLanes, _ := other.Value(gpu.PCIeWidth)
 		return other.Model == state.Model && itsLanes > lanes
 	})
@@ -53,7 +53,7 @@ func hasNarrowLink(node *store.Node, state *store.State) bool {
 }
 
 // isUnder tells that a reading is less than that share of another.
-func isUnder(state *store.State, reading gpu.Reading, share float64, usual gpu.Reading) bool {
+func isUnder(state *store.GPUSnapshot, reading gpu.Reading, share float64, usual gpu.Reading) bool {
 	value, known := state.Value(reading)
 	usualValue, _ := state.Value(usual)
 	return known && value < share*usualValue
@@ -61,7 +61,7 @@ func isUnder(state *store.State, reading gpu.Reading, share float64, usual gpu.R
 
 // EarlierThrottling is the time that the driver has counted for a cause since it was loaded, if much of that lies
 // outside the span. The power cap has none, because it is no fault, and its counter can grow without load.
-func EarlierThrottling(state *store.State, cause aggregate.Cause) (counted time.Duration, notable bool) {
+func EarlierThrottling(state *store.GPUSnapshot, cause aggregate.Cause) (counted time.Duration, notable bool) {
 	// Healthy GB200s show up to 7 s of thermal slowdown.
 	const least = time.Minute
 	reasons := map[aggregate.Cause][]aggregate.Reason{

@@ -101,7 +101,7 @@ func (h *hearing) symptomsOf(condition diagnosis.Name) (pastMatters, wasShown bo
 }
 
 // HealthIsOff tells that a GPU's health could be read, but that its collector is switched off.
-func HealthIsOff(node *store.Node, state *store.State) bool {
+func HealthIsOff(node *store.Node, state *store.GPUSnapshot) bool {
 	_, read := state.Collected[gpu.GroupHealth]
 	return !read && node.Source.AsksForAll && state.Up && !state.Failing[gpu.ECCErrors]
 }

@@ -18,7 +18,7 @@ type Options struct {
 	// Recall also lists the incidents of this much of the past. They do not change the verdict.
 	Recall time.Duration
 	// Peers, if set, tells which GPUs may be compared with each other.
-	Peers func(*store.State) bool
+	Peers func(*store.GPUSnapshot) bool
 	// Ignore turns these conditions into notices, and FailOn into problems.
 	Ignore, FailOn []diagnosis.Name
 	// Grace keeps each of these conditions a notice until it has lasted that long.
@@ -28,7 +28,7 @@ type Options struct {
 }
 
 // MayCompare tells whether the GPU takes part in comparisons of speed.
-func (o *Options) MayCompare(state *store.State) bool { return o.Peers == nil || o.Peers(state) }
+func (o *Options) MayCompare(state *store.GPUSnapshot) bool { return o.Peers == nil || o.Peers(state) }
 
 func (o *Options) severity(name diagnosis.Name, usual diagnosis.Severity) diagnosis.Severity {
 	switch {
@@ -110,7 +110,7 @@ func Of(node *store.Node, options Options) []Result {
 // hearing is the work on one GPU.
 type hearing struct {
 	node    *store.Node
-	gpu     *store.State
+	gpu     *store.GPUSnapshot
 	figures Figures
 	options *Options
 }

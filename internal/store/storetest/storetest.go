@@ -31,7 +31,7 @@ func (o *Outages) NewJournal(*store.Store) store.Journal {
 }
 
 // Of returns the latest few that have ended on that GPU, oldest first.
-func (o *Outages) Of(state *store.State) (ended []Outage) {
+func (o *Outages) Of(state *store.GPUSnapshot) (ended []Outage) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for _, j := range o.journals {

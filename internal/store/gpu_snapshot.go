@@ -12,8 +12,8 @@ import (
 	"github.com/gpupulse/gpupulse_exporter/internal/history"
 )
 
-// State is a snapshot of one GPU. Its times are on the store's clock.
-type State struct {
+// GPUSnapshot describes one GPU at one time. Its times are on the store's clock.
+type GPUSnapshot struct {
 	gpu.Identity
 	aggregate.Snapshot
 	Timeline []aggregate.Point
@@ -61,13 +61,13 @@ type State struct {
 }
 
 // Value looks up a slow reading that has no label.
-func (s *State) Value(reading gpu.Reading) (float64, bool) {
+func (s *GPUSnapshot) Value(reading gpu.Reading) (float64, bool) {
 	value, ok := s.Values[gpu.Key{Reading: reading}]
 	return value, ok
 }
 
 // LastReading returns when any polled signal was last read, if one ever was.
-func (s *State) LastReading() (at time.Duration, ok bool) {
+func (s *GPUSnapshot) LastReading() (at time.Duration, ok bool) {
 	for signal := range aggregate.PolledSignals() {
 		if state := &s.Signals[signal]; state.Supported {
 			at = max(at, state.At)
@@ -77,14 +77,14 @@ func (s *State) LastReading() (at time.Duration, ok bool) {
 	return at, ok
 }
 
-// state reports false for a GPU that snapshots do not show.
-func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State, bool) {
+// snapshot reports false for a GPU that snapshots do not show.
+func (g *GPU) snapshot(node *Node, window time.Duration, timeline Timeline) (GPUSnapshot, bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if !g.shown || g.hidden {
-		return State{}, false
+		return GPUSnapshot{}, false
 	}
-	s := State{
+	s := GPUSnapshot{
 		Identity:        g.description.Identity,
 		Snapshot:        g.aggregator.Snapshot(node.Now, window),
 		Loop:            g.loop,
@@ -111,7 +111,7 @@ func (g *GPU) state(node *Node, window time.Duration, timeline Timeline) (State,
 }
 
 // describeGroups fills in the slow readings.
-func (g *GPU) describeGroups(s *State) {
+func (g *GPU) describeGroups(s *GPUSnapshot) {
 	const usualValues = 64
 	s.Collected = map[gpu.Group]bool{}
 	s.Values = make(map[gpu.Key]float64, usualValues)
@@ -140,7 +140,7 @@ func (g *GPU) describeGroups(s *State) {
 }
 
 // describeScope fills in what depends on the time that was asked for.
-func (g *GPU) describeScope(s *State, node *Node, window time.Duration, timeline Timeline) {
+func (g *GPU) describeScope(s *GPUSnapshot, node *Node, window time.Duration, timeline Timeline) {
 	draft := g.draft(node.Now)
 	s.Record = draft.Record()
 	switch node.Scope {
