@@ -142,6 +142,32 @@ func TestALogAsPeopleSaveItGivesTheCleanResult(t *testing.T) {
 	}
 }
 
+func TestAPauseOfAnHourIsDaylightSavingOnlyAtNightAndWithoutAZone(t *testing.T) {
+	for _, c := range []struct {
+		layout string
+		hour   int
+		joined bool
+	}{
+		{smilog.TimeLayout, 2, true},
+		{smilog.TimeLayout, 12, false},
+		{time.RFC3339, 2, false},
+	} {
+		log := "timestamp, power.draw\n"
+		pause := time.Date(2026, time.March, 29, c.hour, 0, 0, 0, time.UTC)
+		for second := -10; second < 10; second++ {
+			at := pause.Add(time.Duration(second) * time.Second)
+			if second >= 0 {
+				at = at.Add(time.Hour)
+			}
+			log += at.Format(c.layout) + ", 100\n"
+		}
+		node, notes := mustPlay(t, log)
+		if joined := node.Now < time.Hour; joined != c.joined || strings.Contains(notes, "timestamps jump") != c.joined {
+			t.Errorf("%+v: the log lasts %s, with the notes %q", c, node.Now, notes)
+		}
+	}
+}
+
 func TestBadLogsAreRefusedWithTheLineAndTheCause(t *testing.T) {
 	log := clean(t)
 	header, rows, _ := strings.Cut(log, "\n")

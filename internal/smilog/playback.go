@@ -204,7 +204,7 @@ func (p *playback) moveTo(r *row) error {
 	case c.lastRow == nil:
 		elapsed = 0
 	case r.has(colTimestamp) && c.lastRow.has(colTimestamp):
-		elapsed = p.timeline.elapsed(taken.Sub(c.takenAt), r.line)
+		elapsed = p.timeline.elapsed(c.takenAt, taken, r.line)
 	}
 	if elapsed > store.MaxReplayTime-c.at {
 		return fmt.Errorf("line %d: %w", r.line, store.ErrTooLate)

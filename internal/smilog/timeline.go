@@ -91,14 +91,19 @@ func (t *timeline) follows(earlier, later time.Time, rowsApart int) bool {
 
 func (t *timeline) farApart(earlier, later time.Time) bool {
 	gap := later.Sub(earlier)
-	return t.clockShift(gap) == 0 && gap.Abs() > max(t.maxGap(), minStrayGap)
+	return t.clockShift(earlier, later) == 0 && gap.Abs() > max(t.maxGap(), minStrayGap)
 }
 
-// clockShift returns what must be added to a gap to make it a normal one, or else 0. Daylight
-// saving moves the clock by an hour, and midnight moves it by a day in a log without dates.
-func (t *timeline) clockShift(gap time.Duration) time.Duration {
+// clockShift returns what must be added to the gap between two timestamps to make it a normal one, or else 0.
+// Daylight saving moves the clock by an hour, and midnight moves it by a day in a log without dates.
+func (t *timeline) clockShift(earlier, later time.Time) time.Duration {
+	gap := later.Sub(earlier)
 	// Where rows are far apart, a shift cannot be told from a normal gap.
 	if t.maxGap() >= time.Hour/2 || gap.Abs() > day {
+		return 0
+	}
+	// A logger can also stop for an hour, and that time must not be dropped.
+	if gap > 0 && !canBeginDaylightSaving(earlier) {
 		return 0
 	}
 	for _, shift := range [...]time.Duration{-time.Hour, time.Hour, day} {
@@ -109,10 +114,16 @@ func (t *timeline) clockShift(gap time.Duration) time.Duration {
 	return 0
 }
 
-// elapsed returns the time that passed between two rows of a GPU whose
-// timestamps are gap apart.
-func (t *timeline) elapsed(gap time.Duration, line int) time.Duration {
-	switch shift := t.clockShift(gap); {
+// canBeginDaylightSaving tells that the timestamp names no zone, and is at night, when clocks are put forward.
+func canBeginDaylightSaving(timestamp time.Time) bool {
+	isAtNight := timestamp.Hour() >= 21 || timestamp.Hour() < 4
+	return timestamp.Location() == unzoned && isAtNight
+}
+
+// elapsed returns the time that passed between two rows of a GPU.
+func (t *timeline) elapsed(earlier, later time.Time, line int) time.Duration {
+	gap := later.Sub(earlier)
+	switch shift := t.clockShift(earlier, later); {
 	case shift == day:
 		return gap + shift
 	case shift != 0:
