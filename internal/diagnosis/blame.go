@@ -179,6 +179,7 @@ func (j *Judge) throttlingExplains(clock float64) bool {
 		return known && clock < top || j.isLow(clock)
 	}
 	// Some healthy cards have stray bits of a fault at their usual clock.
-	underUsual := j.speed.count > 0 && clock < (1-j.limits.NotableLoss)*j.speed.usual().clock
+	usual, _ := j.speed.healthy.usualAt(j.effortAt(clock))
+	underUsual := usual.seen && clock < (1-j.limits.NotableLoss)*usual.clock
 	return underUsual || j.isFarTooLow(clock)
 }

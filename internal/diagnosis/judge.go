@@ -5,7 +5,7 @@
 // A [Judge] takes these steps for each second:
 //
 //  1. It learns what the GPU is doing (load.go, activity.go).
-//  2. It finds what held the clock down (blame.go), and compares that with the GPU's usual speed (speed.go).
+//  2. It finds what held the clock down (blame.go), and compares that with the GPU's usual speed (speed.go, healthy.go).
 //  3. It looks for each symptom (symptoms.go), and adds what it finds to the symptom's streak (streak.go).
 //  4. It divides the second among the states (booking.go).
 package diagnosis

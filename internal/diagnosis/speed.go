@@ -1,7 +1,6 @@
 package diagnosis
 
 import (
-	"slices"
 	"time"
 
 	"github.com/gpupulse/gpupulse_exporter/aggregate"
@@ -9,9 +8,6 @@ import (
 )
 
 const (
-	// usualSeconds is how many seconds the usual speed is the median of. A
-	// median is not moved by the few seconds in which a fault comes and goes.
-	usualSeconds = 31
 	// assumedDepth is the share of the clock that throttling is assumed to take where no healthy clock was recorded.
 	assumedDepth = 0.2
 	// unseenDepth is the same for episodes that were all too short for a clock
@@ -23,14 +19,7 @@ const (
 type speed struct {
 	// highest is the best clock under load with nothing to hold it back, or zero.
 	highest float64
-	// clocks has that of the latest seconds without a fault, and freeClocks
-	// what it would have been without the power limit. Both are rings.
-	clocks, freeClocks [usualSeconds]float64
-	count              int
-
-	// median is valid unless a second has been added since it was found.
-	median      usual
-	medianValid bool
+	healthy healthySeconds
 }
 
 // usual is the clock that a load would have without a fault, and that without the power limit too.
@@ -84,32 +73,10 @@ func (j *Judge) learnSpeed() {
 	}
 	// In the short gaps of a fault, the clock may not have recovered.
 	isMostlyFree := seconds >= j.second.Totals.BusySMClock.Over.Seconds()/2
-	if seconds > 0 && (isMostlyFree || j.speed.count == 0) {
-		j.speed.add(clockSum/seconds, freeSum/seconds, j.second.End-j.second.Start)
+	if seconds > 0 && (isMostlyFree || j.speed.healthy.count == 0) {
+		second := healthySecond{effort: j.effortAt(clockSum / seconds), freeClock: freeSum / seconds}
+		j.speed.healthy.add(second, j.second.End-j.second.Start)
 	}
-}
-
-func (s *speed) add(clock, freeClock float64, length time.Duration) {
-	for range min(max(length/time.Second, 1), usualSeconds) {
-		s.clocks[s.count%usualSeconds] = clock
-		s.freeClocks[s.count%usualSeconds] = freeClock
-		s.count++
-	}
-	s.medianValid = false
-}
-
-func (s *speed) usual() usual {
-	if !s.medianValid {
-		filled := min(s.count, usualSeconds)
-		s.median = usual{clock: median(s.clocks, filled), freeClock: median(s.freeClocks, filled), seen: true}
-		s.medianValid = true
-	}
-	return s.median
-}
-
-func median(values [usualSeconds]float64, filled int) float64 {
-	slices.Sort(values[:filled])
-	return values[filled/2]
 }
 
 // usualFor returns the speed that a part's work would have had without its fault.
@@ -119,8 +86,7 @@ func (j *Judge) usualFor(p *part) usual {
 	if p.symptom == LimitHoldsBack {
 		doubtful = int(gpu.PowerLimit.Info().Group.Period() / time.Second)
 	}
-	if j.speed.count > 2*doubtful {
-		seen := j.speed.usual()
+	if seen, seconds := j.speed.healthy.usualAt(j.effortAt(p.clock)); seconds > 2*doubtful {
 		// A load that runs faster with the fault than the earlier one did without it is a lighter load.
 		isAnotherLoad := p.clock > (1+j.limits.NotableLoss)*seen.clock && j.farUnderLimit()
 		if !isAnotherLoad {
@@ -172,7 +138,7 @@ func (j *Judge) heldSeconds(cause aggregate.Cause) float64 {
 // referenceTellsNothing is true where there is no reference, or where it may itself be a clock that a fault held down.
 func (j *Judge) referenceTellsNothing() bool {
 	card := j.second.Card
-	return card.ReferenceMHz == 0 || card.ReferenceSeen && j.speed.count == 0
+	return card.ReferenceMHz == 0 || card.ReferenceSeen && j.speed.healthy.count == 0
 }
 
 // depth is the share of the usual clock that a part lost.
