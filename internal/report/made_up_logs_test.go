@@ -247,7 +247,7 @@ func TestAClockSettingUnderLightLoadHasANote(t *testing.T) {
 	wantInText(t, r, "Note: A clock setting was on for 100% of busy time. Meanwhile, the clock averaged 705 of 1980 MHz.")
 }
 
-func TestAJobThatMayHangFromTheFirstRowHasANote(t *testing.T) {
+func TestAJobThatMayHangFromTheFirstRowIsInTheFirstLine(t *testing.T) {
 	for name, job := range map[string]struct {
 		watts, memoryActivity int
 		wantsNote             bool
@@ -264,6 +264,9 @@ func TestAJobThatMayHangFromTheFirstRowHasANote(t *testing.T) {
 		})
 		if text := textOf(t, r, 1000); strings.Contains(text, "A job that hangs looks like this") != job.wantsNote {
 			t.Errorf("%s:\n%s", name, text)
+		}
+		if line := r.headline(); strings.HasPrefix(line, "No fault found, but the job may hang: ") != job.wantsNote {
+			t.Errorf("%s: %s", name, line)
 		}
 	}
 }

@@ -128,21 +128,28 @@ func (t *Teller) settingUnderLightLoad() Finding {
 	}
 }
 
-// possibleHang is for a GPU that was never seen at real work. Without SM activity, its hang cannot be told from some real work.
-func (t *Teller) possibleHang() Finding {
+// mayHang is for a GPU that was never seen at real work. Without SM activity, its hang cannot be told from some real work.
+func (t *Teller) mayHang() bool {
 	limits := criteria.Get()
 	span := t.figures.Span
 	if t.hasAny(diagnosis.Stalled) || t.figures.Has(aggregate.SMActivity) || t.figures.ThrottledShare() > 0 {
-		return Finding{}
+		return false
 	}
 	utilization, _ := span.Totals.Utilization.Mean()
 	memoryActivity, knowsMemory := t.gpu.Value(gpu.MemoryUtilization)
 	limit, _ := t.gpu.Value(gpu.PowerDefaultLimit)
 	peak := span.Extremes.Power
 	drewLittle := peak.Valid && peak.Max < limits.StalledPowerRatio*limit
-	if utilization < 100*limits.FullUtilization || !drewLittle || !knowsMemory || memoryActivity > 0 {
+	hasQuietMemory := knowsMemory && memoryActivity == 0
+	return utilization >= 100*limits.FullUtilization && drewLittle && hasQuietMemory
+}
+
+func (t *Teller) possibleHang() Finding {
+	if !t.mayHang() {
 		return Finding{}
 	}
+	peak := t.figures.Span.Extremes.Power
+	limit, _ := t.gpu.Value(gpu.PowerDefaultLimit)
 	return Finding{
 		Seen:   fmt.Sprintf("Fully utilised, but at no more than %.0f of %.0f W, and its memory shows no traffic.", peak.Max, limit),
 		Advice: "A job that hangs looks like this, and so does some real work. See whether the job still makes progress.",

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis"
+	"github.com/gpupulse/gpupulse_exporter/internal/diagnosis/criteria"
 	"github.com/gpupulse/gpupulse_exporter/internal/verdict"
 	"github.com/gpupulse/gpupulse_exporter/internal/words"
 )
@@ -16,7 +17,7 @@ const muchTime = 0.1
 // waste tells of much time that was lost without a fault. It ends the sentence
 // that wasteOpening begins, and is empty if there is nothing to tell.
 func (r *Report) waste() string {
-	return cmp.Or(r.hang(), r.straggler(), r.starvation(), r.slowerSteps(), r.deepCap())
+	return cmp.Or(r.hang(), r.straggler(), r.starvation(), r.possibleHang(), r.slowerSteps(), r.deepCap())
 }
 
 // wasting returns the GPUs that have the condition, and much of their time in that state.
@@ -39,6 +40,17 @@ func (r *Report) hang() string {
 	where := textIf(len(stalled) < len(r.gpus), " on "+names(stalled))
 	share := accountOf(stalled).Share(diagnosis.StateStalled)
 	return "the job" + where + " " + seems + textIf(share >= leastShown, ": "+words.Percent(share)+" of the time stalled")
+}
+
+// possibleHang is for GPUs that have looked hung for as long as a stall must, but were never seen to do anything else.
+func (r *Report) possibleHang() string {
+	longEnough := criteria.Get().StalledSeconds.Duration()
+	suspects := r.where(func(a *assessment) bool { return a.totals.Observed >= longEnough && a.teller.mayHang() })
+	if len(suspects) == 0 {
+		return ""
+	}
+	where := textIf(len(suspects) < len(r.gpus), " on "+names(suspects))
+	return "the job" + where + " may hang: full utilisation at low power, with no memory traffic"
 }
 
 func (r *Report) straggler() string {
