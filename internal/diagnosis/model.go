@@ -24,6 +24,9 @@ type Model struct {
 	Virtual      bool
 }
 
+// SwitchModel is the model of an NVSwitch that stands in for its GPUs, in a kernel log that names none of them.
+const SwitchModel = "NVSwitch"
+
 // vGPUProfile matches a name such as "GRID T4-2Q" or "NVIDIA A100-40C".
 var vGPUProfile = regexp.MustCompile(`^GRID |-\d+[ABCQ]$`)
 

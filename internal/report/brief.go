@@ -17,7 +17,7 @@ func (r *Report) Brief() string {
 	if r.Problem() || r.Unreadable() {
 		line = r.briefTrouble()
 	} else if len(r.gpus) > 0 {
-		line += " (" + words.Count(len(r.gpus), "GPU") + ")"
+		line += " (" + words.Count(len(r.gpus), noun(r.gpus)) + ")"
 	}
 	if blind := r.briefBlindSpots(); blind != "" {
 		line = strings.TrimSuffix(line, ".") + "." + blind
@@ -35,7 +35,7 @@ func (r *Report) briefTrouble() string {
 	groups := troubled(r.worstFirst())
 	parts := r.missing()
 	for _, group := range groups {
-		part := byNumber(len(group), "GPU ", "GPUs ") + everyName(group)
+		part := noun(group) + byNumber(len(group), " ", "s ") + everyName(group)
 		if len(group) > briefIndexes {
 			part = words.Count(len(group), "GPU")
 		}

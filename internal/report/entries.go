@@ -120,7 +120,7 @@ func gpusOf(group []ownFinding) (gpus []*assessment) {
 // card names a GPU so that a technician can find it.
 func (a *assessment) card() string {
 	marks := a.marks()
-	return "GPU " + a.name() + textIf(len(marks) > 0, " ("+strings.Join(marks, ", ")+")")
+	return names([]*assessment{a}) + textIf(len(marks) > 0, " ("+strings.Join(marks, ", ")+")")
 }
 
 // marks has what identifies the GPU besides its name.

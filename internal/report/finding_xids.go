@@ -37,6 +37,8 @@ func (t *Teller) xids(i *verdict.Incident) Finding {
 		f.Advice = "A code that this program does not know may be serious. Look it up in NVIDIA's Xid catalog."
 	case i.Rule().Mild:
 		f.Advice = "That is from before this program watched the GPU. See whether it was repaired."
+	case t.gpu.Model == diagnosis.SwitchModel:
+		f.Advice = "Drain the node and save the output of nvidia-bug-report.sh. Then " + instruction(i.Action) + "."
 	default:
 		f.Advice = "Drain the GPU and save the output of nvidia-bug-report.sh. Then " + instruction(i.Action) + "."
 	}

@@ -81,7 +81,7 @@ func (r *Report) hangBesideTrouble() string {
 func (r *Report) complaints() string {
 	parts := r.missing()
 	for _, group := range troubled(r.worstFirst()) {
-		parts = append(parts, names(group)+" "+complaint(group[0].Conditions[0].Name, len(group)))
+		parts = append(parts, names(group)+" "+complaint(group))
 	}
 	return strings.Join(parts, "; ")
 }

@@ -50,7 +50,7 @@ const shownIncidents = 10
 // incidentTable is for the text. It has a header, and the worst incidents.
 func (r *Report) incidentTable() [][]string {
 	all := r.incidents()
-	rows := [][]string{{"GPU", "Incidents", "Start", "Length", "Min MHz", "°C", "Cost"}}
+	rows := [][]string{{noun(r.gpus), "Incidents", "Start", "Length", "Min MHz", "°C", "Cost"}}
 	for _, i := range all[:min(len(all), shownIncidents)] {
 		rows = append(rows, append([]string{i.gpu.name(), fmt.Sprintf("%s (%s)", i.Condition, i.Severity)}, i.cells(r)...))
 	}

@@ -270,3 +270,11 @@ func TestAJobThatMayHangFromTheFirstRowIsInTheFirstLine(t *testing.T) {
 		}
 	}
 }
+
+func TestASwitchAloneIsNotCalledAGPU(t *testing.T) {
+	r := reportOfText(t, "nvidia-nvswitch1: SXid (PCI:0000:06:00.0): 12028, Non-fatal, x\nnvidia-nvswitch0: SXid (PCI:0000:05:00.0): 10006, x\n")
+	wantInText(t, r, "Problem: NVSwitch 0000:05:00.0 failed.\n", "\nNVSwitch 0000:05:00.0: switch_error\n", "Drain the node")
+	if text := textOf(t, r, 1000) + r.Brief(); strings.Contains(text, "GPU 0") {
+		t.Error(text)
+	}
+}

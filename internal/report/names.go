@@ -56,10 +56,14 @@ func title(name diagnosis.Name) string {
 	}[name]
 }
 
-// complaint says of that many GPUs that they have a condition, as in "is slowed by heat".
-func complaint(name diagnosis.Name, gpus int) string {
-	is := byNumber(gpus, "is ", "are ")
-	has := byNumber(gpus, "has ", "have ")
+// complaint says of the GPUs that they have their worst condition, as in "is slowed by heat".
+func complaint(gpus []*assessment) string {
+	name := gpus[0].Conditions[0].Name
+	if gpus[0].isSwitch() && name == diagnosis.SwitchError {
+		return "failed"
+	}
+	is := byNumber(len(gpus), "is ", "are ")
+	has := byNumber(len(gpus), "has ", "have ")
 	return cmp.Or(map[diagnosis.Name]string{
 		diagnosis.NoAnswer:            "stopped answering",
 		diagnosis.SeriousXid:          "raised a serious Xid",
@@ -110,7 +114,18 @@ func byNumber(count int, singular, plural string) string {
 // hasOnlyAnAddress tells that the GPU is known only from a message, such as a line of the kernel log.
 // Its index is then made up, and nvidia-smi may give the same one to a healthy GPU.
 func (a *assessment) hasOnlyAnAddress() bool {
-	return a.PCIBusID != "" && a.Model == "" && a.totals.Observed == 0
+	return a.isSwitch() || a.PCIBusID != "" && a.Model == "" && a.totals.Observed == 0
+}
+
+// isSwitch tells that this is no GPU, but an NVSwitch in a kernel log that names no GPU. It is then alone in the report.
+func (a *assessment) isSwitch() bool { return a.Model == diagnosis.SwitchModel }
+
+// noun says what kind of device these are, in the singular.
+func noun(gpus []*assessment) string {
+	if slices.ContainsFunc(gpus, (*assessment).isSwitch) {
+		return diagnosis.SwitchModel
+	}
+	return "GPU"
 }
 
 // name is what follows the word "GPU" wherever a person reads the report.
@@ -122,7 +137,9 @@ func (a *assessment) name() string {
 }
 
 // names gives "GPU 1", "GPUs 0-3, 5" or "GPUs 1, 0000:5f:00.0".
-func names(gpus []*assessment) string { return byNumber(len(gpus), "GPU ", "GPUs ") + nameList(gpus) }
+func names(gpus []*assessment) string {
+	return noun(gpus) + byNumber(len(gpus), " ", "s ") + nameList(gpus)
+}
 
 // nameList has the indexes first, and then the addresses.
 func nameList(gpus []*assessment) string {

@@ -28,7 +28,7 @@ func (r *Report) overview(options TextOptions) string {
 	rows := groupBy(r.gpus, func(a, b *assessment) bool { return !options.Verbose && areAlike(a, b) })
 	barWidth := narrowestBar
 	columns := []column{
-		{"GPU", nameList},
+		{noun(r.gpus), nameList},
 		{"Verdict", func(gpus []*assessment) string { return string(gpus[0].Verdict) }},
 		{"Time", func(gpus []*assessment) string { return textIf(gpus[0].showsAccount(), bar(accountOf(gpus), barWidth)) }},
 		{"Working", workingCell},

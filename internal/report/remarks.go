@@ -16,7 +16,8 @@ import (
 
 // Remarks help to read the verdict, and never change it.
 func (t *Teller) Remarks() []Finding {
-	if t.gpu.Loop.Samples == 0 && t.result.Has(diagnosis.NoAnswer) {
+	neverAnswered := t.gpu.Loop.Samples == 0 && t.result.Has(diagnosis.NoAnswer)
+	if neverAnswered || t.gpu.Model == diagnosis.SwitchModel {
 		return nil
 	}
 	remarks := []Finding{

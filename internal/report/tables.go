@@ -20,7 +20,7 @@ func cell(text string, known bool) string {
 
 // figureTable has what the overview leaves out, with a row for each GPU.
 func (r *Report) figureTable() [][]string {
-	rows := [][]string{{"GPU", "Busy", "Lowest MHz", "Clock lost", "Throttled", "Mean W", "Limit W"}}
+	rows := [][]string{{noun(r.gpus), "Busy", "Lowest MHz", "Clock lost", "Throttled", "Mean W", "Limit W"}}
 	mixedModels := r.commonModel() == "" && slices.ContainsFunc(r.gpus, func(a *assessment) bool { return a.Model != "" })
 	if mixedModels {
 		rows[0] = append(rows[0], "Model")

@@ -27,7 +27,11 @@ func (p *playback) playWithoutRows() error {
 	if p.smiFailure != nil {
 		p.store.SetDriver(p.smiFailure.errNoRows())
 	}
-	p.file.notef("The file has no readings from nvidia-smi, so the report has only the GPUs that its messages name.")
+	if p.cards.all[0].identity.Model == diagnosis.SwitchModel {
+		p.file.notef("The file names no GPU, so the report has the errors of all NVSwitches under one of them.")
+	} else {
+		p.file.notef("The file has no readings from nvidia-smi, so the report has only the GPUs that its messages name.")
+	}
 	return nil
 }
 
@@ -59,16 +63,26 @@ func (p *playback) playKernelLog() error {
 			p.placeFault(report)
 		}
 	}
+	if len(p.cards.all) == 0 {
+		p.addSwitch(faults)
+	}
 	for _, report := range faults {
-		// If the file names no GPU, an NVSwitch is shown in place of the GPUs that depend on it.
-		if report.Switch && len(p.cards.all) == 0 {
-			p.addNamedByKernel(report.BusID, "NVSwitch")
-		}
 		if report.Kind == kernlog.Raised && slices.Contains(p.store.Groups, gpu.GroupHealth) {
 			p.store.AddKernelXid(report.BusID, report.Xid)
 		}
 	}
 	return nil
+}
+
+// addSwitch shows an NVSwitch in place of the GPUs that depend on it. It prefers one that failed.
+func (p *playback) addSwitch(faults []kernlog.Report) {
+	n := slices.IndexFunc(faults, func(report kernlog.Report) bool { return report.Switch && isSerious(report) })
+	if n < 0 {
+		n = slices.IndexFunc(faults, func(report kernlog.Report) bool { return report.Switch })
+	}
+	if n >= 0 {
+		p.addNamedByKernel(faults[n].BusID, diagnosis.SwitchModel)
+	}
 }
 
 func isSerious(report kernlog.Report) bool {
