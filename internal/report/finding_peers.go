@@ -157,6 +157,10 @@ func (t *Teller) starvation(i *verdict.Incident, ofSpan bool) Finding {
 		Seen:   "A job held it, and it waited for work for " + words.Seconds(i.Lost) + ".",
 		Advice: "In training, look at data loading, CPUs and storage. In inference this is spare capacity.",
 	}
+	// A game with a frame cap has the same readings as a job that waits for its data.
+	if model := t.gpu.Card.Model; t.gpu.Model != "" && !model.DataCentre {
+		f.Advice = "In a game with a frame cap, or in inference, this is spare capacity. In training, look at data loading, CPUs and storage."
+	}
 	if !ofSpan {
 		return f
 	}

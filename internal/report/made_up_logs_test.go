@@ -278,3 +278,17 @@ func TestASwitchAloneIsNotCalledAGPU(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestACardForGamesGetsAdviceForGames(t *testing.T) {
+	for model, mayPlay := range map[string]bool{"NVIDIA GeForce RTX 4090": true, laptopModel: true, h100Model: false} {
+		r := reportOfHour(t, model, 1, func(_, _ int) logRow {
+			row := workingRow()
+			row.utilization = 45
+			return row
+		})
+		wantInText(t, r, "GPU 0: starved")
+		if text := textOf(t, r, 1000); strings.Contains(text, "In a game with a frame cap") != mayPlay {
+			t.Errorf("%s:\n%s", model, text)
+		}
+	}
+}
