@@ -79,11 +79,18 @@ func (j *Judge) deepCapSign() sign {
 	return found
 }
 
+// limitHoldsBackSign does not take a limit for restored because heat or a light load keeps the GPU under it.
+func (j *Judge) limitHoldsBackSign() sign {
+	found := j.slowdownSign(LimitHoldsBack, j.limits.LoweredPowerLimitLoss)
+	found.causeRemains = j.limitLowered()
+	return found
+}
+
 func (j *Judge) limitNotReachedSign() sign {
 	if !j.limitLowered() || j.farOverLimit() {
 		return j.steadySign(false)
 	}
-	return j.steadySign(!j.slowdownSign(LimitHoldsBack, j.limits.LoweredPowerLimitLoss).shown)
+	return j.steadySign(!j.limitHoldsBackSign().shown)
 }
 
 func (j *Judge) runningHotSign() sign {

@@ -24,6 +24,8 @@ type sign struct {
 	harm, judged float64
 	// certain makes the symptom Lasting whatever its harm, and refutes cancels its streak.
 	certain, refutes bool
+	// causeRemains tells that what causes the symptom is still there, even if it does no harm now.
+	causeRemains bool
 	// soonest is how long the symptom must show even if that is all of a short run.
 	soonest time.Duration
 }
@@ -54,6 +56,8 @@ type Standing struct {
 	Grade  Grade
 	// Clean is the seconds in which the test could tell, and the symptom did not show.
 	Clean float64
+	// CauseRemains tells that the symptom has not been mended, even if it does not show.
+	CauseRemains bool
 
 	// counted is the share of the second in which the streak was long enough for its cost to be booked.
 	counted float64
@@ -89,7 +93,7 @@ func (j *Judge) follow(symptom Symptom) Standing {
 	if found.refutes {
 		streak.alive = false
 	}
-	standing := Standing{Shown: found.shown}
+	standing := Standing{Shown: found.shown, CauseRemains: found.causeRemains}
 	if !found.shown {
 		standing.Clean = found.judged
 	}

@@ -166,7 +166,7 @@ func symptomTable() (table [NumSymptoms]Rule) {
 		},
 		LimitHoldsBack: {
 			Condition: PowerLimitLowered, Keeps: []Gauge{LimitWatts, DefaultLimitWatts, RequestedWatts},
-			test: slowdown(LimitHoldsBack), tolerated: limits.LoweredPowerLimitLoss,
+			test: (*Judge).limitHoldsBackSign, tolerated: limits.LoweredPowerLimitLoss,
 		},
 		ForeignCap: {
 			Condition: CappedBelowLimit, Keeps: []Gauge{LimitWatts, DefaultLimitWatts},

@@ -26,6 +26,8 @@ type incidents struct {
 	start   start
 	// clean has each symptom's seconds in which it could have shown, and did not.
 	clean [diagnosis.NumSymptoms]float64
+	// goneAt is the end of each symptom's latest clean second in which its cause was gone too.
+	goneAt [diagnosis.NumSymptoms]time.Duration
 	// problems is replaced and never changed, so readers share it.
 	problems map[diagnosis.Name]Tally
 
@@ -59,6 +61,9 @@ func (all *incidents) add(second *diagnosis.Second, judged *diagnosis.Judged) (c
 		} else if standing.Clean > 0 {
 			all.clean[symptom] += standing.Clean
 			all.start.cameUp.Add(symptom)
+			if !standing.CauseRemains {
+				all.goneAt[symptom] = second.End
+			}
 		}
 		if open := all.open[symptom]; open != nil && symptom.Rule().Kind != diagnosis.Event {
 			open.charge(&judged.Account)

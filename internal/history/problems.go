@@ -54,17 +54,26 @@ func (all *incidents) addTallies(more map[diagnosis.Name]Tally) {
 }
 
 // unendedProblem returns that of an earlier incident, if nothing has shown that its symptom ever went away.
-// So a restart of the exporter, or a time without load, does not count one fault twice.
+// So a restart of the exporter, or a time in which the fault does no harm, does not count one fault twice.
 func (all *incidents) unendedProblem(symptom diagnosis.Symptom) *Problem {
 	for _, earlier := range slices.Backward(all.ended) {
 		if earlier.Symptom == symptom {
-			if earlier.Cleared || earlier.CleanMark != all.clean[symptom] {
+			if earlier.Cleared || all.wentAwayAfter(earlier) {
 				return nil
 			}
 			return earlier.Problem
 		}
 	}
 	return nil
+}
+
+// wentAwayAfter tells that the incident's symptom and its cause have been seen to be gone.
+func (all *incidents) wentAwayAfter(incident *Incident) bool {
+	if incident.Earlier {
+		// The state has only the clean time, and not whether the cause remained.
+		return incident.CleanMark != all.clean[incident.Symptom]
+	}
+	return all.goneAt[incident.Symptom] > incident.End
 }
 
 // wasProblem tells that the symptom has been a problem since the last boot or repair.
