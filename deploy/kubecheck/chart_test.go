@@ -62,7 +62,7 @@ func (c *cluster) awaitPod() string {
 	c.t.Helper()
 	c.await("^exporter relay$", containers)
 	pod := c.run("kubectl --namespace=gpus get pods --output=jsonpath='{.items[0].metadata.name}'")
-	c.write("binding.yaml", "{apiVersion: v1, kind: Binding, metadata: {name: "+pod+"}, target: {kind: Node, name: gpu1}}")
+	c.write("binding.yaml", "apiVersion: v1\nkind: Binding\nmetadata: {name: "+pod+"}\ntarget: {kind: Node, name: gpu1}\n")
 	c.run("kubectl --namespace=gpus create --filename=binding.yaml")
 	return pod
 }
