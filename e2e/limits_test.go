@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -70,7 +71,8 @@ func dial(t testing.TB, s *rig.Server) net.Conn {
 // awaitQuiet waits until the server has done all that the clients let it do.
 func awaitQuiet(t testing.TB, s *rig.Server) {
 	t.Helper()
-	previous := -1.0
+	// The first scrape can overtake all the clients, so it never counts as quiet.
+	previous := math.Inf(-1)
 	// This is shorter than the server's write timeout, which would free it in any case.
 	rig.Eventually(t, 45*time.Second, func() error {
 		status, body := s.Get("/metrics")
