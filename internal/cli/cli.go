@@ -27,8 +27,8 @@ const (
 	// defaultMaxProcs is one because waking a second thread costs more than a sample: two take a third more CPU.
 	// A blocked driver call gives its CPU up, so GPUs stay isolated.
 	defaultMaxProcs = 1
-	// serveGCPercent is low because the heap is small, and only scrapes produce garbage. Go's default takes 4 MiB more.
-	serveGCPercent = 30
+	// serveGCPercent is low because the heap is small, and only scrapes produce garbage.
+	serveGCPercent = 20
 	// replayGCPercent is high because every row of a log is garbage, and the process is soon over.
 	replayGCPercent = 400
 )
