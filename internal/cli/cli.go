@@ -28,7 +28,8 @@ const (
 	// A blocked driver call gives its CPU up, so GPUs stay isolated.
 	defaultMaxProcs = 1
 	// serveGCPercent is low because the heap is small, and only scrapes produce garbage.
-	serveGCPercent = 20
+	// A lower one saves little memory, and makes a scrape dearer (BenchmarkResident and BenchmarkScrape).
+	serveGCPercent = 30
 	// replayGCPercent is high because every row of a log is garbage, and the process is soon over.
 	replayGCPercent = 400
 )

@@ -71,6 +71,10 @@ func (c *serveCommand) run(in *invocation) (int, error) {
 	surviveBrokenPipes()
 	runtime.GOMAXPROCS(c.maxProcs)
 	setDefaultGCPercent(serveGCPercent)
+	if !c.server.Pprof {
+		// Nobody can read the heap profile, and recording it takes memory (BenchmarkResident).
+		runtime.MemProfileRate = 0
+	}
 	logger := in.logger()
 
 	if err := web.Validate(*c.web.WebConfigFile); err != nil {

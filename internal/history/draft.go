@@ -17,7 +17,11 @@ type Draft struct {
 }
 
 // Draft begins one.
-func (h *History) Draft() *Draft { return &Draft{history: h, incidents: h.incidents.clone()} }
+func (h *History) Draft() *Draft {
+	// The usual tail is the open second, the time since its last sample, and the present instant.
+	const usualTail = 3
+	return &Draft{history: h, tail: make([]Sum, 0, usualTail), incidents: h.incidents.clone()}
+}
 
 // Add is like History.Add.
 func (d *Draft) Add(second *diagnosis.Second, judged *diagnosis.Judged) {
