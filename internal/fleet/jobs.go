@@ -183,7 +183,13 @@ func asStraggler(gpu *GPU, held *Usage) *Straggler {
 	if len(causes) == 0 {
 		return nil
 	}
-	return &Straggler{Place: gpu.Place, Health: gpu.Health, Cause: causes[0], MHz: new(round(held.busyMHz(), unitPlaces)), ClockLost: shares}
+	return &Straggler{
+		Place:     gpu.Place,
+		Health:    gpu.Health,
+		Cause:     causes[0],
+		MHz:       new(round(held.busyMHz(), unitPlaces)),
+		ClockLost: shares,
+	}
 }
 
 func (j *Job) fullName() string { return qualified(j.Cluster, qualified(j.Namespace, j.Name)) }

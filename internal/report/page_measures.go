@@ -51,10 +51,13 @@ func textIf(known bool, text string) string {
 // pageMeasures returns the same measures, in the same order, for every GPU.
 func (a *assessment) pageMeasures(present bool) []pageMeasure {
 	now := func(signal aggregate.Signal, text string) string {
-		if present && a.Figures.Has(signal) && (!a.Up || !a.Signals[signal].Valid) {
+		if !present || !a.Figures.Has(signal) {
+			return ""
+		}
+		if !a.Up || !a.Signals[signal].Valid {
 			return pageUnknownNow
 		}
-		return textIf(present && a.Figures.Has(signal), text)
+		return text
 	}
 	signal := func(signal aggregate.Signal, name, over, class string, value float64, known bool, unit string) pageMeasure {
 		return pageMeasure{name, over, class, textIf(known, words.Whole(value)+unit), now(signal, words.Whole(a.Signals[signal].Value)), unit}

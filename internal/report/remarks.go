@@ -119,7 +119,11 @@ func (t *Teller) factoryClocks() Finding {
 // settingUnderLightLoad tells of a setting that is no clock_held, because the load was too light to judge it.
 func (t *Teller) settingUnderLightLoad() Finding {
 	isToldElsewhere := t.hasAny(diagnosis.ClockHeld) || t.factoryClocks().Seen != ""
-	if isToldElsewhere || !t.figures.Loaded() || !t.tookClock(aggregate.Setting) || t.figures.WorksAtLeast(criteria.Get().MinLoadUtilization) {
+	if isToldElsewhere {
+		return Finding{}
+	}
+	isLightLoad := t.figures.Loaded() && !t.figures.WorksAtLeast(criteria.Get().MinLoadUtilization)
+	if !isLightLoad || !t.tookClock(aggregate.Setting) {
 		return Finding{}
 	}
 	seen := "A clock setting was on for " + words.Percent(t.figures.BusyShareOf(aggregate.Setting)) + " of busy time."

@@ -47,7 +47,14 @@ type fastLoop struct {
 }
 
 func newFastLoop(w *worker, device gpu.Device, stored *store.GPU, startSlowLoops func()) *fastLoop {
-	f := &fastLoop{worker: w, config: &w.sampler.config, timing: w.timing, device: device, stored: stored, startSlowLoops: startSlowLoops}
+	f := &fastLoop{
+		worker:         w,
+		config:         &w.sampler.config,
+		timing:         w.timing,
+		device:         device,
+		stored:         stored,
+		startSlowLoops: startSlowLoops,
+	}
 	for signal := range f.logSignals {
 		f.logSignals[signal].implausible.Interval = time.Hour
 		f.logSignals[signal].failing.Interval = time.Hour

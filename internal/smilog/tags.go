@@ -25,8 +25,15 @@ func (t tag) isUnique() bool { return t != tagSerial && t != tagBus }
 type tags [numTags]string
 
 func (r *row) tags() tags {
+	columnOf := [numTags]column{
+		tagUUID:   colUUID,
+		tagBusID:  colBusID,
+		tagIndex:  colIndex,
+		tagSerial: colSerial,
+		tagBus:    colBus,
+	}
 	var found tags
-	for kind, c := range [numTags]column{tagUUID: colUUID, tagBusID: colBusID, tagIndex: colIndex, tagSerial: colSerial, tagBus: colBus} {
+	for kind, c := range columnOf {
 		if r.has(c) {
 			found[kind] = r.text(c)
 		}

@@ -60,7 +60,11 @@ func unixTime(cell string) (time.Time, bool) {
 // smiTime reads TimeLayout. It rewrites the text as RFC 3339, which package time reads several times faster.
 func smiTime(cell string) (time.Time, bool) {
 	const afterYear, afterMonth, afterDay = len("2006"), len("2006/01"), len("2006/01/02")
-	if len(cell) != len(TimeLayout) || cell[afterYear] != '/' || cell[afterMonth] != '/' || cell[afterDay] != ' ' {
+	if len(cell) != len(TimeLayout) {
+		return time.Time{}, false
+	}
+	hasSeparators := cell[afterYear] == '/' && cell[afterMonth] == '/' && cell[afterDay] == ' '
+	if !hasSeparators {
 		return time.Time{}, false
 	}
 	var text [len(TimeLayout) + 1]byte

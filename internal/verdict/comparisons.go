@@ -32,7 +32,9 @@ func (h *hearing) compare(incident *Incident) bool {
 	if problem := incident.Problem; problem != nil {
 		incident.ownSeverity = severity
 		if problem.PeerMHz > 0 {
-			incident.Comparison = Comparison{Peer: &store.GPUSnapshot{Identity: gpu.Identity{Index: problem.PeerIndex}}, PeerMHz: problem.PeerMHz}
+			// Only the index and the clock of that peer are remembered.
+			peer := &store.GPUSnapshot{Identity: gpu.Identity{Index: problem.PeerIndex}}
+			incident.Comparison = Comparison{Peer: peer, PeerMHz: problem.PeerMHz}
 		}
 		return true
 	}
